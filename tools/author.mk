@@ -1,0 +1,59 @@
+# Targets for a git checkout. CONTRIBUTING.md describes them.
+
+JOBS        := $(shell nproc)
+CORE_HEADER = xs/linux_event_core.h
+CBINDGEN    = cbindgen --quiet --config crates/ffi/cbindgen.toml --crate linux-event-ffi
+PERL_FILES  = $(PERLRUN) tools/list-files perl
+EACH_FILE   = xargs --delimiter='\n' --no-run-if-empty --max-procs=$(JOBS) --max-args=12
+LINT_STEPS  = lint-rustfmt lint-clippy lint-xs lint-critic lint-tidy lint-pod lint-header lint-manifest
+
+.PHONY : rusttest authortest header manifest tidy lint $(LINT_STEPS)
+
+test :: rusttest
+
+rusttest : pure_all
+	+$(CARGO) test $(CARGO_FLAGS) --workspace --quiet
+
+authortest : pure_all
+	$(MAKE) test_dynamic TEST_FILES="$(sort $(shell find xt -name '*.t'))"
+
+header :
+	$(CBINDGEN) --output $(CORE_HEADER)
+
+manifest :
+	$(PERLRUN) tools/list-files shipped > MANIFEST
+
+tidy :
+	$(CARGO) fmt --all
+	$(PERL_FILES) | $(EACH_FILE) perltidy --backup-and-modify-in-place --backup-file-extension=/ --standard-error-output
+
+# Every step runs, so that one pass shows every fault.
+lint :
+	$(MAKE) --keep-going --no-print-directory $(LINT_STEPS)
+
+lint-rustfmt :
+	$(CARGO) fmt --all --check
+
+lint-clippy :
+	+$(CARGO) clippy $(CARGO_FLAGS) --workspace --all-targets -- -D warnings
+
+# A real compile, since some warnings come from the optimiser. Perl's own headers are not ours to judge.
+lint-xs : $(XS_C)
+	$(CCCMD) $(CCCDLFLAGS) -isystem "$(PERL_INC)" -Wall -Wextra -Werror -o /dev/null $(XS_C)
+
+lint-critic :
+	$(PERL_FILES) | $(EACH_FILE) perlcritic --quiet
+
+lint-tidy :
+	$(PERL_FILES) | $(EACH_FILE) sh -c 'status=0; for file; do \
+		perltidy --assert-tidy --standard-output --standard-error-output "$$file" >/dev/null || status=1; \
+		done; exit $$status' perltidy
+
+lint-pod : pure_all
+	$(MAKE) test_dynamic TEST_FILES="xt/author/pod-syntax.t xt/author/pod-coverage.t"
+
+lint-header :
+	$(CBINDGEN) | diff -u $(CORE_HEADER) - || { echo '$(CORE_HEADER) is stale: run `make header`'; false; }
+
+lint-manifest :
+	$(PERLRUN) tools/list-files shipped | diff -u MANIFEST - || { echo 'MANIFEST is stale: run `make manifest`'; false; }
