@@ -1,1 +1,3 @@
 //! The engine of Linux::Event.
+
+pub mod framer;
