@@ -1,0 +1,43 @@
+package Local::Modules;
+
+# The modules and manual pages under lib/, for tests that visit them all.
+
+use v5.36;
+
+use Exporter   qw(import);
+use File::Find qw(find);
+use List::Util qw(any);
+
+our @EXPORT_OK = qw(absent_framework framework is_public modules page_file pages);
+
+my %FRAMEWORK = (
+    'AnyEvent::Impl::LinuxEvent'   => 'AnyEvent',
+    'Future::IO::Impl::LinuxEvent' => 'Future::IO',
+    'IO::Async::Loop::LinuxEvent'  => 'IO::Async::Loop',
+    'Mojo::Reactor::LinuxEvent'    => 'Mojo::Reactor',
+    'POE::Loop::LinuxEvent'        => 'POE',
+);
+
+sub modules () { names_of('pm') }
+sub pages ()   { names_of('pod') }
+sub page_file ($name) { 'lib/' . path_of($name) . '.pod' }
+sub is_public ($name) { $name !~ /::_/ }
+
+# The framework that a back end, or a package under it, plugs into.
+sub framework ($name) { $FRAMEWORK{ $name =~ s/::LinuxEvent\K::.*//r } }
+
+sub absent_framework ($name) {
+    my $framework = framework($name) // return undef;
+    my $file      = path_of($framework) . '.pm';
+    return (any { -f "$_/$file" } @INC) ? undef : $framework;
+}
+
+sub path_of ($name) { $name =~ s{::}{/}gr }
+
+sub names_of ($extension) {
+    my @paths;
+    find({ no_chdir => 1, wanted => sub { push @paths, m{\Alib/([\w/]+)\.$extension\z} } }, 'lib');
+    return map { s{/}{::}gr } sort @paths;
+}
+
+1;
