@@ -2,10 +2,9 @@
 
 CARGO            ?= cargo
 CARGO_TARGET_DIR ?= target
-export CARGO_TARGET_DIR
+CARGO_FLAGS      = --locked --target-dir "$(CARGO_TARGET_DIR)"
 
 # A release tarball carries its crates, and builds without a network.
-CARGO_FLAGS = --locked
 ifneq ($(wildcard vendor/*),)
 CARGO_FLAGS += --offline \
 	--config 'source.crates-io.replace-with="vendored"' --config 'source.vendored.directory="vendor"'

@@ -7,6 +7,14 @@ PERL_FILES  = $(PERLRUN) tools/list-files perl
 EACH_FILE   = xargs --delimiter='\n' --no-run-if-empty --max-procs=$(JOBS) --max-args=12
 LINT_STEPS  = lint-rustfmt lint-clippy lint-xs lint-critic lint-tidy lint-pod lint-header lint-manifest
 
+# These two stand outside the workspace, so that an install needs neither libclang nor libFuzzer.
+PERL_XS    = $(wildcard crates/perl-xs/Cargo.toml)
+WORKSPACES = Cargo.toml $(PERL_XS) $(wildcard fuzz/Cargo.toml)
+
+# Runs a cargo command, with its trailing arguments, in every workspace.
+each_workspace = status=0; for manifest in $(WORKSPACES); do \
+	$(CARGO) $(1) --manifest-path $$manifest $(2) || status=1; done; exit $$status
+
 .PHONY : rusttest authortest header manifest tidy lint $(LINT_STEPS)
 
 test :: rusttest
@@ -15,7 +23,8 @@ rusttest : pure_all
 	+$(CARGO) test $(CARGO_FLAGS) --workspace --quiet
 
 authortest : pure_all
-	$(MAKE) test_dynamic TEST_FILES="$(sort $(shell find xt -name '*.t'))"
+	$(MAKE) --no-print-directory test_dynamic TEST_FILES="$(sort $(shell find xt -name '*.t'))"
+	+$(if $(PERL_XS),$(CARGO) test $(CARGO_FLAGS) --quiet --manifest-path $(PERL_XS))
 
 header :
 	$(CBINDGEN) --output $(CORE_HEADER)
@@ -24,7 +33,7 @@ manifest :
 	$(PERLRUN) tools/list-files shipped > MANIFEST
 
 tidy :
-	$(CARGO) fmt --all
+	$(call each_workspace,fmt --all)
 	$(PERL_FILES) | $(EACH_FILE) perltidy --backup-and-modify-in-place --backup-file-extension=/ --standard-error-output
 
 # Every step runs, so that one pass shows every fault.
@@ -32,10 +41,10 @@ lint :
 	$(MAKE) --keep-going --no-print-directory $(LINT_STEPS)
 
 lint-rustfmt :
-	$(CARGO) fmt --all --check
+	$(call each_workspace,fmt --all --check)
 
 lint-clippy :
-	+$(CARGO) clippy $(CARGO_FLAGS) --workspace --all-targets -- -D warnings
+	+$(call each_workspace,clippy $(CARGO_FLAGS) --workspace --all-targets,-- -D warnings)
 
 # A real compile, since some warnings come from the optimiser. Perl's own headers are not ours to judge.
 lint-xs : $(XS_C)
@@ -50,7 +59,7 @@ lint-tidy :
 		done; exit $$status' perltidy
 
 lint-pod : pure_all
-	$(MAKE) test_dynamic TEST_FILES="xt/author/pod-syntax.t xt/author/pod-coverage.t"
+	$(MAKE) --no-print-directory test_dynamic TEST_FILES="xt/author/pod-syntax.t xt/author/pod-coverage.t"
 
 lint-header :
 	$(CBINDGEN) | diff -u $(CORE_HEADER) - || { echo '$(CORE_HEADER) is stale: run `make header`'; false; }

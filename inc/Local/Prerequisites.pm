@@ -14,12 +14,14 @@ sub missing {
     my @wrong_platform = platform();
     return @wrong_platform if @wrong_platform;
 
-    my $cc         = $override{CC}    || $Config{cc};
+    # The XS is compiled by Perl's compiler, and the code that meets OpenSSL by cargo's.
+    my $perl_cc    = $override{CC}    || $Config{cc};
+    my $cargo_cc   = $ENV{CC}         || 'cc';
     my $pkg_config = $ENV{PKG_CONFIG} || 'pkg-config';
-    my @c_tools    = (compiler($cc), pkg_config($pkg_config));
+    my @c_tools    = (compiler($perl_cc) || compiler($cargo_cc), pkg_config($pkg_config));
     return (
         @c_tools,
-        @c_tools ? () : openssl($cc, $pkg_config),
+        @c_tools ? () : openssl($cargo_cc, $pkg_config),
         make($override{MAKE} || $Config{make}),
         rust('cargo', $ENV{CARGO} || 'cargo'),
         rust('rustc', $ENV{RUSTC} || 'rustc'),
