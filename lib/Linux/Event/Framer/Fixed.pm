@@ -1,0 +1,9 @@
+package Linux::Event::Framer::Fixed;
+
+# Lets a distribution depend on this framer by name. Linux::Event::Framer declares it.
+
+use v5.36;
+
+our $VERSION = '0.200';
+
+1;
