@@ -1,3 +1,4 @@
+#!/usr/bin/env perl
 use v5.36;
 use lib 'bench/lib', 't/lib';
 
