@@ -1,0 +1,152 @@
+//! Handles, and the tables that they index.
+
+/// The host's token for one of its objects. The core only hands it back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Owner(pub u64);
+
+impl Owner {
+    /// For what the host does not know about.
+    pub const NOBODY: Self = Self(0);
+}
+
+/// The table that a handle belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Kind {
+    Nothing,
+    Loop,
+    Timer,
+    Watch,
+    Io,
+    Deferred,
+    Resource,
+}
+
+/// A kind, a generation and an index. Once its slot is emptied, a handle finds nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Handle(pub u64);
+
+const GENERATION_MASK: u32 = (1 << 28) - 1;
+const KIND_SHIFT: u32 = 28;
+
+impl Handle {
+    /// Finds nothing in any table.
+    pub const NONE: Self = Self(0);
+
+    /// Stands for a kind as a whole.
+    pub(crate) const fn of_kind(kind: Kind) -> Self {
+        Self((kind as u64) << (32 + KIND_SHIFT) | u32::MAX as u64)
+    }
+
+    /// Which table to look in.
+    #[inline]
+    pub fn kind(self) -> Kind {
+        match self.tag() >> KIND_SHIFT {
+            1 => Kind::Loop,
+            2 => Kind::Timer,
+            3 => Kind::Watch,
+            4 => Kind::Io,
+            5 => Kind::Deferred,
+            6 => Kind::Resource,
+            _ => Kind::Nothing,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn index(self) -> u32 {
+        self.0 as u32
+    }
+
+    #[inline]
+    fn tag(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+}
+
+struct Slot<T> {
+    /// The upper half of the one handle that matches.
+    tag: u32,
+    value: Option<T>,
+}
+
+/// A slab whose slots are versioned.
+pub(crate) struct Table<T> {
+    kind: Kind,
+    slots: Vec<Slot<T>>,
+    vacant: Vec<u32>,
+}
+
+impl<T> Table<T> {
+    pub fn new(kind: Kind) -> Self {
+        Self { kind, slots: Vec::new(), vacant: Vec::new() }
+    }
+
+    #[inline]
+    pub fn insert(&mut self, value: T) -> Handle {
+        let index = self.vacant.pop().unwrap_or_else(|| {
+            self.slots.push(Slot { tag: (self.kind as u32) << KIND_SHIFT, value: None });
+            self.slots.len() as u32 - 1
+        });
+        self.slots[index as usize].value = Some(value);
+        self.handle_at(index)
+    }
+
+    #[inline]
+    pub fn remove(&mut self, handle: Handle) -> Option<T> {
+        let slot = self.slots.get_mut(handle.index() as usize).filter(|slot| slot.tag == handle.tag())?;
+        let value = slot.value.take()?;
+        slot.tag = slot.tag & !GENERATION_MASK | (slot.tag + 1) & GENERATION_MASK;
+        self.vacant.push(handle.index());
+        Some(value)
+    }
+
+    #[inline]
+    pub fn get(&self, handle: Handle) -> Option<&T> {
+        self.slots.get(handle.index() as usize).filter(|slot| slot.tag == handle.tag())?.value.as_ref()
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
+        self.slots.get_mut(handle.index() as usize).filter(|slot| slot.tag == handle.tag())?.value.as_mut()
+    }
+
+    /// By bare index, for links that are always cut before their slot is emptied.
+    #[inline]
+    pub fn at(&mut self, index: u32) -> &mut T {
+        self.slots[index as usize].value.as_mut().expect("a link outlived its slot")
+    }
+
+    #[inline]
+    pub fn handle_at(&self, index: u32) -> Handle {
+        Handle(u64::from(self.slots[index as usize].tag) << 32 | u64::from(index))
+    }
+
+    pub fn handles(&self) -> Vec<Handle> {
+        let occupied = self.slots.iter().zip(0..).filter(|(slot, _)| slot.value.is_some());
+        occupied.map(|(_, index)| self.handle_at(index)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stale_handle_finds_nothing_after_its_slot_is_reused() {
+        let mut table = Table::new(Kind::Watch);
+        let old = table.insert("old");
+        assert_eq!(table.remove(old), Some("old"));
+        let new = table.insert("new");
+        assert_eq!((old.index(), new.kind()), (new.index(), Kind::Watch));
+        assert_eq!((table.get(old), table.get(new)), (None, Some(&"new")));
+        assert_eq!(table.remove(old), None);
+    }
+
+    #[test]
+    fn a_handle_of_another_kind_finds_nothing() {
+        let (mut watches, mut timers) = (Table::new(Kind::Watch), Table::new(Kind::Timer));
+        let watch = watches.insert(1);
+        timers.insert(2);
+        assert_eq!((timers.get(watch), timers.get(Handle::NONE)), (None, None));
+    }
+}

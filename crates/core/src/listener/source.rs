@@ -1,0 +1,92 @@
+//! Making or adopting a listening socket.
+
+use crate::Runtime;
+use crate::descriptor::Descriptor;
+use crate::error::{Error, Failure, Result, refuse};
+use crate::socket::endpoint::{self, PathOptions, Place, SocketFile, setup_error};
+use crate::socket::options::{Settings, is_ip};
+use crate::sys::{io, socket};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+
+/// Where the socket comes from.
+#[allow(missing_docs)]
+pub enum Source {
+    Tcp { host: Vec<u8>, port: u16, backlog: i32 },
+    Unix { path: Vec<u8>, options: PathOptions, backlog: i32 },
+    Adopted { fd: RawFd, owned: bool },
+}
+
+impl Source {
+    pub(super) fn open(
+        self,
+        runtime: &Runtime,
+        settings: &Settings,
+    ) -> Result<(Descriptor, Option<SocketFile>, Option<Place>)> {
+        let (place, opened) = match self {
+            Self::Tcp { host, port, backlog } => {
+                let socket = bind_tcp(runtime, &host, port, settings).map_err(Failure::from);
+                (Some(Place::Host { host, port }), socket.and_then(|socket| listen(socket, None, backlog)))
+            }
+            Self::Unix { path, options, backlog } => {
+                let opened =
+                    bind_unix(&path, options).and_then(|(socket, file)| listen(socket, Some(file), backlog));
+                (Some(Place::Path(path)), opened)
+            }
+            Self::Adopted { fd, owned } => {
+                (None, adopt(fd, settings).map(|()| (Descriptor::Handle { fd, owned }, None)))
+            }
+        };
+        let (socket, file) = opened.map_err(|failure| match (failure, &place) {
+            (Failure::Error(error), Some(place)) => place.describe(error.fatal()).into(),
+            (failure, _) => failure,
+        })?;
+        Ok((socket, file, place))
+    }
+}
+
+fn bind_tcp(
+    runtime: &Runtime,
+    host: &[u8],
+    port: u16,
+    settings: &Settings,
+) -> std::result::Result<OwnedFd, Box<Error>> {
+    let answer = runtime.resolver.resolve_for_binding(host, port);
+    let mut addresses = answer.map_err(|failure| Error::new("setup", "resolve", failure.message))?;
+    if settings.value("v6only").is_some() {
+        addresses.retain(|address| address.family() == libc::AF_INET6);
+        if addresses.is_empty() {
+            let error = Error::new("socket_configuration", "setsockopt", "v6only requires an IPv6 address");
+            return Err(error.with("option", "v6only"));
+        }
+    }
+    endpoint::bind_first(&addresses, libc::SOCK_STREAM, settings)
+}
+
+fn bind_unix(path: &[u8], options: PathOptions) -> Result<(OwnedFd, SocketFile)> {
+    let socket =
+        socket::create(libc::AF_UNIX, libc::SOCK_STREAM).map_err(|errno| setup_error("socket", errno))?;
+    let file = SocketFile::bind(socket.as_raw_fd(), path, options)?;
+    Ok((socket, file))
+}
+
+fn listen(
+    socket: OwnedFd,
+    mut file: Option<SocketFile>,
+    backlog: i32,
+) -> Result<(Descriptor, Option<SocketFile>)> {
+    socket::listen(socket.as_raw_fd(), backlog).map_err(|errno| setup_error("listen", errno))?;
+    file.iter_mut().for_each(SocketFile::settle);
+    Ok((Descriptor::Own(socket), file))
+}
+
+fn adopt(fd: RawFd, settings: &Settings) -> Result<()> {
+    let option = |name| socket::option(fd, libc::SOL_SOCKET, name).unwrap_or(0);
+    if option(libc::SO_ACCEPTCONN) == 0 {
+        return refuse("fh is not a listening socket");
+    }
+    if settings.device.is_some() && !is_ip(option(libc::SO_DOMAIN)) {
+        return refuse("bind_device is valid only for TCP listeners");
+    }
+    settings.apply(fd, option(libc::SO_DOMAIN))?;
+    Ok(io::prepare(fd).map_err(|errno| setup_error("fcntl", errno))?)
+}

@@ -1,0 +1,182 @@
+//! Bytes and file ranges waiting to be written, and the watermarks that judge them. No I/O.
+
+use std::collections::VecDeque;
+use std::io::IoSlice;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+
+/// Small writes share a chunk of up to this size.
+const CHUNK: usize = 64 * 1024;
+const FIRST_CHUNK: usize = 4096;
+/// The most chunks that one system call is offered.
+pub const MOST_PARTS: usize = 16;
+
+enum Chunk {
+    Bytes { bytes: Vec<u8>, sent: usize },
+    File { file: OwnedFd, offset: u64, left: u64 },
+}
+
+/// What is to be written next.
+pub enum Front<'a> {
+    /// Bytes, in order.
+    Bytes(&'a [IoSlice<'a>]),
+    /// A descriptor, an offset and a length.
+    File(RawFd, u64, u64),
+}
+
+/// A first-in, first-out queue. When empty it holds no memory.
+#[derive(Default)]
+pub struct OutputQueue {
+    chunks: VecDeque<Chunk>,
+    len: u64,
+}
+
+impl OutputQueue {
+    /// The bytes waiting, those of files included.
+    #[inline]
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// Whether nothing waits.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Appends one write, less its first `skip` bytes. A write is never split between chunks.
+    #[inline]
+    pub fn push(&mut self, parts: &[&[u8]], mut skip: usize) {
+        let length = parts.iter().map(|part| part.len()).sum::<usize>() - skip;
+        if !matches!(self.chunks.back(), Some(Chunk::Bytes { bytes, .. }) if bytes.len() + length <= CHUNK) {
+            self.chunks
+                .push_back(Chunk::Bytes { bytes: Vec::with_capacity(length.max(FIRST_CHUNK)), sent: 0 });
+        }
+        let Some(Chunk::Bytes { bytes, .. }) = self.chunks.back_mut() else { return };
+        for part in parts {
+            match part.get(skip..) {
+                Some([]) | None => {}
+                Some(&[byte]) => bytes.push(byte),
+                Some(rest) => bytes.extend_from_slice(rest),
+            }
+            skip = skip.saturating_sub(part.len());
+        }
+        self.len += length as u64;
+    }
+
+    /// Appends a range of a file.
+    pub fn push_file(&mut self, file: OwnedFd, offset: u64, length: u64) {
+        self.chunks.push_back(Chunk::File { file, offset, left: length });
+        self.len += length;
+    }
+
+    /// Offers at most `limit` bytes of the front to `write`, and drops as many as that took.
+    pub fn offer<E>(
+        &mut self,
+        limit: u64,
+        write: impl FnOnce(Front<'_>) -> Result<usize, E>,
+    ) -> Result<usize, E> {
+        let (mut parts, mut count, mut room) = ([IoSlice::new(&[]); MOST_PARTS], 0, limit as usize);
+        for chunk in self.chunks.iter().take(MOST_PARTS) {
+            let Chunk::Bytes { bytes, sent } = chunk else { break };
+            let part = &bytes[*sent..bytes.len().min(sent.saturating_add(room))];
+            if part.is_empty() {
+                break;
+            }
+            (parts[count], count, room) = (IoSlice::new(part), count + 1, room - part.len());
+        }
+        let written = match self.chunks.front() {
+            Some(Chunk::File { file, offset, left }) => {
+                write(Front::File(file.as_raw_fd(), *offset, limit.min(*left)))?
+            }
+            _ => write(Front::Bytes(&parts[..count]))?,
+        };
+        self.consume(written as u64);
+        Ok(written)
+    }
+
+    fn consume(&mut self, mut count: u64) {
+        self.len -= count;
+        if self.len == 0 {
+            return self.clear();
+        }
+        while let Some(chunk) = self.chunks.front_mut() {
+            match chunk {
+                Chunk::Bytes { bytes, sent } if count < (bytes.len() - *sent) as u64 => {
+                    return *sent += count as usize;
+                }
+                Chunk::Bytes { bytes, sent } => count -= (bytes.len() - *sent) as u64,
+                Chunk::File { offset, left, .. } if count < *left => {
+                    return (*offset, *left) = (*offset + count, *left - count);
+                }
+                Chunk::File { left, .. } => count -= *left,
+            }
+            self.chunks.pop_front();
+        }
+    }
+
+    /// Drops everything.
+    pub fn clear(&mut self) {
+        *self = Self::default();
+    }
+}
+
+/// The limits on one queue, in bytes.
+#[derive(Clone, Copy)]
+pub struct Watermarks {
+    /// Above this, it is blocked.
+    pub high: u64,
+    /// It stays blocked until it is down to this.
+    pub low: u64,
+    /// Above this is an error; 0 for no limit.
+    pub limit: u64,
+}
+
+impl Watermarks {
+    /// Whether a queue of this length is blocked, given whether it was.
+    #[inline]
+    pub fn blocks(&self, was_blocked: bool, length: u64) -> bool {
+        length > if was_blocked { self.low } else { self.high }
+    }
+
+    /// Whether a queue may not grow to this length.
+    #[inline]
+    pub fn forbids(&self, length: u64) -> bool {
+        self.limit > 0 && length > self.limit
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_leave_in_order_however_writes_and_sends_are_cut() {
+        let (mut queue, mut written, mut sent, mut seed) =
+            (OutputQueue::default(), Vec::new(), Vec::<u8>::new(), 7usize);
+        let mut random = |below: usize| {
+            seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            (seed >> 33) % below
+        };
+        for round in 0..400 {
+            let bytes: Vec<u8> = (0..=random(if round % 9 == 0 { 100_000 } else { 50 }))
+                .map(|at| (at + round) as u8)
+                .collect();
+            let (cut, skip) = (random(bytes.len()), random(bytes.len()));
+            queue.push(&[&bytes[..cut], &[], &bytes[cut..]], skip);
+            written.extend_from_slice(&bytes[skip..]);
+            while !queue.is_empty() && (round == 399 || random(3) == 0) {
+                let (limit, taken) = (1 + random(90_000), random(40_000));
+                let outcome = queue.offer(limit as u64, |front| {
+                    let Front::Bytes(parts) = front else { return Err(()) };
+                    let offered: Vec<u8> = parts.iter().flat_map(|part| part.iter().copied()).collect();
+                    assert!(offered.len() <= limit);
+                    sent.extend(offered.iter().take(taken));
+                    Ok(taken.min(offered.len()))
+                });
+                assert!(outcome.is_ok());
+                assert_eq!(queue.len() as usize, written.len() - sent.len());
+            }
+        }
+        assert!(sent == written);
+    }
+}

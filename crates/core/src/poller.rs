@@ -1,0 +1,284 @@
+//! The epoll set, and a record by descriptor number of who asked for what.
+//!
+//! The record makes a collected event vanish with its registration, and lets the set be rebuilt
+//! when the kernel keeps an entry that can no longer be deleted.
+
+use crate::handle::{Handle, Kind};
+use crate::stats::Stats;
+use crate::sys::epoll::{Batch, Control, Epoll, Events};
+use crate::sys::fork::{self, Process};
+use crate::sys::{self, Errno, io};
+use std::collections::HashMap;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+
+/// Who registered a descriptor, and which of theirs it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Target {
+    pub handle: Handle,
+    pub part: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    target: Target,
+    interest: Events,
+    /// Collected and not yet handed out.
+    pending: Events,
+    /// Tells this registration from earlier ones of the same number. Zero when vacant.
+    stamp: u32,
+    forks_at_start: u32,
+    /// The number is on the Loop's ready queue.
+    queued: bool,
+    /// Its owner cannot be called now, so only output is watched.
+    parked: bool,
+}
+
+impl Entry {
+    fn kernel_interest(&self) -> Events {
+        if self.parked { self.interest & Events::WRITE | Events::EDGE } else { self.interest }
+    }
+
+    fn key(&self, fd: RawFd) -> u64 {
+        u64::from(self.stamp) << 32 | fd as u64
+    }
+}
+
+pub(crate) struct Poller {
+    epoll: Epoll,
+    /// What `poll_fd` gives out. It contains `epoll`, and so survives a rebuild.
+    outer: Option<Epoll>,
+    pub process: Process,
+    pub stats: Stats,
+    entries: Vec<Entry>,
+    /// epoll takes a number once, so a second party to a descriptor is registered under a duplicate.
+    aliases: HashMap<(RawFd, Target), OwnedFd>,
+    parked: Vec<RawFd>,
+    batch: Batch,
+    last_stamp: u32,
+    has_orphan: bool,
+}
+
+impl Poller {
+    pub fn new() -> sys::Result<Self> {
+        Ok(Self {
+            epoll: Epoll::new()?,
+            outer: None,
+            process: Process::current(),
+            stats: Stats::default(),
+            entries: Vec::new(),
+            aliases: HashMap::new(),
+            parked: Vec::new(),
+            batch: Batch::default(),
+            last_stamp: 0,
+            has_orphan: false,
+        })
+    }
+
+    /// How many descriptors are registered for resources and for the Loop itself.
+    pub fn internal(&self) -> usize {
+        self.entries
+            .iter()
+            .filter(|entry| matches!(entry.target.handle.kind(), Kind::Resource | Kind::Loop))
+            .count()
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.entries.capacity()
+    }
+
+    pub fn outer_fd(&mut self) -> sys::Result<RawFd> {
+        if let Some(outer) = &self.outer {
+            return Ok(outer.fd());
+        }
+        let outer = Epoll::new()?;
+        outer.control(Control::Add, self.epoll.fd(), Events::READ, 0)?;
+        Ok(self.outer.insert(outer).fd())
+    }
+
+    /// Registers a descriptor or changes its interest. No system call if nothing changes.
+    #[inline]
+    pub fn set(&mut self, fd: RawFd, target: Target, interest: Events) -> sys::Result<()> {
+        match self.find(fd, target) {
+            Some(fd) if self.entries[fd as usize].interest == interest => Ok(()),
+            _ => self.renew(fd, target, interest),
+        }
+    }
+
+    /// As `set`, but always tells the kernel: to re-arm, or as the number may name a new file.
+    pub fn renew(&mut self, fd: RawFd, target: Target, interest: Events) -> sys::Result<()> {
+        let Some(fd) = self.find(fd, target) else { return self.add(fd, target, interest) };
+        let entry = Entry { interest, ..self.entries[fd as usize] };
+        match self.control(Control::Modify, fd, &entry) {
+            Err(Errno(libc::ENOENT)) => self.add(fd, target, interest),
+            outcome => outcome.map(|()| self.entries[fd as usize] = entry),
+        }
+    }
+
+    fn add(&mut self, fd: RawFd, target: Target, interest: Events) -> sys::Result<()> {
+        self.last_stamp = self.last_stamp.checked_add(1).unwrap_or(1);
+        let (stamp, forks_at_start) = (self.last_stamp, fork::count());
+        let entry = Entry { target, interest, stamp, forks_at_start, ..Entry::default() };
+        let taken = self.entries.get(fd as usize).is_some_and(|entry| entry.stamp != 0);
+        match self.control(Control::Add, fd, &entry) {
+            Err(Errno(libc::EEXIST)) if taken => {
+                let alias = io::duplicate(fd)?;
+                self.add(alias.as_raw_fd(), target, interest)?;
+                self.aliases.insert((fd, target), alias);
+                return Ok(());
+            }
+            Err(Errno(libc::EEXIST)) => self.control(Control::Modify, fd, &entry)?,
+            outcome => outcome?,
+        }
+        if self.entries.len() <= fd as usize {
+            self.entries.resize(fd as usize + 1, Entry::default());
+        }
+        // If the number was taken, its file was closed behind our back, and that registration is void.
+        let slot = &mut self.entries[fd as usize];
+        *slot = Entry { queued: slot.queued, ..entry };
+        Ok(())
+    }
+
+    /// Ends a registration, and drops any event collected for it.
+    pub fn remove(&mut self, fd: RawFd, target: Target) {
+        let Some(number) = self.find(fd, target) else { return };
+        // This fails if the program closed the descriptor first. `collect` sees to any orphan.
+        let _ = self.control(Control::Delete, number, &Entry::default());
+        self.vacate(number);
+        if number != fd {
+            self.aliases.remove(&(fd, target));
+        }
+    }
+
+    /// As `remove`, for a descriptor of our own that is about to close: closing the only copy
+    /// deletes the kernel's entry, which saves a call.
+    pub fn remove_closing(&mut self, fd: RawFd, target: Target) {
+        let is_only_copy = self.find(fd, target) == Some(fd)
+            && self.aliases.is_empty()
+            && self.entries[fd as usize].forks_at_start == fork::count();
+        if is_only_copy { self.vacate(fd) } else { self.remove(fd, target) }
+    }
+
+    fn vacate(&mut self, fd: RawFd) {
+        let entry = &mut self.entries[fd as usize];
+        *entry = Entry { queued: entry.queued, ..Entry::default() };
+    }
+
+    /// The number under which `target` has `fd` registered.
+    #[inline]
+    fn find(&self, fd: RawFd, target: Target) -> Option<RawFd> {
+        if self.entries.get(fd as usize).is_some_and(|entry| entry.target == target) {
+            return Some(fd);
+        }
+        if self.aliases.is_empty() { None } else { self.aliases.get(&(fd, target)).map(AsRawFd::as_raw_fd) }
+    }
+
+    fn control(&mut self, control: Control, fd: RawFd, entry: &Entry) -> sys::Result<()> {
+        if !self.process.is_current() {
+            return Ok(());
+        }
+        let (stopwatch, stats) = (self.stats.stopwatch(), &mut self.stats);
+        let outcome = self.epoll.control(control, fd, entry.kernel_interest(), entry.key(fd));
+        let (calls, time) = match control {
+            Control::Add => (&mut stats.epoll_ctl_add_calls, &mut stats.epoll_ctl_add_ns),
+            Control::Modify => (&mut stats.epoll_ctl_mod_calls, &mut stats.epoll_ctl_mod_ns),
+            Control::Delete => (&mut stats.epoll_ctl_del_calls, &mut stats.epoll_ctl_del_ns),
+        };
+        *calls += 1;
+        *time += stopwatch.elapsed();
+        outcome
+    }
+
+    /// Keeps a nested turn from spinning on a descriptor whose owner is inside a callback.
+    pub fn park(&mut self, fd: RawFd) {
+        let entry = self.entries[fd as usize];
+        if entry.stamp != 0 && !entry.parked {
+            self.parked.push(fd);
+            self.set_parked(fd, true);
+        }
+    }
+
+    /// Undoes `park`. The kernel then reports again whatever is still ready.
+    pub fn unpark(&mut self, handle: Handle) {
+        for fd in std::mem::take(&mut self.parked) {
+            match self.entries[fd as usize] {
+                Entry { parked: false, .. } => {}
+                Entry { target, .. } if target.handle == handle => self.set_parked(fd, false),
+                _ => self.parked.push(fd),
+            }
+        }
+    }
+
+    fn set_parked(&mut self, fd: RawFd, parked: bool) {
+        self.entries[fd as usize].parked = parked;
+        // This fails only for a descriptor that the program has closed, which then reports nothing.
+        let _ = self.control(Control::Modify, fd, &self.entries[fd as usize].clone());
+    }
+
+    /// Waits, and returns how many descriptors are ready. `collect` follows.
+    pub fn wait(&mut self, capacity: usize, milliseconds: i32) -> sys::Result<usize> {
+        if self.has_orphan {
+            self.rebuild()?;
+        }
+        let stopwatch = self.stats.stopwatch();
+        let outcome = self.epoll.wait(&mut self.batch, capacity, milliseconds);
+        self.stats.epoll_wait_ns += stopwatch.elapsed();
+        outcome
+    }
+
+    /// Records what the wait found. `enqueue` gets each descriptor that is not yet queued, and says
+    /// whether it queued it.
+    #[inline]
+    pub fn collect(&mut self, mut enqueue: impl FnMut(RawFd, Target) -> bool) {
+        for (key, ready) in self.batch.iter() {
+            let fd = key as u32 as RawFd;
+            match self.entries.get_mut(fd as usize).filter(|entry| entry.key(fd) == key) {
+                Some(entry) => {
+                    entry.pending |= ready;
+                    entry.queued = entry.queued || enqueue(fd, entry.target);
+                }
+                None => self.has_orphan = true,
+            }
+        }
+    }
+
+    /// Takes the event of a descriptor that has left the ready queue, unless it has lapsed.
+    #[inline]
+    pub fn take(&mut self, fd: RawFd) -> Option<(Target, Events)> {
+        let entry = self.entries.get_mut(fd as usize)?;
+        entry.queued = false;
+        let ready = std::mem::take(&mut entry.pending);
+        (ready != Events::NONE).then_some((entry.target, ready))
+    }
+
+    pub fn is_pending(&self, fd: RawFd) -> bool {
+        self.entries[fd as usize].pending != Events::NONE
+    }
+
+    /// Forgets an event left from an earlier turn if the kernel will repeat it while it is true.
+    pub fn expire(&mut self, fd: RawFd) {
+        let entry = &mut self.entries[fd as usize];
+        if !entry.kernel_interest().has(Events::EDGE | Events::ONESHOT) {
+            entry.pending = Events::NONE;
+        }
+    }
+
+    /// An entry whose number was closed while a copy lives can only go with the whole set.
+    #[cold]
+    fn rebuild(&mut self) -> sys::Result<()> {
+        let epoll = Epoll::new()?;
+        for (entry, fd) in self.entries.iter().zip(0..).filter(|(entry, _)| entry.stamp != 0) {
+            // Any other failure is one more descriptor that the program has closed.
+            let added = epoll.control(Control::Add, fd, entry.kernel_interest(), entry.key(fd));
+            if let Err(errno @ Errno(libc::ENOMEM | libc::ENOSPC)) = added {
+                return Err(errno);
+            }
+        }
+        if let Some(outer) = &self.outer {
+            outer.control(Control::Add, epoll.fd(), Events::READ, 0)?;
+            outer.control(Control::Delete, self.epoll.fd(), Events::NONE, 0)?;
+        }
+        self.epoll = epoll;
+        self.has_orphan = false;
+        Ok(())
+    }
+}

@@ -1,0 +1,380 @@
+//! Input: reading within a budget, cutting frames, pausing, and the end of input.
+
+use super::Stream;
+use super::buffer::Buffer;
+use super::link::io_error;
+use crate::callback::{Arguments, Call, Callback};
+use crate::error::{Error, Result, refuse};
+use crate::framer::{Frame, FrameError, Scan};
+use crate::resource::Context;
+use crate::sys::epoll::Events;
+use crate::sys::{Errno, socket};
+use crate::transport::{Halt, Received};
+use crate::value::Value;
+
+/// No read asks for more, whatever `read_size` allows.
+const LARGEST_READ: usize = 4 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Side {
+    Open,
+    /// The end has been read; what came before it is still being delivered.
+    Ending,
+    Eof,
+    Closed,
+    Absent,
+}
+
+pub(super) struct Input {
+    pub side: Side,
+    pub buffer: Buffer,
+    scan: Scan,
+    /// The frame after the one being delivered, if it is complete.
+    ahead: Option<Frame>,
+    /// A failed read, reported after the input that came before it.
+    failure: Option<Box<Error>>,
+    /// What the kernel has announced and reading has not yet used up.
+    announced: Events,
+    budget: usize,
+    pub truncated: usize,
+    pub is_paused: bool,
+    /// An input callback is on the stack.
+    pub is_delivering: bool,
+}
+
+impl Input {
+    pub fn new(is_present: bool) -> Self {
+        Self {
+            side: if is_present { Side::Open } else { Side::Absent },
+            buffer: Buffer::default(),
+            scan: Scan::default(),
+            ahead: None,
+            failure: None,
+            announced: Events::NONE,
+            budget: 0,
+            truncated: 0,
+            is_paused: false,
+            is_delivering: false,
+        }
+    }
+
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        !matches!(self.side, Side::Open | Side::Ending)
+    }
+
+    /// Whether the running message callback has more frames of the same read behind it.
+    #[inline]
+    pub fn has_frames_waiting(&self) -> bool {
+        self.is_delivering && self.ahead.is_some() && !self.is_paused
+    }
+
+    #[inline]
+    pub fn note(&mut self, ready: Events, budget: usize) {
+        self.announced |= ready & (Events::READ | Events::BROKEN);
+        self.budget = if budget == 0 { usize::MAX } else { budget };
+    }
+
+    pub fn forget_frames(&mut self) {
+        (self.scan, self.ahead) = (Scan::default(), None);
+    }
+
+    pub fn discard(&mut self, cx: &mut Context<'_>) {
+        self.forget_frames();
+        self.buffer.discard();
+        self.buffer.settle(&mut cx.runtime.read_buffer);
+    }
+}
+
+impl Stream {
+    /// Whether our own side is holding input back.
+    #[inline]
+    pub(super) fn is_input_withheld(&self) -> bool {
+        self.input.is_paused || self.is_relay_stalled()
+    }
+
+    #[inline]
+    fn input_flows(&self) -> bool {
+        !self.is_input_withheld() && !self.input.is_finished()
+    }
+
+    #[inline]
+    pub(super) fn wants_input(&self) -> bool {
+        self.input.side == Side::Open && self.input_flows()
+    }
+
+    /// The next input callback, reading as far as the turn allows.
+    #[inline]
+    pub(super) fn next_input(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+        if !cx.is_ours() {
+            return None;
+        }
+        if self.is_relaying() {
+            self.relay_input(cx);
+        } else if self.input_flows() && self.is_attached {
+            let call = match (&self.policy.framer, self.policy.tuning.message_batch_size) {
+                (None, _) => self.next_data(cx),
+                (Some(_), 0) => self.next_message(cx),
+                (Some(_), size) => self.next_batch(cx, size),
+            };
+            if call.is_some() {
+                self.input.is_delivering = true;
+                return call;
+            }
+        }
+        if self.input.side == Side::Ending { self.next_at_end(cx) } else { None }
+    }
+
+    #[inline]
+    fn next_data(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+        let batch = self.policy.tuning.read_batch_bytes;
+        while self.input.buffer.held().len() < batch.max(1) && self.read(cx) {}
+        let held = self.input.buffer.held();
+        let bytes = if batch > 0 { &held[..held.len().min(batch)] } else { held };
+        let (call, count) = (cx.call(Callback::OnData).passing(Arguments::Bytes(bytes.into())), bytes.len());
+        self.input.buffer.consume(count);
+        (count > 0).then_some(call)
+    }
+
+    #[inline]
+    fn next_message(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+        let frame = match self.input.ahead.take() {
+            Some(frame) => frame,
+            None => self.read_frame(cx, 0).unwrap_or_else(|error| self.reject(cx, &error))?,
+        };
+        let message = Arguments::Bytes(self.input.buffer.held()[frame.message].into());
+        self.input.buffer.consume(frame.wire_len);
+        self.look_ahead();
+        Some(cx.call(Callback::OnMessage).passing(message))
+    }
+
+    fn next_batch(&mut self, cx: &mut Context<'_>, size: usize) -> Option<Call> {
+        let (mut messages, mut wire_len, mut payload) = (Vec::new(), 0, 0);
+        while messages.len() < size && payload < self.policy.tuning.max_buffer {
+            let frame = match self
+                .input
+                .ahead
+                .take()
+                .map_or_else(|| self.read_frame(cx, wire_len), |frame| Ok(Some(frame)))
+            {
+                Ok(Some(frame)) => frame,
+                Err(error) if messages.is_empty() => return self.reject(cx, &error),
+                Ok(None) | Err(_) => break,
+            };
+            payload += frame.message.len();
+            messages.push(wire_len + frame.message.start..wire_len + frame.message.end);
+            wire_len += frame.wire_len;
+        }
+        let held = self.input.buffer.held();
+        let batch =
+            Value::List(messages.into_iter().map(|message| Value::Lent(held[message].into())).collect());
+        self.input.buffer.consume(wire_len);
+        self.look_ahead();
+        (wire_len > 0).then(|| cx.call_with(Callback::OnMessages, [batch]))
+    }
+
+    /// An error is met again when its turn comes.
+    #[inline]
+    fn look_ahead(&mut self) {
+        self.input.ahead = self.cut(0).unwrap_or(None);
+    }
+
+    #[inline]
+    fn cut(&mut self, offset: usize) -> std::result::Result<Option<Frame>, FrameError> {
+        let held = &self.input.buffer.held()[offset..];
+        let Some(framer) = self.policy.framer.as_ref().filter(|_| !held.is_empty()) else { return Ok(None) };
+        framer
+            .cut(held, &mut self.input.scan, self.policy.tuning.max_buffer)
+            .inspect_err(|_| self.input.scan = Scan::default())
+    }
+
+    fn read_frame(
+        &mut self,
+        cx: &mut Context<'_>,
+        offset: usize,
+    ) -> std::result::Result<Option<Frame>, FrameError> {
+        loop {
+            let frame = self.cut(offset)?;
+            if frame.is_some() || !self.read(cx) {
+                return Ok(frame);
+            }
+        }
+    }
+
+    #[cold]
+    pub(super) fn reject<T>(&mut self, cx: &mut Context<'_>, reason: &dyn std::fmt::Display) -> Option<T> {
+        self.fail(cx, Error::new("framing", "frame", reason.to_string()));
+        None
+    }
+
+    /// One read, if the turn allows it. Says whether it brought bytes.
+    #[inline]
+    pub(super) fn read(&mut self, cx: &mut Context<'_>) -> bool {
+        self.release_replies(cx);
+        let input = &self.input;
+        let is_possible = input.announced != Events::NONE && input.budget > 0 && input.side == Side::Open;
+        is_possible
+            && cx.may_take_more()
+            && self.is_sound()
+            && self.is_transport_ready()
+            && self.read_once(cx)
+    }
+
+    fn read_once(&mut self, cx: &mut Context<'_>) -> bool {
+        let (input, link, secure) = (&mut self.input, &self.link, &mut self.secure);
+        let limit = self.policy.tuning.read_size.min(input.budget).min(LARGEST_READ);
+        let outcome = input.buffer.fill(&mut cx.runtime.read_buffer, |room| match secure {
+            Some(secure) => secure.read(room, limit),
+            None => link.read(room, limit),
+        });
+        match outcome {
+            Ok(Received::Bytes { count, more }) => {
+                input.budget -= count;
+                // After a hang-up the next read cannot wait: it finds the end, or the error.
+                if !more && !input.announced.has(Events::BROKEN) {
+                    input.announced = Events::NONE;
+                }
+                self.note_read(cx);
+                return true;
+            }
+            Ok(Received::End) => input.side = Side::Ending,
+            Err(Halt::WantsRead | Halt::WantsWrite) => {
+                input.budget = 0;
+                self.check_socket(cx);
+                self.input.announced = Events::NONE;
+            }
+            Err(Halt::Failed(error)) => {
+                let was_pending =
+                    input.announced.has(Events::ERROR) && link.is_socket() && error.errno().is_some();
+                input.failure = Some(if was_pending { error.with("operation", "socket") } else { error });
+                input.side = Side::Ending;
+            }
+        }
+        false
+    }
+
+    #[cold]
+    fn next_at_end(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+        if let Some(error) = self.input.failure.take() {
+            self.fail(cx, error);
+        }
+        self.release_replies(cx);
+        if !(self.input_flows() && self.is_sound()) {
+            return None;
+        }
+        self.input.truncated = self.input.buffer.held().len();
+        self.end_sink(cx);
+        self.finish_input(cx, Side::Eof);
+        Some(cx.call(Callback::OnEof).guarded())
+    }
+
+    pub(super) fn finish_input(&mut self, cx: &mut Context<'_>, side: Side) {
+        self.input.side = side;
+        self.input.discard(cx);
+        self.link.finish_reading(cx);
+        self.rearm(cx);
+    }
+
+    /// The end of a run of input callbacks.
+    #[inline]
+    pub(super) fn rest_input(&mut self, cx: &mut Context<'_>) {
+        self.input.buffer.settle(&mut cx.runtime.read_buffer);
+        if !cx.is_in_turn() {
+            return;
+        }
+        // A stream that is reading meets a socket error by itself, after the bytes that preceded it.
+        if !self.wants_input() {
+            self.check_socket(cx);
+        } else if self.secure.as_ref().is_some_and(|secure| secure.holds_input()) {
+            cx.later();
+        }
+        self.input.announced = Events::NONE;
+    }
+
+    fn check_socket(&mut self, cx: &mut Context<'_>) {
+        let is_flagged = self.input.announced.has(Events::ERROR) && self.link.is_socket();
+        if let Some(errno) = self.link.read_fd().filter(|_| is_flagged).and_then(socket::take_error) {
+            self.fail(cx, io_error("socket", errno));
+        }
+    }
+
+    /// Puts bytes that were read elsewhere behind the buffered input.
+    pub fn preload(&mut self, bytes: &[u8]) {
+        if !self.input.is_finished() && !bytes.is_empty() {
+            self.input.buffer.append(bytes);
+        }
+    }
+
+    /// Buffered input is delivered before the method returns, or when the running callback does.
+    pub(super) fn redeliver_now(&mut self, cx: &mut Context<'_>) {
+        self.owed.input_now |= self.is_open() && !self.input.is_delivering;
+        self.redeliver_later(cx);
+        cx.wake();
+    }
+
+    pub(super) fn redeliver_later(&mut self, cx: &mut Context<'_>) {
+        let is_held = self.secure.as_ref().is_some_and(|secure| secure.holds_input())
+            || (!self.owed.input_now
+                && !self.input.is_delivering
+                && (self.input.side == Side::Ending || !self.input.buffer.held().is_empty()));
+        if is_held {
+            cx.later();
+        }
+        self.settle(cx);
+    }
+
+    fn check_readable(&self) -> Result<bool> {
+        if self.input.side == Side::Absent && !self.is_terminal() {
+            return refuse("stream has no readable side");
+        }
+        Ok(!self.is_terminal() && !self.input.is_finished())
+    }
+
+    /// Stops input from the next message on.
+    pub fn pause_read(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        if self.check_readable()? {
+            self.input.is_paused = true;
+            self.release_held(cx);
+            self.rearm(cx);
+            self.settle(cx);
+        }
+        Ok(())
+    }
+
+    /// Undoes `pause_read`.
+    pub fn resume_read(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        if self.check_readable()? && std::mem::take(&mut self.input.is_paused) {
+            self.restart_read_clock(cx);
+            self.redeliver_now(cx);
+        }
+        Ok(())
+    }
+
+    /// Finishes input now, without `on_eof`.
+    pub fn close_read(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        if self.secure.is_some() {
+            return refuse("a half-close of input is unavailable for TLS");
+        }
+        if !self.is_terminal() && !self.input.is_finished() {
+            self.release_held(cx);
+            self.finish_input(cx, Side::Closed);
+            self.shut_down(cx, libc::SHUT_RD, "shutdown_read");
+            self.settle(cx);
+        }
+        Ok(())
+    }
+
+    pub(super) fn shut_down(&mut self, cx: &mut Context<'_>, how: i32, operation: &'static str) {
+        match self.link.read_fd().filter(|_| self.link.is_socket()).map(|fd| (fd, socket::shutdown(fd, how)))
+        {
+            // The connection is gone already: by a reset, which is the error to report, or in good order.
+            Some((fd, Err(Errno(libc::ENOTCONN)))) => {
+                if let Some(errno) = socket::take_error(fd) {
+                    self.fail(cx, io_error(operation, errno));
+                }
+            }
+            Some((_, Err(errno))) => self.fail(cx, io_error(operation, errno)),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! The ordered-byte engine under Stream, Pipe and TTY.
+//!
+//! This file holds the state and its life cycle; each other file adds one concern to [`Stream`].
+
+mod buffer;
+mod deadlines;
+mod events;
+mod input;
+mod link;
+mod output;
+mod policy;
+mod relay;
+mod secure;
+mod setup;
+mod view;
+
+pub use deadlines::When;
+pub use policy::{Coalescing, Policy, StreamPolicy, Timeouts, Tuning};
+
+use crate::descriptor::Descriptor;
+use crate::error::{Error, Result, refuse};
+use crate::resource::Context;
+use crate::socket::connector::Connector;
+use crate::sys::address::Address;
+use deadlines::Deadlines;
+use input::Input;
+use link::Link;
+use output::Output;
+use relay::Relays;
+use secure::Secure;
+use std::rc::Rc;
+
+enum Phase {
+    Connecting(Box<Connector>),
+    Open,
+    /// With the `state` that it reports.
+    Ended(&'static str),
+}
+
+/// Every error is terminal, and only the first is reported.
+enum Trouble {
+    None,
+    Pending(Box<Error>),
+    /// `on_error` is running; the stream closes when it returns.
+    Reporting,
+}
+
+/// Callbacks that are owed.
+#[derive(Default)]
+struct Owed {
+    transport_ready: bool,
+    ready: bool,
+    drain: bool,
+    close: bool,
+    /// The method in progress promises `on_drain` before it returns.
+    drain_now: bool,
+    /// The method in progress promises buffered input before it returns.
+    input_now: bool,
+}
+
+/// See the module.
+pub struct Stream {
+    policy: Rc<Policy>,
+    phase: Phase,
+    is_attached: bool,
+    link: Link,
+    secure: Option<Box<Secure>>,
+    input: Input,
+    output: Output,
+    deadlines: Deadlines,
+    relays: Option<Box<Relays>>,
+    trouble: Trouble,
+    owed: Owed,
+    /// Local and peer.
+    addresses: Option<(Address, Address)>,
+}
+
+impl Stream {
+    /// Whether it is closed or detached.
+    #[inline]
+    pub fn is_terminal(&self) -> bool {
+        matches!(self.phase, Phase::Ended(_))
+    }
+
+    #[inline]
+    fn is_open(&self) -> bool {
+        matches!(self.phase, Phase::Open)
+    }
+
+    #[inline]
+    fn is_sound(&self) -> bool {
+        matches!(self.trouble, Trouble::None)
+    }
+
+    #[inline]
+    fn check_not_closed(&self) -> Result<()> {
+        if self.is_terminal() { refuse("stream is closed") } else { Ok(()) }
+    }
+
+    /// Reports an error, after which the stream closes.
+    #[cold]
+    pub fn fail(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
+        if self.is_terminal() || !self.is_sound() {
+            return;
+        }
+        self.trouble = Trouble::Pending(error);
+        self.release_held(cx);
+        self.wind_down_sink(cx);
+        cx.wake();
+    }
+
+    /// Drops what is queued or buffered, and owes `on_close`.
+    pub fn close(&mut self, cx: &mut Context<'_>) {
+        if !self.is_terminal() {
+            self.release_held(cx);
+            self.terminate(cx, "closed");
+            self.owed.close = true;
+            cx.wake();
+        }
+    }
+
+    /// Refuses what `detach` cannot do, before the host makes the handles that it will return.
+    pub fn prepare_detach(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        self.release_held(cx);
+        match self.phase {
+            Phase::Ended(_) => refuse("stream is already closed"),
+            Phase::Connecting(_) => refuse("stream is not established"),
+            Phase::Open if self.secure.is_some() => refuse("cannot detach a non-plain transport"),
+            Phase::Open if !self.output.queue.is_empty() => refuse("pending output must drain first"),
+            Phase::Open => Ok(()),
+        }
+    }
+
+    /// Ends without `on_close`, and leaves the handles open.
+    pub fn detach(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        self.prepare_detach(cx)?;
+        self.link.descriptors().for_each(Descriptor::disown);
+        self.terminate(cx, "detached");
+        cx.release();
+        Ok(())
+    }
+
+    fn terminate(&mut self, cx: &mut Context<'_>, state: &'static str) {
+        if let Phase::Connecting(mut connector) = std::mem::replace(&mut self.phase, Phase::Ended(state)) {
+            connector.stop(cx);
+        }
+        (self.trouble, self.owed, self.secure) = (Trouble::None, Owed::default(), None);
+        self.input.discard(cx);
+        self.output.discard();
+        self.deadlines.stop();
+        let _ = cx.set_alarm(None);
+        self.link.close(cx);
+        self.notify_sources(cx);
+        self.take_sink(cx, |_, _| ());
+        self.relays = None;
+        cx.retire();
+    }
+
+    /// After any change of state: closes if both directions are done, or else brings interest up to date.
+    #[inline]
+    fn settle(&mut self, cx: &mut Context<'_>) {
+        if !self.is_open() {
+            return;
+        }
+        if self.input.is_finished() && self.output.is_finished() && self.is_sound() {
+            self.close(cx);
+        } else if let Err(errno) = self.watch(cx) {
+            self.fail(cx, Error::unwatchable(errno));
+        }
+    }
+
+    #[inline]
+    fn watch(&mut self, cx: &mut Context<'_>) -> crate::sys::Result<()> {
+        let wanted = (self.wants_input(), self.output.is_waiting());
+        let (read, write) = self.secure.as_ref().map_or(wanted, |secure| secure.interest(wanted));
+        self.link.watch(cx, read, write)
+    }
+
+    /// Changes this one object's tuning. `named` says which timeouts the program set.
+    pub fn tune(&mut self, cx: &mut Context<'_>, tuning: Tuning, named: [bool; 3]) -> Result<()> {
+        self.check_not_closed()?;
+        if !self.is_open() {
+            return refuse("stream must be established");
+        }
+        let policy = Policy { tuning, ..Policy::clone(&self.policy) };
+        policy.check()?;
+        self.release_held(cx);
+        let before = std::mem::replace(&mut self.policy, Rc::new(policy)).tuning.timeouts;
+        self.input.forget_frames();
+        self.retime(cx, before, named);
+        self.judge_watermarks(cx);
+        self.owed.drain_now = self.owed.drain;
+        self.redeliver_later(cx);
+        cx.wake();
+        Ok(())
+    }
+
+    /// Refuses a transition that would break a limit of the target.
+    pub fn check_transition(&mut self, cx: &mut Context<'_>, target: &Policy, returned: usize) -> Result<()> {
+        self.release_held(cx);
+        self.check_not_closed()?;
+        if !self.is_open() {
+            refuse("stream must be established")
+        } else if target.framer.is_some()
+            && self.input.buffer.held().len() + returned > target.tuning.max_buffer
+        {
+            refuse("preserved input exceeds target max_buffer")
+        } else if target.tuning.watermarks.forbids(self.output.queue.len()) {
+            refuse("queued output exceeds target max_pending_bytes")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Takes on another class's policy. `returned` goes behind the buffered input.
+    pub fn transition(&mut self, cx: &mut Context<'_>, target: StreamPolicy, returned: &[u8]) -> Result<()> {
+        self.check_transition(cx, &target.0, returned.len())?;
+        let before = std::mem::replace(&mut self.policy, target.0).tuning.timeouts;
+        self.keep_fixed_timeouts(cx, before);
+        self.output.is_blocked = self.policy.tuning.watermarks.blocks(false, self.output.queue.len());
+        self.owed.drain = false;
+        self.notify_sources(cx);
+        self.input.forget_frames();
+        self.preload(returned);
+        self.redeliver_now(cx);
+        Ok(())
+    }
+}

@@ -1,0 +1,203 @@
+//! A stream's use of a transport: the handshake before input and output, and the shutdown after.
+
+use super::Stream;
+use super::output::Side;
+use crate::error::{Error, Result, refuse};
+use crate::resource::Context;
+use crate::sys::epoll::Events;
+use crate::transport::{Attempt, Ceremony, Halt, Received, Transport};
+
+enum Stage {
+    /// Not started: the socket is not usable yet, or `cleartext` bytes of the queue go first.
+    Waiting {
+        cleartext: u64,
+        received: Vec<u8>,
+    },
+    Handshake,
+    Established,
+    ShuttingDown,
+}
+
+pub(super) struct Secure {
+    transport: Box<dyn Transport>,
+    stage: Stage,
+    pub deadline: Option<u64>,
+    /// A handshake, read or shutdown cannot go on until the socket is writable.
+    wants_write: bool,
+    /// False after `start_tls`, when `on_ready` has had its moment.
+    announces_ready: bool,
+}
+
+impl Secure {
+    #[inline]
+    pub fn is_established(&self) -> bool {
+        matches!(self.stage, Stage::Established | Stage::ShuttingDown)
+    }
+
+    /// What to wait for, given what a plain stream would.
+    pub fn interest(&self, (read, write): (bool, bool)) -> (bool, bool) {
+        match self.stage {
+            Stage::Waiting { cleartext, .. } => (false, cleartext > 0),
+            Stage::Handshake => (!self.wants_write, self.wants_write),
+            Stage::Established => (read && !self.wants_write, write || (read && self.wants_write)),
+            Stage::ShuttingDown => (read, true),
+        }
+    }
+
+    /// How much of the queue may leave now.
+    pub fn may_write(&self) -> u64 {
+        match self.stage {
+            Stage::Waiting { cleartext, .. } => cleartext,
+            Stage::Handshake => 0,
+            Stage::Established | Stage::ShuttingDown => u64::MAX,
+        }
+    }
+
+    pub fn note_written(&mut self, count: usize) {
+        if let Stage::Waiting { cleartext, .. } = &mut self.stage {
+            *cleartext -= count as u64;
+        }
+    }
+
+    pub fn holds_input(&self) -> bool {
+        self.is_established() && !self.wants_write && self.transport.holds_input()
+    }
+
+    pub fn read(&mut self, buffer: &mut Vec<u8>, limit: usize) -> Attempt<Received> {
+        self.transport
+            .read(buffer, limit)
+            .inspect_err(|halt| self.wants_write = matches!(halt, Halt::WantsWrite))
+    }
+
+    /// Writes record after record, until the socket is full.
+    pub fn write(&mut self, bytes: &[u8]) -> Attempt<usize> {
+        let mut sent = self.transport.write(bytes)?;
+        while sent < bytes.len() {
+            match self.transport.write(&bytes[sent..]) {
+                Ok(count) => sent += count,
+                Err(Halt::Failed(error)) => return Err(Halt::Failed(error)),
+                Err(Halt::WantsRead | Halt::WantsWrite) => break,
+            }
+        }
+        Ok(sent)
+    }
+
+    fn enter(&mut self, stage: Stage, ceremony: Ceremony, now: u64) {
+        let limit = self.transport.time_limit(ceremony);
+        (self.stage, self.deadline) = (stage, (limit > 0).then(|| now.saturating_add(limit)));
+    }
+}
+
+impl Stream {
+    /// Whether application bytes can pass: it is established, and past any handshake.
+    #[inline]
+    pub fn is_transport_ready(&self) -> bool {
+        self.is_open() && self.secure.as_ref().is_none_or(|secure| secure.is_established())
+    }
+
+    /// Refuses a stream that cannot take a transport now.
+    pub fn check_upgrade(&self) -> Result<()> {
+        self.check_not_closed()?;
+        if self.secure.is_some() {
+            refuse("the stream already has a non-plain transport")
+        } else if !self.is_open() {
+            refuse("stream is not established")
+        } else if self.input.is_finished() || self.output.side != Side::Open {
+            refuse("both directions of the stream must be open")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Puts a transport under the stream. `is_upgrade` is for one that has been in use: its queue
+    /// leaves in the clear first. Input that was read and not delivered goes to the transport.
+    pub fn secure(
+        &mut self,
+        cx: &mut Context<'_>,
+        transport: Box<dyn Transport>,
+        is_upgrade: bool,
+    ) -> Result<()> {
+        if is_upgrade {
+            self.release_held(cx);
+            self.check_upgrade()?;
+        }
+        let stage = Stage::Waiting {
+            cleartext: self.output.queue.len(),
+            received: self.input.buffer.held().to_vec(),
+        };
+        self.input.discard(cx);
+        let announces_ready = std::mem::take(&mut self.owed.ready) || !is_upgrade;
+        self.secure =
+            Some(Box::new(Secure { transport, stage, deadline: None, wants_write: false, announces_ready }));
+        cx.later();
+        self.settle(cx);
+        Ok(())
+    }
+
+    pub(super) fn ready_when_secure(&mut self, cx: &mut Context<'_>, ready: Events) {
+        self.advance_ceremony(cx);
+        let Some(secure) = self.secure.as_mut().filter(|secure| secure.is_established()) else { return };
+        let can_read_on = ready.has(Events::WRITE) && std::mem::take(&mut secure.wants_write);
+        self.input.note(
+            Events::READ.when(can_read_on || secure.holds_input()),
+            self.policy.tuning.read_budget_bytes,
+        );
+    }
+
+    /// Starts the handshake when its time has come, and carries it on.
+    pub(super) fn advance_ceremony(&mut self, cx: &mut Context<'_>) {
+        let is_sound = self.is_sound();
+        let Some((secure, fd)) = self.secure.as_mut().filter(|_| is_sound).zip(self.link.read_fd()) else {
+            return;
+        };
+        if let Stage::Waiting { cleartext: 0, received } = &mut secure.stage {
+            if let Err(error) = secure.transport.start(fd, std::mem::take(received)) {
+                return self.fail(cx, error);
+            }
+            secure.enter(Stage::Handshake, Ceremony::Handshake, cx.now());
+        }
+        if !matches!(secure.stage, Stage::Handshake) {
+            return;
+        }
+        match secure.transport.handshake() {
+            Err(Halt::Failed(error)) => return self.fail(cx, error),
+            Err(halt) => {
+                secure.wants_write = matches!(halt, Halt::WantsWrite);
+                self.rearm(cx);
+            }
+            Ok(()) => {
+                (secure.stage, secure.deadline, secure.wants_write) = (Stage::Established, None, false);
+                (self.owed.transport_ready, self.owed.ready) = (true, secure.announces_ready);
+                if let Err(errno) = self.start_clocks(cx) {
+                    return self.fail(cx, Error::unwatchable(errno));
+                }
+                self.catch_up(cx);
+            }
+        }
+        if !cx.is_in_turn() {
+            self.settle(cx);
+        }
+    }
+
+    /// The queue is empty after `end`.
+    pub(super) fn shut_down_transport(&mut self, cx: &mut Context<'_>) {
+        let Some(secure) = &mut self.secure else { return };
+        match secure.transport.shutdown() {
+            Err(Halt::Failed(error)) => return self.fail(cx, error),
+            Err(_) if matches!(secure.stage, Stage::ShuttingDown) => return,
+            Err(_) => secure.enter(Stage::ShuttingDown, Ceremony::Shutdown, cx.now()),
+            Ok(()) => {
+                (secure.stage, secure.deadline, self.output.side) = (Stage::Established, None, Side::Shut)
+            }
+        }
+        self.rearm(cx);
+    }
+
+    pub(super) fn time_out_transport(&mut self, cx: &mut Context<'_>) {
+        if let Some(secure) = &mut self.secure {
+            let ceremony = if secure.is_established() { Ceremony::Shutdown } else { Ceremony::Handshake };
+            let error = secure.transport.timed_out(ceremony);
+            self.fail(cx, error);
+        }
+    }
+}

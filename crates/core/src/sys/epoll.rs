@@ -1,0 +1,120 @@
+//! epoll(7).
+
+use super::{Result, call, call_once, own};
+use std::ops::{BitAnd, BitOr, BitOrAssign};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+
+/// A set of epoll flags: what is asked for, or what is ready.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Events(u32);
+
+#[allow(missing_docs)]
+impl Events {
+    pub const NONE: Self = Self(0);
+    pub const READ: Self = Self(libc::EPOLLIN as u32);
+    pub const WRITE: Self = Self(libc::EPOLLOUT as u32);
+    pub const ERROR: Self = Self(libc::EPOLLERR as u32);
+    pub const HANG_UP: Self = Self(libc::EPOLLHUP as u32);
+    pub const PEER_DONE: Self = Self(libc::EPOLLRDHUP as u32);
+    pub const EDGE: Self = Self(libc::EPOLLET as u32);
+    pub const ONESHOT: Self = Self(libc::EPOLLONESHOT as u32);
+    /// The two that the kernel reports whether or not they were asked for.
+    pub const BROKEN: Self = Self(Self::ERROR.0 | Self::HANG_UP.0);
+
+    /// Whether any of `flags` is in the set.
+    pub fn has(self, flags: Self) -> bool {
+        self.0 & flags.0 != 0
+    }
+
+    /// These flags if the condition holds, otherwise none.
+    pub fn when(self, condition: bool) -> Self {
+        if condition { self } else { Self::NONE }
+    }
+
+    /// A hang-up is reported even without interest. Edge triggering reports it once, so nothing spins.
+    pub fn or_quiet(self) -> Self {
+        if self == Self::NONE { Self::EDGE } else { self }
+    }
+}
+
+impl BitOr for Events {
+    type Output = Self;
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for Events {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+impl BitAnd for Events {
+    type Output = Self;
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+/// A change to an epoll set.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub enum Control {
+    Add,
+    Modify,
+    Delete,
+}
+
+/// What one wait returned.
+#[derive(Default)]
+pub struct Batch(Vec<libc::epoll_event>);
+
+impl Batch {
+    /// Each ready descriptor's key and flags.
+    pub fn iter(&self) -> impl Iterator<Item = (u64, Events)> + '_ {
+        self.0.iter().map(|event| (event.u64, Events(event.events)))
+    }
+}
+
+/// An epoll instance.
+pub struct Epoll(OwnedFd);
+
+impl Epoll {
+    /// An empty, close-on-exec set.
+    pub fn new() -> Result<Self> {
+        // SAFETY: no pointers are passed, and the descriptor is new.
+        unsafe { Ok(Self(own(call("epoll_create1", || libc::epoll_create1(libc::EPOLL_CLOEXEC))?))) }
+    }
+
+    /// Its descriptor number.
+    pub fn fd(&self) -> RawFd {
+        self.0.as_raw_fd()
+    }
+
+    /// Adds, changes or deletes one entry.
+    pub fn control(&self, control: Control, fd: RawFd, events: Events, key: u64) -> Result<()> {
+        let operation = match control {
+            Control::Add => libc::EPOLL_CTL_ADD,
+            Control::Modify => libc::EPOLL_CTL_MOD,
+            Control::Delete => libc::EPOLL_CTL_DEL,
+        };
+        let mut event = libc::epoll_event { events: events.0, u64: key };
+        // SAFETY: `event` outlives the call.
+        call("epoll_ctl", || unsafe { libc::epoll_ctl(self.fd(), operation, fd, &mut event) }).map(drop)
+    }
+
+    /// Waits for up to `capacity` entries; a negative timeout has no limit. `EINTR` is the caller's.
+    pub fn wait(&self, batch: &mut Batch, capacity: usize, milliseconds: i32) -> Result<usize> {
+        batch.0.clear();
+        batch.0.reserve(capacity);
+        let room = batch.0.as_mut_ptr();
+        // SAFETY: there is room for `capacity` entries, and the kernel has filled `count` of them.
+        unsafe {
+            let count =
+                call_once("epoll_wait", || libc::epoll_wait(self.fd(), room, capacity as i32, milliseconds))?;
+            batch.0.set_len(count);
+            Ok(count)
+        }
+    }
+}

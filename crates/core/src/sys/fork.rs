@@ -1,0 +1,45 @@
+//! Telling, without a system call, whether the process has forked.
+
+use std::sync::Once;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+static DEPTH: AtomicU32 = AtomicU32::new(0);
+static FORKS: AtomicU32 = AtomicU32::new(0);
+
+/// Identifies a process among its ancestors and descendants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Process(u32);
+
+impl Process {
+    /// The calling process.
+    #[inline]
+    pub fn current() -> Self {
+        Self(DEPTH.load(Relaxed))
+    }
+
+    /// False in a child that inherited this value.
+    #[inline]
+    pub fn is_current(self) -> bool {
+        self == Self::current()
+    }
+}
+
+/// Changes with every fork, on both sides: older descriptors may then have copies elsewhere.
+pub fn count() -> u32 {
+    FORKS.load(Relaxed)
+}
+
+/// Starts following forks. May be called any number of times.
+pub fn follow() {
+    extern "C" fn before() {
+        FORKS.fetch_add(1, Relaxed);
+    }
+    extern "C" fn in_child() {
+        DEPTH.fetch_add(1, Relaxed);
+    }
+    static ONCE: Once = Once::new();
+    // SAFETY: the handlers only touch atomics, and the library is never unloaded.
+    ONCE.call_once(|| unsafe {
+        libc::pthread_atfork(Some(before), None, Some(in_child));
+    });
+}

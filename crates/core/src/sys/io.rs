@@ -1,0 +1,171 @@
+//! Reading, writing and flags, on any kind of descriptor.
+
+use super::mask::without_sigpipe;
+use super::{Errno, Result, call, own};
+use std::io::IoSlice;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// pwritev2(2): report `EPIPE` without raising the signal.
+const RWF_NOSIGNAL: i32 = 0x100;
+
+static KERNEL_LACKS_NOSIGNAL: AtomicBool = AtomicBool::new(false);
+
+/// Appends at most `limit` bytes to `buffer`.
+pub fn read(fd: RawFd, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
+    // SAFETY: `append` passes room for `limit` bytes, and read(2) fills as many as it returns.
+    unsafe { append(buffer, limit, |room| call("read", || libc::read(fd, room, limit))) }
+}
+
+/// Lets a system call fill the end of `buffer`.
+///
+/// # Safety
+/// `fill` writes at most `limit` bytes, and initialises as many as it returns.
+#[inline]
+pub(super) unsafe fn append(
+    buffer: &mut Vec<u8>,
+    limit: usize,
+    fill: impl FnOnce(*mut libc::c_void) -> Result<usize>,
+) -> Result<usize> {
+    buffer.reserve(limit);
+    let count = fill(buffer.spare_capacity_mut().as_mut_ptr().cast())?;
+    // SAFETY: the caller's promise.
+    unsafe { buffer.set_len(buffer.len() + count) };
+    Ok(count)
+}
+
+/// Writes to something that cannot raise `SIGPIPE`, such as a terminal.
+pub fn write(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
+    // SAFETY: `IoSlice` has the layout of `iovec`.
+    call("writev", || unsafe { libc::writev(fd, parts.as_ptr().cast(), parts.len() as i32) })
+}
+
+/// Writes to a pipe without raising `SIGPIPE`.
+pub fn write_to_pipe(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
+    if !KERNEL_LACKS_NOSIGNAL.load(Relaxed) {
+        // SAFETY: `IoSlice` has the layout of `iovec`.
+        match call("pwritev2", || unsafe {
+            libc::pwritev2(fd, parts.as_ptr().cast(), parts.len() as i32, -1, RWF_NOSIGNAL)
+        }) {
+            Err(Errno(libc::EOPNOTSUPP | libc::ENOSYS | libc::EPERM)) => {
+                KERNEL_LACKS_NOSIGNAL.store(true, Relaxed);
+            }
+            outcome => return outcome,
+        }
+    }
+    write_with_sigpipe_blocked(fd, parts)
+}
+
+fn write_with_sigpipe_blocked(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
+    without_sigpipe(parts.iter().map(|part| part.len()).sum(), || write(fd, parts))
+}
+
+/// Sends part of a file, leaving its position alone and raising no `SIGPIPE`.
+pub fn send_file(socket: RawFd, file: RawFd, offset: u64, length: usize) -> Result<usize> {
+    let mut offset = offset as libc::off_t;
+    without_sigpipe(length, || {
+        // SAFETY: `offset` outlives the call.
+        call("sendfile", || unsafe { libc::sendfile(socket, file, &mut offset, length) })
+    })
+}
+
+/// A close-on-exec duplicate, clear of the three standard numbers.
+pub fn duplicate(fd: RawFd) -> Result<OwnedFd> {
+    // SAFETY: the descriptor is new.
+    unsafe { Ok(own(fcntl(fd, libc::F_DUPFD_CLOEXEC, 3)? as usize)) }
+}
+
+fn fcntl(fd: RawFd, command: i32, argument: i32) -> Result<i32> {
+    // SAFETY: every command used here takes an integer or nothing.
+    call("fcntl", || unsafe { libc::fcntl(fd, command, argument) }).map(|value| value as i32)
+}
+
+/// A descriptor's status flags and descriptor flags.
+#[derive(Clone, Copy)]
+pub struct Flags {
+    status: i32,
+    descriptor: i32,
+}
+
+impl Flags {
+    /// The flags that `fd` has now.
+    pub fn of(fd: RawFd) -> Result<Self> {
+        Ok(Self { status: fcntl(fd, libc::F_GETFL, 0)?, descriptor: fcntl(fd, libc::F_GETFD, 0)? })
+    }
+
+    /// These flags, with nonblocking and close-on-exec added.
+    pub fn for_loop(self) -> Self {
+        Self { status: self.status | libc::O_NONBLOCK, descriptor: self.descriptor | libc::FD_CLOEXEC }
+    }
+
+    /// Gives `fd` these flags.
+    pub fn apply(self, fd: RawFd) -> Result<()> {
+        fcntl(fd, libc::F_SETFL, self.status)?;
+        fcntl(fd, libc::F_SETFD, self.descriptor).map(drop)
+    }
+}
+
+/// Makes a descriptor nonblocking and close-on-exec.
+pub fn prepare(fd: RawFd) -> Result<()> {
+    Flags::of(fd)?.for_loop().apply(fd)
+}
+
+/// eventfd(2): a counter that is readable while it is not zero.
+pub struct EventFd(OwnedFd);
+
+impl EventFd {
+    /// A nonblocking, close-on-exec counter at zero.
+    pub fn new() -> Result<Self> {
+        // SAFETY: no pointers are passed, and the descriptor is new.
+        unsafe {
+            Ok(Self(own(call("eventfd", || libc::eventfd(0, libc::EFD_NONBLOCK | libc::EFD_CLOEXEC))?)))
+        }
+    }
+
+    /// Its descriptor number.
+    pub fn fd(&self) -> RawFd {
+        self.0.as_raw_fd()
+    }
+
+    /// Adds to the counter; `EAGAIN` if it would overflow.
+    pub fn add(&self, amount: u64) -> Result<()> {
+        // SAFETY: no pointers are passed.
+        call("eventfd_write", || unsafe { libc::eventfd_write(self.fd(), amount) }).map(drop)
+    }
+
+    /// Reads and zeroes the counter; `EAGAIN` if it is zero.
+    pub fn take(&self) -> Result<u64> {
+        let mut count = 0;
+        // SAFETY: `count` is writable.
+        call("eventfd_read", || unsafe { libc::eventfd_read(self.fd(), &mut count) })?;
+        Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::mask::SignalSet;
+
+    /// A thread that blocks the signal sees it stay pending if a write raises it.
+    fn raises_sigpipe(write: fn(RawFd, &[IoSlice<'_>]) -> Result<usize>) -> bool {
+        let mut ends = [0; 2];
+        let (sigpipe, at_once) = (SignalSet::of([libc::SIGPIPE]), libc::timespec { tv_sec: 0, tv_nsec: 0 });
+        // SAFETY: the pointers outlive the calls, and both descriptors are new.
+        unsafe {
+            assert_eq!(libc::pipe(ends.as_mut_ptr()), 0);
+            drop(own(ends[0] as usize));
+            let writer = own(ends[1] as usize);
+            sigpipe.apply(libc::SIG_BLOCK);
+            assert_eq!(write(writer.as_raw_fd(), &[IoSlice::new(b"x")]), Err(Errno(libc::EPIPE)));
+            libc::sigtimedwait(&sigpipe.0, std::ptr::null_mut(), &at_once) == libc::SIGPIPE
+        }
+    }
+
+    #[test]
+    fn neither_way_of_writing_to_a_pipe_raises_sigpipe() {
+        assert!(raises_sigpipe(write));
+        assert!(!raises_sigpipe(write_to_pipe));
+        assert!(!raises_sigpipe(write_with_sigpipe_blocked));
+    }
+}

@@ -1,0 +1,93 @@
+//! The only module that talks to the kernel, and the only one with `unsafe`.
+#![allow(unsafe_code)]
+
+pub mod address;
+pub mod epoll;
+pub mod fork;
+pub mod io;
+pub mod lookup;
+pub mod mask;
+pub mod socket;
+pub mod time;
+
+use std::ffi::CStr;
+use std::fmt;
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+
+/// The error number of a failed system call. Displays as the system's text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Errno(pub i32);
+
+/// The outcome of a system call.
+pub type Result<T> = std::result::Result<T, Errno>;
+
+impl Errno {
+    /// The call would have had to wait.
+    pub const AGAIN: Self = Self(libc::EAGAIN);
+
+    fn last() -> Self {
+        std::io::Error::last_os_error().into()
+    }
+}
+
+impl From<std::io::Error> for Errno {
+    fn from(error: std::io::Error) -> Self {
+        Self(error.raw_os_error().unwrap_or(libc::EINVAL))
+    }
+}
+
+impl fmt::Display for Errno {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = [0u8; 128];
+        // SAFETY: strerror_r writes at most the given length, and the last byte stays NUL.
+        unsafe { libc::strerror_r(self.0, text.as_mut_ptr().cast(), text.len() - 1) };
+        out.write_str(&CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy())
+    }
+}
+
+/// The seam that every system call passes through.
+#[inline]
+fn call_once<T: Into<Returned>>(_name: &'static str, call: impl FnOnce() -> T) -> Result<usize> {
+    usize::try_from(call().into().0).map_err(|_| Errno::last())
+}
+
+/// As [`call_once`], and again after `EINTR`: none of these calls sleeps.
+#[inline]
+fn call<T: Into<Returned>>(name: &'static str, mut call: impl FnMut() -> T) -> Result<usize> {
+    loop {
+        match call_once(name, &mut call) {
+            Err(Errno(libc::EINTR)) => {}
+            outcome => return outcome,
+        }
+    }
+}
+
+/// Takes ownership of what a call that makes a descriptor returned.
+///
+/// # Safety
+/// `fd` is open and nothing else owns it.
+unsafe fn own(fd: usize) -> OwnedFd {
+    // SAFETY: the caller's promise.
+    unsafe { OwnedFd::from_raw_fd(fd as RawFd) }
+}
+
+/// A return value of any width, negative on failure.
+struct Returned(i64);
+
+impl From<i32> for Returned {
+    fn from(value: i32) -> Self {
+        Self(value.into())
+    }
+}
+
+impl From<i64> for Returned {
+    fn from(value: i64) -> Self {
+        Self(value)
+    }
+}
+
+impl From<isize> for Returned {
+    fn from(value: isize) -> Self {
+        Self(value as i64)
+    }
+}
