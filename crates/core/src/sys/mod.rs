@@ -7,6 +7,7 @@ pub mod fork;
 pub mod io;
 pub mod lookup;
 pub mod mask;
+pub mod signal;
 pub mod socket;
 pub mod time;
 

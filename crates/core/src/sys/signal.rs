@@ -1,0 +1,172 @@
+//! Taking signals away from their dispositions, and reading them from a descriptor.
+
+use super::fork::Process;
+pub use super::mask::SignalSet;
+use super::{Result, call, own};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
+
+const FREE: u8 = 0;
+const CLAIMED: u8 = 1;
+/// Claimed, and the program had not blocked it.
+const BLOCKED: u8 = 2;
+
+/// By signal number, for the whole process. Atomics, as a lock could be held across a fork.
+static CLAIMS: [AtomicU8; 129] = [const { AtomicU8::new(FREE) }; 129];
+
+/// The most instances that a [`Claim`] discards, so that a flood cannot hold it for ever.
+const DISCARD_BUDGET: usize = 1 << 20;
+
+/// How many instances one read of a [`SignalFd`] takes at most.
+pub const READ_BATCH: usize = 32;
+
+/// The signals that the library has blocked, and the program had not.
+pub fn blocked_by_us() -> SignalSet {
+    SignalSet::of(
+        (0..).zip(&CLAIMS).filter(|(_, claim)| claim.load(SeqCst) == BLOCKED).map(|(number, _)| number),
+    )
+}
+
+/// In a new child: unblocks what the library had blocked, and frees every claim.
+pub fn forget_inherited() {
+    blocked_by_us().apply(libc::SIG_UNBLOCK);
+    CLAIMS.iter().for_each(|claim| claim.store(FREE, SeqCst));
+}
+
+/// Whether a signal can be blocked. The C library keeps a few numbers for itself.
+pub fn is_blockable(number: i32) -> bool {
+    !matches!(number, libc::SIGKILL | libc::SIGSTOP) && SignalSet::of([number]).contains(number)
+}
+
+/// An operating-system thread. Each has a signal mask of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Thread(libc::pid_t);
+
+impl Thread {
+    /// The calling thread.
+    pub fn current() -> Self {
+        // SAFETY: the call takes nothing and cannot fail.
+        Self(unsafe { libc::syscall(libc::SYS_gettid) } as libc::pid_t)
+    }
+}
+
+/// The sole right to one signal in this process. The signal is blocked while this lives.
+pub struct Claim {
+    number: i32,
+    process: Process,
+    thread: Thread,
+}
+
+impl Claim {
+    /// `None` if the signal is claimed already. It must be [blockable](is_blockable).
+    pub fn new(number: i32) -> Option<Self> {
+        let claim = &CLAIMS[number as usize];
+        claim.compare_exchange(FREE, CLAIMED, SeqCst, SeqCst).ok()?;
+        if !SignalSet::of([number]).apply(libc::SIG_BLOCK).contains(number) {
+            claim.store(BLOCKED, SeqCst);
+        }
+        Some(Self { number, process: Process::current(), thread: Thread::current() })
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if !self.process.is_current() {
+            return;
+        }
+        let claim = &CLAIMS[self.number as usize];
+        // A finished ithread is destroyed by the thread that joins it, whose mask we never changed.
+        if claim.load(SeqCst) == BLOCKED && self.thread == Thread::current() {
+            let signal = SignalSet::of([self.number]);
+            discard_pending(&signal);
+            signal.apply(libc::SIG_UNBLOCK);
+        }
+        claim.store(FREE, SeqCst);
+    }
+}
+
+/// What was sent to a subscriber must not reach the disposition, which may be to kill the process.
+fn discard_pending(signals: &SignalSet) {
+    let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    for _ in 0..DISCARD_BUDGET {
+        // SAFETY: the set and the timeout outlive the call, and no details are asked for.
+        if call("sigtimedwait", || unsafe { libc::sigtimedwait(&signals.0, null_mut(), &at_once) }).is_err() {
+            break;
+        }
+    }
+}
+
+/// signalfd(2): readable while one of its signals is pending.
+pub struct SignalFd(OwnedFd);
+
+impl SignalFd {
+    /// A nonblocking, close-on-exec descriptor that takes no signal yet.
+    pub fn new() -> Result<Self> {
+        let (none, flags) = (SignalSet::of([]), libc::SFD_NONBLOCK | libc::SFD_CLOEXEC);
+        // SAFETY: the set outlives the call, and the descriptor is new.
+        unsafe { Ok(Self(own(call("signalfd", || libc::signalfd(-1, &none.0, flags))?))) }
+    }
+
+    /// Its descriptor number.
+    pub fn fd(&self) -> RawFd {
+        self.0.as_raw_fd()
+    }
+
+    /// Replaces the signals that it takes, for every process that shares it.
+    pub fn set(&self, signals: &SignalSet) -> Result<()> {
+        // SAFETY: the set outlives the call.
+        call("signalfd", || unsafe { libc::signalfd(self.fd(), &signals.0, 0) }).map(drop)
+    }
+
+    /// Takes pending instances, passes the number of each to `each`, and returns how many they were.
+    pub fn read(&self, mut each: impl FnMut(i32)) -> Result<usize> {
+        let mut records = [const { MaybeUninit::<libc::signalfd_siginfo>::uninit() }; READ_BATCH];
+        let room = size_of_val(&records);
+        // SAFETY: `records` has that much room.
+        let bytes = call("read", || unsafe { libc::read(self.fd(), records.as_mut_ptr().cast(), room) })?;
+        let filled = &records[..bytes / size_of::<libc::signalfd_siginfo>()];
+        for record in filled {
+            // SAFETY: the kernel writes whole records.
+            each(unsafe { record.assume_init_ref() }.ssi_signo as i32);
+        }
+        Ok(filled.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_blocked(number: i32) -> bool {
+        SignalSet::of([]).apply(libc::SIG_BLOCK).contains(number)
+    }
+
+    #[test]
+    fn a_claim_is_exclusive_and_undoes_its_own_block() {
+        let number = libc::SIGRTMIN() + 5;
+        let claim = Claim::new(number);
+        assert!(claim.is_some() && Claim::new(number).is_none());
+        assert!(is_blocked(number) && blocked_by_us().contains(number));
+        drop(claim);
+        assert!(!is_blocked(number) && !blocked_by_us().contains(number));
+    }
+
+    #[test]
+    fn a_block_of_the_program_stays_the_programs() {
+        let number = libc::SIGRTMIN() + 6;
+        SignalSet::of([number]).apply(libc::SIG_BLOCK);
+        let claim = Claim::new(number);
+        assert!(claim.is_some() && !blocked_by_us().contains(number));
+        drop(claim);
+        assert!(is_blocked(number));
+    }
+
+    #[test]
+    fn only_real_catchable_signals_are_blockable() {
+        assert!([1, libc::SIGTERM, libc::SIGRTMAX()].into_iter().all(is_blockable));
+        let others = [-1, 0, libc::SIGKILL, libc::SIGSTOP, libc::SIGRTMIN() - 1, libc::SIGRTMAX() + 1];
+        assert!(!others.into_iter().any(is_blockable));
+    }
+}
