@@ -51,6 +51,12 @@ callbacks! {
     OnStderrEof = c"on_stderr_eof",
     OnStdinDrain = c"on_stdin_drain",
     OnExit = c"on_exit",
+    ConsumerCreate = c"consumer_create",
+    ConsumerMessage = c"consumer_message",
+    ConsumerInput = c"consumer_input",
+    ConsumerFlush = c"consumer_flush",
+    ConsumerEvent = c"consumer_event",
+    ConsumerSwap = c"consumer_swap",
 }
 
 /// What a callback is passed.

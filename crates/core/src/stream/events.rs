@@ -15,6 +15,9 @@ impl Stream {
     #[inline]
     fn next_call(&mut self, cx: &mut Context<'_>) -> Option<Call> {
         loop {
+            if let Some(call) = self.consumer.is_some().then(|| self.next_for_consumer(cx)).flatten() {
+                return Some(call);
+            }
             if !self.is_sound() {
                 return self.next_in_trouble(cx);
             }
@@ -149,11 +152,17 @@ impl Resource for Stream {
         self.next_call(cx).map(Next::Call)
     }
 
-    fn finish(&mut self, cx: &mut Context<'_>, callback: Callback, _died: bool) {
+    fn finish(&mut self, cx: &mut Context<'_>, callback: Callback, died: bool) {
         match callback {
             Callback::OnData | Callback::OnMessage | Callback::OnMessages => self.input.is_delivering = false,
             Callback::OnError => self.close(cx),
-            Callback::OnClose => cx.release(),
+            Callback::OnClose => self.release(cx),
+            Callback::ConsumerCreate
+            | Callback::ConsumerMessage
+            | Callback::ConsumerInput
+            | Callback::ConsumerFlush
+            | Callback::ConsumerEvent
+            | Callback::ConsumerSwap => self.leave_provider(cx, callback, died),
             Callback::ConfigureSocket => {
                 if let (Phase::Connecting(connector), true) = (&mut self.phase, cx.is_ours()) {
                     connector.hook_returned(cx);
@@ -181,6 +190,7 @@ impl Resource for Stream {
 
     fn abandon(&mut self, cx: &mut Context<'_>, why: Abandonment) {
         self.owed.close = false;
+        self.consumer.iter_mut().for_each(|consumer| consumer.silence());
         if !self.is_terminal() {
             self.terminate(cx, why.state("closed"));
         }

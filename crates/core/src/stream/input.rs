@@ -2,6 +2,7 @@
 
 use super::Stream;
 use super::buffer::Buffer;
+use super::consumer::Ending;
 use super::link::io_error;
 use crate::callback::{Arguments, Call, Callback};
 use crate::error::{Error, Result, refuse};
@@ -90,7 +91,12 @@ impl Stream {
     /// Whether our own side is holding input back.
     #[inline]
     pub(super) fn is_input_withheld(&self) -> bool {
-        self.input.is_paused || self.is_relay_stalled()
+        self.input.is_paused
+            || self.is_relay_stalled()
+            || self
+                .consumer
+                .as_ref()
+                .is_some_and(|consumer| consumer.withholds_input() && !self.is_relaying())
     }
 
     #[inline]
@@ -113,6 +119,7 @@ impl Stream {
             self.relay_input(cx);
         } else if self.input_flows() && self.is_attached {
             let call = match (&self.policy.framer, self.policy.tuning.message_batch_size) {
+                _ if self.consumer.is_some() => self.next_delivery(cx),
                 (None, _) => self.next_data(cx),
                 (Some(_), 0) => self.next_message(cx),
                 (Some(_), size) => self.next_batch(cx, size),
@@ -121,6 +128,9 @@ impl Stream {
                 self.input.is_delivering = true;
                 return call;
             }
+        }
+        if let Some(call) = self.consumer.is_some().then(|| self.next_flush(cx)).flatten() {
+            return Some(call);
         }
         if self.input.side == Side::Ending { self.next_at_end(cx) } else { None }
     }
@@ -136,8 +146,8 @@ impl Stream {
         (count > 0).then_some(call)
     }
 
-    #[inline]
-    fn next_message(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+    #[inline(always)]
+    pub(super) fn next_message(&mut self, cx: &mut Context<'_>) -> Option<Call> {
         let frame = match self.input.ahead.take() {
             Some(frame) => frame,
             None => self.read_frame(cx, 0).unwrap_or_else(|error| self.reject(cx, &error))?,
@@ -203,7 +213,7 @@ impl Stream {
 
     #[cold]
     pub(super) fn reject<T>(&mut self, cx: &mut Context<'_>, reason: &dyn std::fmt::Display) -> Option<T> {
-        self.fail(cx, Error::new("framing", "frame", reason.to_string()));
+        self.fail_input(cx, Ending::FramingError, Error::new("framing", "frame", reason.to_string()));
         None
     }
 
@@ -256,7 +266,7 @@ impl Stream {
     #[cold]
     fn next_at_end(&mut self, cx: &mut Context<'_>) -> Option<Call> {
         if let Some(error) = self.input.failure.take() {
-            self.fail(cx, error);
+            self.fail_input(cx, Ending::ReadError, error);
         }
         self.release_replies(cx);
         if !(self.input_flows() && self.is_sound()) {
@@ -265,13 +275,16 @@ impl Stream {
         self.input.truncated = self.input.buffer.held().len();
         self.end_sink(cx);
         self.finish_input(cx, Side::Eof);
-        Some(cx.call(Callback::OnEof).guarded())
+        self.announce_eof(cx)
     }
 
     pub(super) fn finish_input(&mut self, cx: &mut Context<'_>, side: Side) {
         self.input.side = side;
         self.input.discard(cx);
         self.link.finish_reading(cx);
+        if self.consumer.is_some() {
+            cx.wake();
+        }
         self.rearm(cx);
     }
 

@@ -3,6 +3,7 @@
 //! This file holds the state and its life cycle; each other file adds one concern to [`Stream`].
 
 mod buffer;
+mod consumer;
 mod deadlines;
 mod events;
 mod input;
@@ -14,6 +15,7 @@ mod secure;
 mod setup;
 mod view;
 
+pub use consumer::Provider;
 pub use deadlines::When;
 pub use policy::{Coalescing, Policy, StreamPolicy, Timeouts, Tuning};
 
@@ -22,6 +24,7 @@ use crate::error::{Error, Result, refuse};
 use crate::resource::Context;
 use crate::socket::connector::Connector;
 use crate::sys::address::Address;
+use consumer::Consumer;
 use deadlines::Deadlines;
 use input::Input;
 use link::Link;
@@ -69,6 +72,7 @@ pub struct Stream {
     output: Output,
     deadlines: Deadlines,
     relays: Option<Box<Relays>>,
+    consumer: Option<Box<Consumer>>,
     trouble: Trouble,
     owed: Owed,
     /// Local and peer.
@@ -136,7 +140,7 @@ impl Stream {
         self.prepare_detach(cx)?;
         self.link.descriptors().for_each(Descriptor::disown);
         self.terminate(cx, "detached");
-        cx.release();
+        self.release(cx);
         Ok(())
     }
 
@@ -184,6 +188,7 @@ impl Stream {
         }
         let policy = Policy { tuning, ..Policy::clone(&self.policy) };
         policy.check()?;
+        self.consumer.iter().try_for_each(|consumer| consumer.check(&tuning))?;
         self.release_held(cx);
         let before = std::mem::replace(&mut self.policy, Rc::new(policy)).tuning.timeouts;
         self.input.forget_frames();
@@ -221,6 +226,7 @@ impl Stream {
         self.owed.drain = false;
         self.notify_sources(cx);
         self.input.forget_frames();
+        self.consumer.iter_mut().for_each(|consumer| consumer.offer_again());
         self.preload(returned);
         self.redeliver_now(cx);
         Ok(())

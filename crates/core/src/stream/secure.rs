@@ -59,6 +59,13 @@ impl Secure {
         }
     }
 
+    /// Adds input that was out on loan when the transport was put in place.
+    pub fn take_back(&mut self, bytes: &[u8]) {
+        if let Stage::Waiting { received, .. } = &mut self.stage {
+            received.splice(..0, bytes.iter().copied());
+        }
+    }
+
     pub fn holds_input(&self) -> bool {
         self.is_established() && !self.wants_write && self.transport.holds_input()
     }

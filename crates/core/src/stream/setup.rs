@@ -22,6 +22,7 @@ impl Stream {
             output: Output::new(has_write),
             deadlines: Deadlines::default(),
             relays: None,
+            consumer: None,
             trouble: Trouble::None,
             owed: Owed::default(),
             addresses: None,
