@@ -16,6 +16,7 @@ pub mod io;
 pub mod listener;
 pub mod output_queue;
 mod poller;
+pub mod process;
 pub mod resolver;
 pub mod resource;
 mod runtime;

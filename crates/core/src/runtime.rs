@@ -22,6 +22,7 @@ pub struct Runtime {
     pub(crate) ios: Table<Io>,
     pub(crate) deferred: Table<Deferred>,
     pub(crate) resources: Table<Entry>,
+    pub(crate) processes: crate::process::Index,
     pub(crate) changes: Changes,
     pub(crate) arguments: Vec<Value>,
     /// The method just called left callbacks to run before it returns.
@@ -48,6 +49,7 @@ impl Default for Runtime {
             ios: Table::new(Kind::Io),
             deferred: Table::new(Kind::Deferred),
             resources: Table::new(Kind::Resource),
+            processes: Default::default(),
             changes: Changes::default(),
             arguments: Vec::new(),
             follow_up: false,

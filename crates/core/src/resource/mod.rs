@@ -120,6 +120,11 @@ pub trait Resource: AsAny {
         None
     }
 
+    /// Whether `run_until_idle` waits for it; asked once. A Signal alone gives nothing to wait for.
+    fn keeps_loop_busy(&self) -> bool {
+        self.kind().is_some_and(|kind| kind != ResourceKind::Signal)
+    }
+
     /// Starts on `cx`'s Loop. After an error it must have nothing registered.
     fn attach(&mut self, cx: &mut Context<'_>) -> Result<()> {
         Ok(())

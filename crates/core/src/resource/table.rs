@@ -30,6 +30,7 @@ pub(crate) struct Entry {
     pub body: Option<Box<dyn Resource>>,
     pub kind: Option<ResourceKind>,
     pub drops_data: bool,
+    keeps_loop_busy: bool,
     pub standing: Standing,
     pub home: Handle,
     /// Its index among the Loop's members.
@@ -50,11 +51,6 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
-    /// A Signal alone gives `run_until_idle` nothing to wait for.
-    fn keeps_loop_busy(&self) -> bool {
-        self.kind.is_some_and(|kind| kind != ResourceKind::Signal)
-    }
-
     pub fn is_ours(&self) -> bool {
         !self.standing.is_member() || self.process.is_current()
     }
@@ -67,6 +63,7 @@ impl Runtime {
             owner,
             kind: body.kind(),
             drops_data: body.drops_data(),
+            keeps_loop_busy: body.keeps_loop_busy(),
             body: Some(Box::new(body)),
             standing: Standing::Unattached,
             home: Handle::NONE,
@@ -158,7 +155,7 @@ impl Runtime {
         (entry.standing, entry.home, entry.process) = (Standing::Current, home, Process::current());
         entry.position = event_loop.members.len() as u32;
         event_loop.members.push(handle);
-        event_loop.busy_members += usize::from(entry.keeps_loop_busy());
+        event_loop.busy_members += usize::from(entry.keeps_loop_busy);
         if let Some(kind) = entry.kind {
             event_loop.census[kind as usize] += 1;
         }
@@ -223,7 +220,7 @@ impl Runtime {
         let entry = self.resources.at(handle.index());
         let (event_loop, position) = (self.loops.at(entry.home.index()), entry.position);
         self.changes.push(entry.owner, CHANGE_LET_GO);
-        event_loop.busy_members -= usize::from(entry.keeps_loop_busy());
+        event_loop.busy_members -= usize::from(entry.keeps_loop_busy);
         event_loop.members.swap_remove(position as usize);
         if let Some(moved) = event_loop.members.get(position as usize) {
             self.resources.at(moved.index()).position = position;

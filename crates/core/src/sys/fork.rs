@@ -29,6 +29,11 @@ pub fn count() -> u32 {
     FORKS.load(Relaxed)
 }
 
+/// posix_spawn(3) copies the descriptors too, but runs no fork handler.
+pub(super) fn count_spawn() {
+    FORKS.fetch_add(1, Relaxed);
+}
+
 /// Starts following forks. May be called any number of times.
 pub fn follow() {
     extern "C" fn before() {

@@ -7,8 +7,10 @@ pub mod fork;
 pub mod io;
 pub mod lookup;
 pub mod mask;
+pub mod process;
 pub mod signal;
 pub mod socket;
+pub mod spawn;
 pub mod time;
 
 use std::ffi::CStr;
