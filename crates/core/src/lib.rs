@@ -25,6 +25,7 @@ mod stats;
 pub mod stream;
 pub mod sys;
 pub mod timer;
+pub mod tls;
 pub mod transport;
 pub mod turn;
 pub mod value;

@@ -11,6 +11,7 @@ use crate::resolver::Resolver;
 use crate::resource::Entry;
 use crate::sys;
 use crate::timer::Timer;
+use crate::tls::Contexts;
 use crate::value::Value;
 use crate::watch::Watch;
 
@@ -37,6 +38,8 @@ pub struct Runtime {
     pub clock: Clock,
     /// Looks up names on worker threads.
     pub resolver: Resolver,
+    /// What TLS connections share.
+    pub tls: Contexts,
 }
 
 impl Default for Runtime {
@@ -58,6 +61,7 @@ impl Default for Runtime {
             scratch: Vec::new(),
             clock: Clock::default(),
             resolver: Resolver::default(),
+            tls: Contexts::default(),
         }
     }
 }

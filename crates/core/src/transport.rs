@@ -37,7 +37,7 @@ pub enum Ceremony {
 /// the transport when it closes.
 pub trait Transport {
     /// Called once. `received` was read from the socket earlier, and comes before all else.
-    fn start(&mut self, fd: RawFd, received: Vec<u8>) -> Result<(), Box<Error>>;
+    fn start(&mut self, fd: RawFd, received: &[u8]);
 
     /// Carries the handshake on; `Ok` when it is complete.
     fn handshake(&mut self) -> Attempt<()>;
@@ -45,8 +45,8 @@ pub trait Transport {
     /// Appends at most `limit` bytes to `buffer`.
     fn read(&mut self, buffer: &mut Vec<u8>, limit: usize) -> Attempt<Received>;
 
-    /// Writes a prefix of `bytes`, which is not empty. After `WantsWrite` the same bytes are offered
-    /// again, perhaps at another address and with more behind them. It never gives `WantsRead`.
+    /// Writes a prefix of `bytes`, which is not empty. After a wait the same bytes are offered
+    /// again, perhaps at another address and with more behind them. After `WantsRead`, a `read` comes first.
     fn write(&mut self, bytes: &[u8]) -> Attempt<usize>;
 
     /// Tells the peer that output has ended; `Ok` once that is written.

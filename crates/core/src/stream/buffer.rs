@@ -7,7 +7,7 @@
 const SHORT_TAIL: usize = 2048;
 
 #[derive(Default)]
-pub(super) struct Buffer {
+pub(crate) struct Buffer {
     bytes: Vec<u8>,
     start: usize,
     is_leased: bool,

@@ -80,6 +80,13 @@ impl Input {
         (self.scan, self.ahead) = (Scan::default(), None);
     }
 
+    /// An end that was read and not yet reported is left for the next reader to find.
+    pub fn forget_end(&mut self) {
+        if self.side == Side::Ending {
+            (self.side, self.failure) = (Side::Open, None);
+        }
+    }
+
     pub fn discard(&mut self, cx: &mut Context<'_>) {
         self.forget_frames();
         self.buffer.discard();
@@ -296,7 +303,7 @@ impl Stream {
             return;
         }
         // A stream that is reading meets a socket error by itself, after the bytes that preceded it.
-        if !self.wants_input() {
+        if !self.wants_input() || self.secure.as_ref().is_some_and(|secure| !secure.is_established()) {
             self.check_socket(cx);
         } else if self.secure.as_ref().is_some_and(|secure| secure.holds_input()) {
             cx.later();

@@ -15,6 +15,7 @@ mod secure;
 mod setup;
 mod view;
 
+pub(crate) use buffer::Buffer;
 pub use consumer::Provider;
 pub use deadlines::When;
 pub use policy::{Coalescing, Policy, StreamPolicy, Timeouts, Tuning};

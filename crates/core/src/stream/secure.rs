@@ -24,6 +24,8 @@ pub(super) struct Secure {
     pub deadline: Option<u64>,
     /// A handshake, read or shutdown cannot go on until the socket is writable.
     wants_write: bool,
+    /// A write cannot go on until more has been read.
+    wants_read: bool,
     /// False after `start_tls`, when `on_ready` has had its moment.
     announces_ready: bool,
 }
@@ -39,7 +41,9 @@ impl Secure {
         match self.stage {
             Stage::Waiting { cleartext, .. } => (false, cleartext > 0),
             Stage::Handshake => (!self.wants_write, self.wants_write),
-            Stage::Established => (read && !self.wants_write, write || (read && self.wants_write)),
+            Stage::Established => {
+                (read && !self.wants_write, (write && !self.wants_read) || (read && self.wants_write))
+            }
             Stage::ShuttingDown => (read, true),
         }
     }
@@ -71,6 +75,7 @@ impl Secure {
     }
 
     pub fn read(&mut self, buffer: &mut Vec<u8>, limit: usize) -> Attempt<Received> {
+        self.wants_read = false;
         self.transport
             .read(buffer, limit)
             .inspect_err(|halt| self.wants_write = matches!(halt, Halt::WantsWrite))
@@ -78,7 +83,10 @@ impl Secure {
 
     /// Writes record after record, until the socket is full.
     pub fn write(&mut self, bytes: &[u8]) -> Attempt<usize> {
-        let mut sent = self.transport.write(bytes)?;
+        let mut sent = self
+            .transport
+            .write(bytes)
+            .inspect_err(|halt| self.wants_read = matches!(halt, Halt::WantsRead))?;
         while sent < bytes.len() {
             match self.transport.write(&bytes[sent..]) {
                 Ok(count) => sent += count,
@@ -133,9 +141,16 @@ impl Stream {
             received: self.input.buffer.held().to_vec(),
         };
         self.input.discard(cx);
+        self.input.forget_end();
         let announces_ready = std::mem::take(&mut self.owed.ready) || !is_upgrade;
-        self.secure =
-            Some(Box::new(Secure { transport, stage, deadline: None, wants_write: false, announces_ready }));
+        self.secure = Some(Box::new(Secure {
+            transport,
+            stage,
+            deadline: None,
+            wants_write: false,
+            wants_read: false,
+            announces_ready,
+        }));
         cx.later();
         self.settle(cx);
         Ok(())
@@ -158,9 +173,7 @@ impl Stream {
             return;
         };
         if let Stage::Waiting { cleartext: 0, received } = &mut secure.stage {
-            if let Err(error) = secure.transport.start(fd, std::mem::take(received)) {
-                return self.fail(cx, error);
-            }
+            secure.transport.start(fd, received);
             secure.enter(Stage::Handshake, Ceremony::Handshake, cx.now());
         }
         if !matches!(secure.stage, Stage::Handshake) {

@@ -12,6 +12,7 @@ pub mod signal;
 pub mod socket;
 pub mod spawn;
 pub mod time;
+pub mod x509;
 
 use std::ffi::CStr;
 use std::fmt;
