@@ -49,6 +49,8 @@ pub(crate) struct Loop {
     /// Registrations that a callback ended; their accessors answer until the turn ends.
     pub ended_watches: Vec<Handle>,
     pub io: Groups,
+    /// The member that reads signals for the others. It finds nothing while there is no Signal.
+    pub signal_hub: Handle,
     pub deferred: Queue,
     pub fork_requests: Queue,
     /// Drives on the stack, less one that has stepped aside for a fork request.
@@ -114,6 +116,7 @@ impl Runtime {
             watches: BTreeMap::new(),
             ended_watches: Vec::new(),
             io: Groups::default(),
+            signal_hub: Handle::NONE,
             deferred: Queue::default(),
             fork_requests: Queue::default(),
             depth: 0,

@@ -60,13 +60,22 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// `None` if the signal is claimed already. It must be [blockable](is_blockable).
-    pub fn new(number: i32) -> Option<Self> {
-        let claim = &CLAIMS[number as usize];
-        claim.compare_exchange(FREE, CLAIMED, SeqCst, SeqCst).ok()?;
-        if !SignalSet::of([number]).apply(libc::SIG_BLOCK).contains(number) {
-            claim.store(BLOCKED, SeqCst);
+    /// Claims all the signals, or names one that is taken. They must be [blockable](is_blockable).
+    pub fn all(numbers: &[i32]) -> std::result::Result<Vec<Self>, i32> {
+        // Nothing is blocked until all are ours: undoing a block would discard what came meanwhile.
+        let claims = numbers.iter().map(|&number| Self::reserve(number).ok_or(number));
+        let claims = claims.collect::<std::result::Result<Vec<_>, _>>()?;
+        if !claims.is_empty() {
+            let before = SignalSet::of(numbers.iter().copied()).apply(libc::SIG_BLOCK);
+            for &number in numbers.iter().filter(|&&number| !before.contains(number)) {
+                CLAIMS[number as usize].store(BLOCKED, SeqCst);
+            }
         }
+        Ok(claims)
+    }
+
+    fn reserve(number: i32) -> Option<Self> {
+        CLAIMS[number as usize].compare_exchange(FREE, CLAIMED, SeqCst, SeqCst).ok()?;
         Some(Self { number, process: Process::current(), thread: Thread::current() })
     }
 }
@@ -146,9 +155,10 @@ mod tests {
     #[test]
     fn a_claim_is_exclusive_and_undoes_its_own_block() {
         let number = libc::SIGRTMIN() + 5;
-        let claim = Claim::new(number);
-        assert!(claim.is_some() && Claim::new(number).is_none());
+        let claim = Claim::all(&[number]);
+        assert!(claim.is_ok() && Claim::all(&[number + 2, number]).err() == Some(number));
         assert!(is_blocked(number) && blocked_by_us().contains(number));
+        assert!(!is_blocked(number + 2) && Claim::all(&[number + 2]).is_ok());
         drop(claim);
         assert!(!is_blocked(number) && !blocked_by_us().contains(number));
     }
@@ -157,8 +167,8 @@ mod tests {
     fn a_block_of_the_program_stays_the_programs() {
         let number = libc::SIGRTMIN() + 6;
         SignalSet::of([number]).apply(libc::SIG_BLOCK);
-        let claim = Claim::new(number);
-        assert!(claim.is_some() && !blocked_by_us().contains(number));
+        let claim = Claim::all(&[number]);
+        assert!(claim.is_ok() && !blocked_by_us().contains(number));
         drop(claim);
         assert!(is_blocked(number));
     }
