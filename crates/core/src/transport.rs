@@ -42,7 +42,7 @@ pub trait Transport {
     /// Carries the handshake on; `Ok` when it is complete.
     fn handshake(&mut self) -> Attempt<()>;
 
-    /// Appends at most `limit` bytes to `buffer`.
+    /// Appends at most `limit` bytes to `buffer`. It never gives `WantsWrite`.
     fn read(&mut self, buffer: &mut Vec<u8>, limit: usize) -> Attempt<Received>;
 
     /// Writes a prefix of `bytes`, which is not empty. After a wait the same bytes are offered

@@ -108,7 +108,7 @@ impl Stream {
             self.input.note(ready, self.policy.tuning.read_budget_bytes);
         }
         if self.secure.is_some() {
-            self.ready_when_secure(cx, ready);
+            self.ready_when_secure(cx);
         }
         // After a reset, what the peer sent first is delivered before a write can fail.
         if ready.has(Events::WRITE | Events::HANG_UP) && !(ready.has(Events::ERROR) && self.link.is_socket())

@@ -22,7 +22,7 @@ pub(super) struct Secure {
     transport: Box<dyn Transport>,
     stage: Stage,
     pub deadline: Option<u64>,
-    /// A handshake, read or shutdown cannot go on until the socket is writable.
+    /// The handshake cannot go on until the socket is writable.
     wants_write: bool,
     /// A write cannot go on until more has been read.
     wants_read: bool,
@@ -41,9 +41,7 @@ impl Secure {
         match self.stage {
             Stage::Waiting { cleartext, .. } => (false, cleartext > 0),
             Stage::Handshake => (!self.wants_write, self.wants_write),
-            Stage::Established => {
-                (read && !self.wants_write, (write && !self.wants_read) || (read && self.wants_write))
-            }
+            Stage::Established => (read, write && !self.wants_read),
             Stage::ShuttingDown => (read, true),
         }
     }
@@ -71,14 +69,12 @@ impl Secure {
     }
 
     pub fn holds_input(&self) -> bool {
-        self.is_established() && !self.wants_write && self.transport.holds_input()
+        self.is_established() && self.transport.holds_input()
     }
 
     pub fn read(&mut self, buffer: &mut Vec<u8>, limit: usize) -> Attempt<Received> {
         self.wants_read = false;
-        self.transport
-            .read(buffer, limit)
-            .inspect_err(|halt| self.wants_write = matches!(halt, Halt::WantsWrite))
+        self.transport.read(buffer, limit)
     }
 
     /// Writes record after record, until the socket is full.
@@ -156,14 +152,11 @@ impl Stream {
         Ok(())
     }
 
-    pub(super) fn ready_when_secure(&mut self, cx: &mut Context<'_>, ready: Events) {
+    pub(super) fn ready_when_secure(&mut self, cx: &mut Context<'_>) {
         self.advance_ceremony(cx);
-        let Some(secure) = self.secure.as_mut().filter(|secure| secure.is_established()) else { return };
-        let can_read_on = ready.has(Events::WRITE) && std::mem::take(&mut secure.wants_write);
-        self.input.note(
-            Events::READ.when(can_read_on || secure.holds_input()),
-            self.policy.tuning.read_budget_bytes,
-        );
+        if self.secure.as_ref().is_some_and(|secure| secure.holds_input()) {
+            self.input.note(Events::READ, self.policy.tuning.read_budget_bytes);
+        }
     }
 
     /// Starts the handshake when its time has come, and carries it on.
@@ -186,7 +179,7 @@ impl Stream {
                 self.rearm(cx);
             }
             Ok(()) => {
-                (secure.stage, secure.deadline, secure.wants_write) = (Stage::Established, None, false);
+                (secure.stage, secure.deadline) = (Stage::Established, None);
                 (self.owed.transport_ready, self.owed.ready) = (true, secure.announces_ready);
                 if let Err(errno) = self.start_clocks(cx) {
                     return self.fail(cx, Error::unwatchable(errno));

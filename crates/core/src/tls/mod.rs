@@ -3,6 +3,7 @@
 //! Settings become a context, which many connections share. A [`Session`] is one connection.
 
 mod client;
+mod connection;
 mod files;
 mod report;
 mod server;
@@ -67,12 +68,7 @@ fn new_context(method: SslMethod) -> std::result::Result<SslContextBuilder, Erro
         context.set_min_proto_version(Some(SslVersion::TLS1_2))?;
     }
     context.set_options(SslOptions::NO_COMPRESSION | SslOptions::NO_RENEGOTIATION);
-    context.set_mode(
-        SslMode::ENABLE_PARTIAL_WRITE
-            | SslMode::ACCEPT_MOVING_WRITE_BUFFER
-            | SslMode::RELEASE_BUFFERS
-            | SslMode::NO_AUTO_CHAIN,
-    );
+    context.set_mode(SslMode::RELEASE_BUFFERS | SslMode::NO_AUTO_CHAIN);
     // Servers resume through tickets, which take no memory.
     context.set_session_cache_mode(SslSessionCacheMode::OFF);
     Ok(context)

@@ -1,15 +1,22 @@
 //! The socket as OpenSSL sees it.
 //!
-//! We read ahead, not OpenSSL: one `recv` brings several records, and we know what is left of them.
+//! OpenSSL reads from one buffer and writes to another, and makes no system call. So one `recv` or
+//! `send` carries several records, and no write is ever left half done, which would rule out
+//! reading meanwhile (SSL_get_error(3)).
 
 use crate::stream::Buffer;
-use crate::sys::{self, Errno, socket};
+use crate::sys::{self, socket};
 use std::cell::RefCell;
 use std::io::{self, IoSlice, Read, Write};
 use std::os::fd::RawFd;
 
-/// Four full records, with the most that a cipher adds to each.
-const READ_AHEAD: usize = 4 * (16384 + 512);
+/// The most plaintext in one record.
+pub(super) const RECORD: usize = 16384;
+/// The plaintext that one system call is meant to carry.
+pub(super) const BATCH: usize = 4 * RECORD;
+/// More than any cipher adds to a batch.
+const OVERHEAD: usize = 512;
+const READ_AHEAD: usize = BATCH + OVERHEAD;
 
 thread_local! {
     /// On lease to one wire at a time, so that an idle connection holds no buffer.
@@ -22,9 +29,7 @@ pub(super) struct Wire {
     incoming: Buffer,
     /// The last `receive` took all it could, so the socket probably has more.
     pub was_full: bool,
-    /// Records that OpenSSL counts as written. They leave by `send_gathered`, or with the next record.
-    gathered: Vec<u8>,
-    pub is_gathering: bool,
+    outgoing: Vec<u8>,
 }
 
 impl Wire {
@@ -52,19 +57,22 @@ impl Wire {
         SHARED.with_borrow_mut(|shared| self.incoming.settle(shared));
     }
 
-    pub fn send_gathered(&mut self) -> sys::Result<()> {
-        while !self.gathered.is_empty() {
-            self.send_behind_gathered(&[])?;
-        }
-        Ok(())
+    /// How many of OpenSSL's bytes have yet to leave.
+    pub fn unsent(&self) -> usize {
+        self.outgoing.len()
     }
 
-    /// Returns how much of `bytes` left.
-    fn send_behind_gathered(&mut self, bytes: &[u8]) -> sys::Result<usize> {
-        let sent = socket::send(self.fd, &[IoSlice::new(&self.gathered), IoSlice::new(bytes)])?;
-        let of_gathered = sent.min(self.gathered.len());
-        self.gathered = self.gathered[of_gathered..].to_vec();
-        Ok(sent - of_gathered)
+    pub fn make_room(&mut self, plaintext: usize) {
+        self.outgoing.reserve_exact(plaintext + OVERHEAD);
+    }
+
+    /// `Ok` once nothing is unsent.
+    pub fn send(&mut self) -> sys::Result<()> {
+        while !self.outgoing.is_empty() {
+            let sent = socket::send(self.fd, &[IoSlice::new(&self.outgoing)])?;
+            self.outgoing = self.outgoing[sent..].to_vec();
+        }
+        Ok(())
     }
 
     /// Nagle's algorithm holds the peer's first message until its part of the handshake is
@@ -87,16 +95,7 @@ impl Read for Wire {
 
 impl Write for Wire {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.is_gathering {
-            return self.gathered.write(bytes);
-        }
-        let outcome = if self.gathered.is_empty() {
-            socket::send(self.fd, &[IoSlice::new(bytes)])
-        } else {
-            self.send_behind_gathered(bytes)
-                .and_then(|sent| if sent > 0 { Ok(sent) } else { Err(Errno::AGAIN) })
-        };
-        outcome.map_err(|errno| io::Error::from_raw_os_error(errno.0))
+        self.outgoing.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {
