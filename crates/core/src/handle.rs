@@ -2,6 +2,7 @@
 
 /// The host's token for one of its objects. The core only hands it back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
 pub struct Owner(pub u64);
 
 impl Owner {
@@ -24,6 +25,7 @@ pub enum Kind {
 
 /// A kind, a generation and an index. Once its slot is emptied, a handle finds nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(transparent)]
 pub struct Handle(pub u64);
 
 const GENERATION_MASK: u32 = (1 << 28) - 1;

@@ -75,13 +75,11 @@ impl Runtime {
 
     /// The Loop's descriptors and storage.
     pub fn resource_report(&mut self, home: Handle) -> Result<Value> {
-        let (epoll_fd, public, pending) =
-            (self.poll_fd(home)?, self.registrations(home)?, self.pending_deferred(home)?);
+        let (public, pending) = (self.registrations(home)?, self.pending_deferred(home)?);
         let event_loop = self.usable_loop(home)?;
         let (poller, wakeup) = (&event_loop.poller, &event_loop.wakeup);
         let bell = wakeup.bell.as_ref().filter(|_| event_loop.deferred.was_used());
         Ok(Value::record([
-            ("epoll_fd", epoll_fd.into()),
             ("timer_fd", wakeup.timerfd.as_ref().map(|timerfd| timerfd.fd()).into()),
             ("defer_fd", bell.map(|bell| bell.fd()).into()),
             ("public_registrations", public.len().into()),

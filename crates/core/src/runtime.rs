@@ -8,7 +8,7 @@ use crate::event_loop::Loop;
 use crate::handle::{Handle, Kind, Table};
 use crate::io::Io;
 use crate::resolver::Resolver;
-use crate::resource::Entry;
+use crate::resource::{Abandonment, Entry};
 use crate::sys;
 use crate::timer::Timer;
 use crate::tls::Contexts;
@@ -32,6 +32,8 @@ pub struct Runtime {
     pub(crate) holding: Vec<Handle>,
     /// The read buffer, while no resource has leased it.
     pub(crate) read_buffer: Vec<u8>,
+    /// The same, for a batch of datagrams.
+    pub(crate) inbox: Option<Box<sys::packets::Inbox>>,
     /// Where the parts of a small frame are joined.
     pub(crate) scratch: Vec<u8>,
     /// The time that deadlines follow.
@@ -58,6 +60,7 @@ impl Default for Runtime {
             follow_up: false,
             holding: Vec::new(),
             read_buffer: Vec::new(),
+            inbox: None,
             scratch: Vec::new(),
             clock: Clock::default(),
             resolver: Resolver::default(),
@@ -109,6 +112,15 @@ impl Runtime {
             Kind::Nothing | Kind::Loop | Kind::Resource => {}
         }
         Ok(())
+    }
+
+    /// Ends a Timer or any other resource at once, with no callback, in whichever process.
+    pub fn discard(&mut self, handle: Handle) {
+        match handle.kind() {
+            Kind::Timer if self.timer_cancel(handle).is_err() => self.timer_abandon(handle),
+            Kind::Resource => self.abandon(handle, Abandonment::Dropped),
+            _ => {}
+        }
     }
 
     /// The host's object is being destroyed. No callback follows.

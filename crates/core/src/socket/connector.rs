@@ -31,6 +31,8 @@ pub struct Request {
     pub timeout: u64,
     /// Whether `configure_socket` must see each socket.
     pub has_hook: bool,
+    /// Why the connection, once made, cannot be put to use.
+    pub veto: Option<String>,
 }
 
 /// How far it has come.
@@ -279,7 +281,10 @@ impl Connector {
 
     fn win(&mut self, attempt: Attempt) {
         let peer = socket::peer_address(attempt.socket.as_raw_fd()).unwrap_or(attempt.address);
-        self.outcome = Some(Progress::Connected(attempt.socket, peer));
+        self.outcome = Some(match self.request.veto.take() {
+            Some(reason) => Progress::Failed(self.describe(Error::new("connect", "attach", reason))),
+            None => Progress::Connected(attempt.socket, peer),
+        });
     }
 
     fn lose(&mut self, cx: &mut Context<'_>, errno: Errno) -> Failable {

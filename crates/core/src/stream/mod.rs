@@ -181,8 +181,8 @@ impl Stream {
         self.link.watch(cx, read, write)
     }
 
-    /// Changes this one object's tuning. `named` says which timeouts the program set.
-    pub fn tune(&mut self, cx: &mut Context<'_>, tuning: Tuning, named: [bool; 3]) -> Result<()> {
+    /// The policy that `tune` would put in place, unless it would refuse.
+    pub fn check_tuning(&self, tuning: Tuning) -> Result<Policy> {
         self.check_not_closed()?;
         if !self.is_open() {
             return refuse("stream must be established");
@@ -190,6 +190,12 @@ impl Stream {
         let policy = Policy { tuning, ..Policy::clone(&self.policy) };
         policy.check()?;
         self.consumer.iter().try_for_each(|consumer| consumer.check(&tuning))?;
+        Ok(policy)
+    }
+
+    /// Changes this one object's tuning. `named` says which timeouts the program set.
+    pub fn tune(&mut self, cx: &mut Context<'_>, tuning: Tuning, named: [bool; 3]) -> Result<()> {
+        let policy = self.check_tuning(tuning)?;
         self.release_held(cx);
         let before = std::mem::replace(&mut self.policy, Rc::new(policy)).tuning.timeouts;
         self.input.forget_frames();

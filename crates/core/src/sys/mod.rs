@@ -4,9 +4,11 @@
 pub mod address;
 pub mod epoll;
 pub mod fork;
+pub mod inotify;
 pub mod io;
 pub mod lookup;
 pub mod mask;
+pub mod packets;
 pub mod process;
 pub mod signal;
 pub mod socket;

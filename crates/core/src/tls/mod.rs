@@ -12,6 +12,7 @@ mod wire;
 
 pub use client::ClientSettings;
 pub use files::KeyFiles;
+pub use report::Agreement;
 pub use server::{ClientCheck, Server, ServerSettings};
 pub use session::Session;
 

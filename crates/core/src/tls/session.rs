@@ -9,7 +9,7 @@ use crate::resource::Resource;
 use crate::transport::Transport;
 use crate::value::Value;
 use openssl::ssl::{Ssl, SslRef, SslStream};
-use std::cell::{Cell, OnceCell, RefCell, RefMut};
+use std::cell::{OnceCell, RefCell, RefMut};
 use std::rc::Rc;
 
 /// See the module.
@@ -18,7 +18,7 @@ pub struct Session(Rc<Shared>);
 
 struct Shared {
     /// Until a stream takes it.
-    unbound: Cell<Option<(SslStream<Wire>, Limits)>>,
+    unbound: RefCell<Option<(SslStream<Wire>, Limits)>>,
     counters: RefCell<Counters>,
     agreement: OnceCell<Agreement>,
 }
@@ -27,7 +27,7 @@ impl Resource for Session {}
 
 impl Session {
     pub(super) fn new(ssl: Ssl, limits: Limits) -> Result<Self> {
-        let unbound = Cell::new(Some((SslStream::new(ssl, Wire::default())?, limits)));
+        let unbound = RefCell::new(Some((SslStream::new(ssl, Wire::default())?, limits)));
         Ok(Self(Rc::new(Shared { unbound, counters: RefCell::default(), agreement: OnceCell::new() })))
     }
 
@@ -37,6 +37,11 @@ impl Session {
             Some((ssl, limits)) => Ok(Box::new(Connection::new(self.clone(), ssl, limits))),
             None => refuse("TLS transport is already bound to a Stream"),
         }
+    }
+
+    /// Whether a stream has taken it.
+    pub fn is_bound(&self) -> bool {
+        self.0.unbound.borrow().is_none()
     }
 
     /// Once the handshake has succeeded.

@@ -1,0 +1,24 @@
+//! inotify(7).
+
+use super::{Result, call, own};
+use std::ffi::CStr;
+use std::os::fd::{OwnedFd, RawFd};
+
+/// A nonblocking, close-on-exec instance.
+pub fn create() -> Result<OwnedFd> {
+    // SAFETY: no pointers are passed, and the descriptor is new.
+    unsafe { Ok(own(call("inotify_init1", || libc::inotify_init1(libc::IN_NONBLOCK | libc::IN_CLOEXEC))?)) }
+}
+
+/// Returns the watch descriptor of the path's inode.
+pub fn add_watch(fd: RawFd, path: &CStr, mask: u32) -> Result<i32> {
+    // SAFETY: `path` ends in NUL.
+    call("inotify_add_watch", || unsafe { libc::inotify_add_watch(fd, path.as_ptr(), mask) })
+        .map(|wd| wd as i32)
+}
+
+/// Fails only if the kernel has already ended the watch.
+pub fn remove_watch(fd: RawFd, wd: i32) -> Result<()> {
+    // SAFETY: no pointers are passed.
+    call("inotify_rm_watch", || unsafe { libc::inotify_rm_watch(fd, wd) }).map(drop)
+}

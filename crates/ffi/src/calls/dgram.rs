@@ -1,0 +1,79 @@
+//! Calls on a Dgram.
+
+use super::{Request, socket};
+use crate::argument::Argument;
+use linux_event_core::dgram::{self, Dgram, Limits, Policy, Source};
+use linux_event_core::error::Result;
+use linux_event_core::value::Value;
+
+pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
+    let ([first, second], dgram) = ([0, 1].map(|index| request.argument(index)), request.subject::<Dgram>());
+    Ok(match request.name {
+        "new" => request.create(Dgram::open(
+            request.core,
+            source(first)?,
+            &socket::settings(first)?,
+            policy(first)?,
+        )?)?,
+        "connect" => request.create(Dgram::connect(connect_request(first)?, policy(first)?)?)?,
+        "state" => dgram?.state().into(),
+        "is_active" => (dgram?.state() == "active").into(),
+        "is_terminal" => dgram?.is_terminal().into(),
+        "is_connected" => dgram?.is_connected().into(),
+        "is_read_paused" => dgram?.is_paused().into(),
+        "fd" => dgram?.fd().into(),
+        "local" => dgram?.local().cloned().into(),
+        "peer" => dgram?.peer().cloned().into(),
+        "pending_bytes" => dgram?.pending_bytes().into(),
+        "pending_datagrams" => dgram?.pending_datagrams().into(),
+        "option" => request.command(|dgram: &mut Dgram, _| {
+            dgram.option(socket::option(first)?, second.map(Argument::number)?)
+        })?,
+        "pause_read" => request.act(|dgram: &mut Dgram, cx| dgram.set_paused(cx, true))?,
+        "resume_read" => request.act(|dgram: &mut Dgram, cx| dgram.set_paused(cx, false))?,
+        "close" => request.anywhere(Dgram::close)?,
+        "detach" => request.command(Dgram::detach)?,
+        "abort" => request.act(Dgram::abort)?,
+        "hook_died" => request.act(|dgram: &mut Dgram, cx| dgram.fail(cx, socket::hook_error(first)))?,
+        "fail_for_closed_handle" => request.command(Dgram::reject_for_closed_handle)?,
+        "pass_to_handle" => request.anywhere(|dgram: &mut Dgram, _| dgram.pass_to_handle())?,
+        _ => return request.unknown(),
+    })
+}
+
+fn source(options: Argument<'_>) -> Result<Source> {
+    Ok(if let Some(fd) = options.get("fd").map(Argument::integer)? {
+        Source::Adopted { fd, owned: options.get("owns_socket").flag() }
+    } else if let Some(path) = options.get("unix").map(Argument::bytes)? {
+        Source::Unix { path, options: socket::path_options(options)? }
+    } else {
+        Source::Udp { host: options.get("host").bytes()?, port: options.get("port").integer()? }
+    })
+}
+
+fn connect_request(options: Argument<'_>) -> Result<dgram::Request> {
+    Ok(dgram::Request {
+        target: socket::target(options)?,
+        settings: socket::settings(options)?,
+        local: socket::local_binding(options)?,
+        local_path: options
+            .get("local_unix")
+            .map(|path| Ok((path.bytes()?, socket::path_options(options)?)))?,
+        has_hook: options.get("has_hook").flag(),
+    })
+}
+
+fn policy(options: Argument<'_>) -> Result<Policy> {
+    let size = |name| options.get(name).integer();
+    Ok(Policy {
+        max_datagram_size: size("max_datagram_size")?,
+        per_turn: size("max_datagrams_per_tick")?,
+        edge_triggered: options.get("edge_triggered").flag(),
+        limits: Limits {
+            high_watermark: size("high_watermark")?,
+            low_watermark: size("low_watermark")?,
+            max_pending_bytes: size("max_pending_bytes")?,
+            max_pending_datagrams: size("max_pending_datagrams")?,
+        },
+    })
+}

@@ -1,0 +1,55 @@
+//! Calls on a Timer, a Signal or an Event.
+
+use super::{Request, wrong_class};
+use crate::argument::Argument;
+use linux_event_core::clock::seconds;
+use linux_event_core::error::Result;
+use linux_event_core::event::Event;
+use linux_event_core::signal::Signal;
+use linux_event_core::value::Value;
+
+pub(super) fn timer(request: &mut Request<'_>) -> Result<Value> {
+    let Some(timer) = request.core.timer_view(request.handle) else { return wrong_class() };
+    Ok(match request.name {
+        "state" => timer.state.into(),
+        "is_active" => (timer.state == "active").into(),
+        "is_terminal" => (!matches!(timer.state, "active" | "unattached")).into(),
+        "deadline" => timer.deadline.map(seconds).into(),
+        "interval" => seconds(timer.interval).into(),
+        "expirations" => timer.expirations.into(),
+        "loop" => timer.home.and_then(|home| request.core.loop_owner(home)).into(),
+        "abandon" => request.core.discard(request.handle).into(),
+        _ => return request.unknown(),
+    })
+}
+
+pub(super) fn signal(request: &mut Request<'_>) -> Result<Value> {
+    let signal = request.subject::<Signal>();
+    Ok(match request.name {
+        "new" => {
+            let numbers = request.argument(0).items().map(Argument::integer).collect::<Result<Vec<u64>>>()?;
+            request.create(Signal::new(numbers)?)?
+        }
+        "state" => signal?.state().into(),
+        "is_active" => (signal?.state() == "active").into(),
+        "is_terminal" => (signal?.state() == "cancelled").into(),
+        "signals" => Value::list(signal?.numbers().iter().copied()),
+        "cancel" => request.command(Signal::cancel)?,
+        _ => return request.unknown(),
+    })
+}
+
+pub(super) fn event(request: &mut Request<'_>) -> Result<Value> {
+    let event = request.subject::<Event>();
+    Ok(match request.name {
+        "new" => request.create(Event::new()?)?,
+        "signal" => event?.signal(request.argument(0).integer()?)?.into(),
+        "state" => event?.state()?.into(),
+        "is_active" => (event?.state()? == "active").into(),
+        "is_terminal" => event?.is_terminal().into(),
+        "check_data" => event?.check_data()?.into(),
+        "loop" => (event?.state()? == "active").then(|| request.core.loop_of(request.handle)).into(),
+        "cancel" => request.core.command_anywhere(request.handle, Event::cancel)?.into(),
+        _ => return request.unknown(),
+    })
+}

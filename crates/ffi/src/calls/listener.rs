@@ -1,0 +1,66 @@
+//! Calls on a Listener.
+
+use super::{Request, socket};
+use crate::argument::Argument;
+use linux_event_core::error::Result;
+use linux_event_core::listener::{Listener, Pace, Source};
+use linux_event_core::value::Value;
+use std::os::fd::IntoRawFd;
+
+pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
+    let (first, listener) = (request.argument(0), request.subject::<Listener>());
+    Ok(match request.name {
+        "new" => request.create(Listener::open(
+            request.core,
+            source(first)?,
+            &socket::settings(first)?,
+            pace(first)?,
+        )?)?,
+        "state" => listener?.state().into(),
+        "is_running" => matches!(listener?.state(), "listening" | "paused").into(),
+        "is_paused" => (listener?.state() == "paused").into(),
+        "is_terminal" => listener?.fd().is_none().into(),
+        "fd" => listener?.fd().into(),
+        "local" => listener?.local().clone().into(),
+        "path" => listener?.path().map(Vec::from).into(),
+        "accepted" => listener?.accepted().into(),
+        "loop" => listener?.fd().and(request.core.loop_of(request.handle)).into(),
+        "connections" => {
+            let children = listener.map(|_| request.core.children_of(request.handle))?;
+            Value::list(children.into_iter().map(|child| request.core.owner_of(child)))
+        }
+        "pause" => request.command(Listener::pause)?,
+        "resume" => request.command(Listener::resume)?,
+        "close" => request.anywhere(Listener::close)?,
+        "detach" => request.act(Listener::detach)?,
+        "drain" => request
+            .command(|listener: &mut Listener, cx| listener.drain(cx, first.map(Argument::duration)?))?,
+        "pass_to_handle" => request.anywhere(|listener: &mut Listener, _| listener.pass_to_handle())?,
+        "take_arrival" => request.act(|listener: &mut Listener, _| {
+            listener
+                .take_arrival()
+                .map(|(socket, peer)| Value::List(vec![socket.into_raw_fd().into(), peer.into()]))
+        })?,
+        "enrol" => request.core.enrol(request.handle, first.handle())?.into(),
+        _ => return request.unknown(),
+    })
+}
+
+fn source(options: Argument<'_>) -> Result<Source> {
+    let backlog = options.get("backlog").integer()?;
+    Ok(if let Some(fd) = options.get("fd").map(Argument::integer)? {
+        Source::Adopted { fd, owned: options.get("owns_socket").flag() }
+    } else if let Some(path) = options.get("unix").map(Argument::bytes)? {
+        Source::Unix { path, options: socket::path_options(options)?, backlog }
+    } else {
+        Source::Tcp { host: options.get("host").bytes()?, port: options.get("port").integer()?, backlog }
+    })
+}
+
+fn pace(options: Argument<'_>) -> Result<Pace> {
+    Ok(Pace {
+        per_turn: options.get("max_accept_per_tick").integer()?,
+        edge_triggered: options.get("edge_triggered").flag(),
+        retry_after: options.get("retry_after").map(Argument::duration)?,
+    })
+}

@@ -1,0 +1,68 @@
+//! Calls on the handles that `watch`, `io` and `defer` return.
+
+use super::{Request, wrong_class};
+use crate::argument::Argument;
+use linux_event_core::error::Result;
+use linux_event_core::handle::Kind;
+use linux_event_core::sys::epoll::Events;
+use linux_event_core::value::Value;
+use linux_event_core::watch::WatchOptions;
+
+pub(super) fn watch(request: &mut Request<'_>) -> Result<Value> {
+    let ([home, fd, options], watch) = ([0, 1, 2].map(|index| request.argument(index)), request.handle);
+    let core = &mut *request.core;
+    let view = core.watch_view(watch);
+    Ok(match request.name {
+        "new" => Value::Handle(core.watch_new(
+            request.owner,
+            home.handle(),
+            fd.integer()?,
+            watch_options(options),
+        )?),
+        _ if watch.kind() != Kind::Watch => return wrong_class(),
+        "fd" => view.map_or(-1, |view| view.fd).into(),
+        "lean" => view.is_some_and(|view| view.lean).into(),
+        "loop" => view.filter(|view| !view.lean).and_then(|view| core.loop_owner(view.home)).into(),
+        "cancel" => core.cancel(watch)?.into(),
+        "enable_read" => core.watch_want(watch, Events::READ, true)?.into(),
+        "disable_read" => core.watch_want(watch, Events::READ, false)?.into(),
+        "enable_write" => core.watch_want(watch, Events::WRITE, true)?.into(),
+        "disable_write" => core.watch_want(watch, Events::WRITE, false)?.into(),
+        _ => return request.unknown(),
+    })
+}
+
+fn watch_options(options: Argument<'_>) -> WatchOptions {
+    let flag = |name| options.get(name).flag();
+    WatchOptions {
+        has_read: flag("read"),
+        has_write: flag("write"),
+        has_error: flag("error"),
+        no_args: flag("no_args"),
+        lean: flag("lean"),
+        edge_triggered: flag("edge_triggered"),
+        oneshot: flag("oneshot"),
+    }
+}
+
+pub(super) fn io(request: &mut Request<'_>) -> Result<Value> {
+    let (events, io) = (request.argument(0), request.handle);
+    Ok(match request.name {
+        _ if io.kind() != Kind::Io => return wrong_class(),
+        "events" => {
+            if events.0.is_some() {
+                request.core.io_set_events(io, events.slice().unwrap_or(b"?"))?;
+            }
+            request.core.io_events(io).into()
+        }
+        _ => return request.unknown(),
+    })
+}
+
+pub(super) fn deferred(request: &mut Request<'_>) -> Result<Value> {
+    match request.name {
+        _ if request.handle.kind() != Kind::Deferred => wrong_class(),
+        "is_active" => Ok(request.core.is_deferred(request.handle).into()),
+        _ => request.unknown(),
+    }
+}

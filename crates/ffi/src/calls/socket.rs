@@ -1,0 +1,50 @@
+//! Arguments that Streams, Listeners and Dgrams share.
+
+use crate::argument::Argument;
+use linux_event_core::error::{Error, Result, refuse};
+use linux_event_core::socket::endpoint::{LocalBinding, PathOptions, Place};
+use linux_event_core::socket::options::{OPTIONS, Settings, SocketOption};
+use linux_event_core::sys::address::Address;
+
+pub(super) fn settings(options: Argument<'_>) -> Result<Settings> {
+    let given = OPTIONS.iter().filter(|option| options.get(option.name()).is_given());
+    Ok(Settings {
+        values: given
+            .map(|option| Ok((option, options.get(option.name()).number()?)))
+            .collect::<Result<_>>()?,
+        device: options.get("bind_device").map(Argument::bytes)?,
+    })
+}
+
+pub(super) fn option(name: Argument<'_>) -> Result<&'static SocketOption> {
+    SocketOption::named(name.text()?).map_or_else(|| refuse("unknown socket option"), Ok)
+}
+
+pub(super) fn target(options: Argument<'_>) -> Result<Place> {
+    Ok(if let Some(path) = options.get("unix").map(Argument::bytes)? {
+        Place::Path(path)
+    } else if let Some(packed) = options.get("sockaddr").map(Argument::slice)? {
+        Place::Packed { address: Address::from_packed(packed), family: options.get("family").integer()? }
+    } else {
+        Place::Host { host: options.get("host").bytes()?, port: options.get("port").integer()? }
+    })
+}
+
+pub(super) fn local_binding(options: Argument<'_>) -> Result<LocalBinding> {
+    let port = options.get("local_port").map(Argument::integer)?;
+    LocalBinding::new(options.get("local_host").map(Argument::bytes)?, port.unwrap_or(0))
+}
+
+pub(super) fn path_options(options: Argument<'_>) -> Result<PathOptions> {
+    let unlink_on_close = options.get("unlink_on_close");
+    Ok(PathOptions {
+        unlink: options.get("unlink").flag(),
+        unlink_on_close: !unlink_on_close.is_given() || unlink_on_close.flag(),
+        permissions: options.get("permissions").map(Argument::integer)?,
+    })
+}
+
+/// `configure_socket` has died with this message.
+pub(super) fn hook_error(message: Argument<'_>) -> Box<Error> {
+    Error::new("socket_configuration", "configure_socket", message.0.cloned())
+}

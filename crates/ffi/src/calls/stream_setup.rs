@@ -1,0 +1,115 @@
+//! Making a byte stream, and the policy of its class.
+
+use super::{Request, socket};
+use crate::argument::Argument;
+use linux_event_core::error::{Result, refuse};
+use linux_event_core::framer::{Endian, Format, Framer};
+use linux_event_core::resource::ResourceKind;
+use linux_event_core::socket::connector;
+use linux_event_core::stream::{Coalescing, Policy, Stream, StreamPolicy, Tuning};
+use linux_event_core::sys::address::Address;
+use linux_event_core::value::Value;
+use std::rc::Rc;
+
+pub(super) const TIMEOUTS: [&str; 3] = ["idle_timeout", "read_timeout", "write_timeout"];
+
+pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
+    let options = request.argument(0);
+    let peer = || options.get("peer").map(|peer| peer.slice().map(Address::from_packed));
+    let fd = |name| options.get(name).map(Argument::integer);
+    let policy = || request.find::<StreamPolicy>(options.get("policy").handle()).cloned();
+    let mut stream = match request.name {
+        "policy" => return request.create(new_policy(options)?),
+        "examine" => {
+            return Ok(Stream::examine_socket(options.get("fd").integer()?, peer()?).map(drop)?.into());
+        }
+        "stream-socket" => Stream::adopt_socket(policy()?, options.get("read_fd").integer()?, peer()?)?,
+        "pipe" => Stream::adopt(policy()?, ResourceKind::Pipe, fd("read_fd")?, fd("write_fd")?, true)?,
+        "tty" => {
+            let owned = options.get("owns_handles").flag();
+            Stream::adopt(policy()?, ResourceKind::Tty, fd("read_fd")?, fd("write_fd")?, owned)?
+        }
+        "connect" => Stream::connect(policy()?, connect_request(options)?),
+        _ => return request.unknown(),
+    };
+    let [idle, read, write] = TIMEOUTS.map(|name| options.get(name).map(Argument::duration));
+    stream.fix_timeouts([idle?, read?, write?]);
+    request.create(stream)
+}
+
+fn connect_request(options: Argument<'_>) -> Result<connector::Request> {
+    Ok(connector::Request {
+        target: socket::target(options)?,
+        settings: socket::settings(options)?,
+        local: socket::local_binding(options)?,
+        timeout: options.get("timeout").duration()?,
+        has_hook: options.get("has_hook").flag(),
+        veto: options.get("veto").map(|reason| reason.text().map(String::from))?,
+    })
+}
+
+fn new_policy(options: Argument<'_>) -> Result<StreamPolicy> {
+    let policy = Policy {
+        tuning: retuned(Tuning::default(), options.get("tuning"))?,
+        framer: options.get("framer").map(framer)?.map(Rc::new),
+        settings: socket::settings(options.get("socket_options"))?,
+    };
+    policy.check()?;
+    Ok(StreamPolicy(Rc::new(policy)))
+}
+
+pub(super) fn retuned(mut tuning: Tuning, changes: Argument<'_>) -> Result<Tuning> {
+    for (key, value) in changes.entries() {
+        match key {
+            "read_size" => tuning.read_size = value.integer()?,
+            "read_budget_bytes" => tuning.read_budget_bytes = value.integer()?,
+            "read_batch_bytes" => tuning.read_batch_bytes = value.integer()?,
+            "message_batch_size" => tuning.message_batch_size = value.integer()?,
+            "max_buffer" => tuning.max_buffer = value.integer()?,
+            "high_watermark" => tuning.watermarks.high = value.integer()?,
+            "low_watermark" => tuning.watermarks.low = value.integer()?,
+            "max_pending_bytes" => tuning.watermarks.limit = value.integer()?,
+            "idle_timeout" => tuning.timeouts[0] = value.duration()?,
+            "read_timeout" => tuning.timeouts[1] = value.duration()?,
+            "write_timeout" => tuning.timeouts[2] = value.duration()?,
+            "write_coalescing" => {
+                tuning.coalescing = match value.text()? {
+                    "turn" => Coalescing::Turn,
+                    "off" => Coalescing::Off,
+                    _ => Coalescing::Replies,
+                }
+            }
+            _ => return refuse(format!("unknown options: {key}")),
+        }
+    }
+    Ok(tuning)
+}
+
+fn framer(definition: Argument<'_>) -> Result<Framer> {
+    let option = |name| definition.get(name);
+    let include_prefix = option("include_prefix").flag();
+    let endian =
+        if option("endian").text().is_ok_and(|it| it == "little") { Endian::Little } else { Endian::Big };
+    let format = match option("format").text()? {
+        "Delimiter" => Format::Delimiter {
+            delimiter: option("delimiter").bytes()?,
+            include_delimiter: option("include_delimiter").flag(),
+        },
+        "Line" => Format::Line { terminator: option("terminator").bytes()? },
+        "Fixed" => Format::Fixed { size: option("size").integer()? },
+        "LengthPrefix" => Format::LengthPrefix { bytes: option("bytes").integer()?, endian, include_prefix },
+        "Netstring" => Format::Netstring,
+        "Varint" => Format::Varint { include_prefix },
+        "DecimalLength" => {
+            Format::DecimalLength { separator: option("separator").slice()?[0], include_prefix }
+        }
+        "LengthField" => Format::LengthField {
+            offset: option("offset").integer()?,
+            bytes: option("bytes").integer()?,
+            endian,
+            adjust: option("adjust").integer()?,
+        },
+        other => return refuse(format!("invalid framer name '{other}'")),
+    };
+    Ok(Framer::new(format, option("max_frame").map(Argument::integer)?))
+}

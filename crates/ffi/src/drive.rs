@@ -1,0 +1,140 @@
+//! Stepping through a drive.
+
+use crate::runtime::{LeRuntime, LeStatus};
+use linux_event_core::callback::{Arguments, Call, Callback};
+use linux_event_core::handle::{Handle, Owner};
+use linux_event_core::turn::{Drive, Driver, Outcome, Step};
+use std::sync::atomic::AtomicI32;
+
+/// Room, on the host's stack, for the state of one drive.
+#[repr(C)]
+pub struct LeDrive {
+    opaque: [u64; 16],
+}
+
+const _: () =
+    assert!(size_of::<Drive>() <= size_of::<LeDrive>() && align_of::<Drive>() <= align_of::<LeDrive>());
+
+/// What the host does next.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub enum LeAction {
+    /// Call back with the object.
+    Call,
+    /// Call back with no arguments.
+    CallBare,
+    /// Call back with the object and `bytes`.
+    CallWithBytes,
+    /// Call back with the object, `readable` and `writable`.
+    CallWithFlags,
+    /// Call back with the object and the list in the reply.
+    CallWithValues,
+    /// Nothing but what the status asks for.
+    Continue,
+    /// Run its pending signal handlers.
+    Signals,
+    /// End the drive, whose ready count is `length`.
+    Done,
+}
+
+/// The callback that stands for a Listener's new connection.
+pub const LE_CALLBACK_ACCEPT: u32 = 16;
+/// The callback that reports an Error.
+pub const LE_CALLBACK_ON_ERROR: u32 = 10;
+
+// cbindgen cannot see into the macro that numbers them.
+const _: () = assert!(
+    Callback::Accept as u32 == LE_CALLBACK_ACCEPT && Callback::OnError as u32 == LE_CALLBACK_ON_ERROR
+);
+
+/// One step. The action says which other fields are set.
+#[repr(C)]
+#[allow(missing_docs)]
+pub struct LeStep {
+    pub action: LeAction,
+    /// An index for `le_callback_name`.
+    pub callback: u32,
+    pub owner: Owner,
+    pub bytes: *const u8,
+    pub length: usize,
+    pub readable: bool,
+    pub writable: bool,
+    /// If the callback dies, the drive must be stepped on before the exception leaves it.
+    pub guarded: bool,
+}
+
+impl LeStep {
+    #[inline(always)]
+    fn describe(&mut self, runtime: &mut LeRuntime, call: Call) -> LeAction {
+        (self.callback, self.owner, self.guarded) = (call.callback as u32, call.owner, call.guarded);
+        match call.arguments {
+            Arguments::Object => LeAction::Call,
+            Arguments::None => LeAction::CallBare,
+            Arguments::Bytes(lent) => {
+                (self.bytes, self.length) = (lent.0.cast(), lent.0.len());
+                LeAction::CallWithBytes
+            }
+            Arguments::Flags(readable, writable) => {
+                (self.readable, self.writable) = (readable, writable);
+                LeAction::CallWithFlags
+            }
+            Arguments::Values => {
+                runtime.reply_with_arguments();
+                LeAction::CallWithValues
+            }
+        }
+    }
+}
+
+/// Starts a drive. After success, `le_drive_end` must follow, whatever happens.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn le_drive_begin(
+    runtime: &mut LeRuntime,
+    drive: *mut LeDrive,
+    handle: Handle,
+    driver: Driver,
+    time: f64,
+) -> LeStatus {
+    runtime.guard(|runtime| {
+        let begun = Drive::begin(&mut runtime.core, handle, driver, time)?;
+        // SAFETY: the room is writable, and large enough.
+        unsafe { drive.cast::<Drive>().write(begun) };
+        Ok(0)
+    })
+}
+
+/// Goes on until the host is needed. `signals` is non-zero while the host has handlers to run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn le_drive_next(
+    runtime: &mut LeRuntime,
+    drive: *mut LeDrive,
+    outcome: Outcome,
+    signals: *mut i32,
+    step: &mut LeStep,
+) -> LeStatus {
+    // SAFETY: the drive has begun, and only this thread and its signal handlers write to `signals`.
+    let (drive, signals) = unsafe { (&mut *drive.cast::<Drive>(), AtomicI32::from_ptr(signals)) };
+    runtime.guard(|runtime| {
+        step.action = match drive.next(&mut runtime.core, outcome, signals)? {
+            Step::Call(call) => step.describe(runtime, call),
+            Step::Changes => LeAction::Continue,
+            Step::Signals => LeAction::Signals,
+            Step::Done => {
+                step.length = drive.ready_count();
+                LeAction::Done
+            }
+        };
+        Ok(0)
+    })
+}
+
+/// Leaves a drive, at any point.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn le_drive_end(runtime: &mut LeRuntime, drive: *mut LeDrive) -> LeStatus {
+    // SAFETY: the drive has begun.
+    let drive = unsafe { &mut *drive.cast::<Drive>() };
+    runtime.guard(|runtime| {
+        drive.end(&mut runtime.core);
+        Ok(0)
+    })
+}

@@ -1,0 +1,207 @@
+//! The calls that programs make by the million, each with an export of its own.
+
+use crate::runtime::{LE_BLOCKED, LE_REJECTED, LeRuntime, LeStatus};
+use linux_event_core::clock;
+use linux_event_core::defer::Moment;
+use linux_event_core::dgram::{Dgram, Verdict};
+use linux_event_core::error::Result;
+use linux_event_core::event::Event;
+use linux_event_core::handle::{Handle, Owner};
+use linux_event_core::stream::Stream;
+use linux_event_core::timer::Schedule;
+
+/// Bytes on loan for one call. A null start stands for none.
+#[derive(Clone, Copy)]
+#[repr(C)]
+#[allow(missing_docs)]
+pub struct LeBytes {
+    pub start: *const u8,
+    pub length: usize,
+}
+
+impl LeBytes {
+    /// # Safety
+    /// The loan lasts as long as the result is used.
+    #[inline]
+    pub(crate) unsafe fn get<'a>(self) -> Option<&'a [u8]> {
+        // SAFETY: the caller's promise.
+        (!self.start.is_null()).then(|| unsafe { std::slice::from_raw_parts(self.start, self.length) })
+    }
+}
+
+/// The seconds that a program gave for a Timer. NaN stands for anything that is not a number.
+#[repr(C)]
+#[allow(missing_docs)]
+pub struct LeSchedule {
+    pub after: f64,
+    pub at: f64,
+    pub every: f64,
+    pub has_after: bool,
+    pub has_at: bool,
+    pub has_every: bool,
+}
+
+impl LeSchedule {
+    #[inline]
+    fn check(&self) -> Result<Schedule> {
+        let (after, at) = (self.has_after.then_some(self.after), self.has_at.then_some(self.at));
+        Schedule::new(after, at, self.has_every.then_some(self.every))
+    }
+}
+
+/// The time that deadlines follow, in seconds.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_now(runtime: &LeRuntime) -> f64 {
+    clock::seconds(runtime.core.clock.now())
+}
+
+/// Makes a Timer, and attaches it unless `home` is 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_timer_new(
+    runtime: &mut LeRuntime,
+    owner: Owner,
+    schedule: &LeSchedule,
+    home: Handle,
+    timer: &mut Handle,
+) -> LeStatus {
+    runtime.guard(|LeRuntime { core, .. }| {
+        let made = core.timer_new(owner, schedule.check()?);
+        if home != Handle::NONE {
+            core.timer_attach(made, home).inspect_err(|_| core.free(made))?;
+        }
+        *timer = made;
+        Ok(0)
+    })
+}
+
+/// Replaces a Timer's schedule.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_timer_reschedule(
+    runtime: &mut LeRuntime,
+    timer: Handle,
+    schedule: &LeSchedule,
+) -> LeStatus {
+    runtime.guard(|runtime| runtime.core.timer_reschedule(timer, schedule.check()?).map(|()| 0))
+}
+
+/// Ends a Timer, a registration, an `io` handle or a deferred call.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_cancel(runtime: &mut LeRuntime, handle: Handle) -> LeStatus {
+    runtime.guard(|runtime| runtime.core.cancel(handle).map(|()| 0))
+}
+
+/// Queues a call: for a turn, or for a moment between two turns.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_defer(
+    runtime: &mut LeRuntime,
+    owner: Owner,
+    home: Handle,
+    is_between_turns: bool,
+    deferred: &mut Handle,
+) -> LeStatus {
+    runtime.guard(|runtime| {
+        let moment = if is_between_turns { Moment::BetweenTurns } else { Moment::InTurn };
+        *deferred = runtime.core.defer(owner, home, moment)?;
+        Ok(0)
+    })
+}
+
+/// Makes an `io` handle.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn le_io_new(
+    runtime: &mut LeRuntime,
+    owner: Owner,
+    home: Handle,
+    fd: i32,
+    events: LeBytes,
+    io: &mut Handle,
+) -> LeStatus {
+    // SAFETY: the bytes are lent for this call.
+    let events = unsafe { events.get() };
+    runtime.guard(|runtime| {
+        *io = runtime.core.io_new(owner, home, fd, events.unwrap_or(b"?"))?;
+        Ok(0)
+    })
+}
+
+/// Writes to a byte stream, through its framer if `is_framed`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn le_stream_write(
+    runtime: &mut LeRuntime,
+    stream: Handle,
+    bytes: LeBytes,
+    is_framed: bool,
+) -> LeStatus {
+    // SAFETY: the bytes are lent for this call.
+    let bytes = unsafe { bytes.get() }.unwrap_or_default();
+    runtime.guard(|runtime| {
+        let may_go_on = runtime.core.command(stream, |stream: &mut Stream, cx| {
+            if is_framed { stream.send(cx, bytes) } else { stream.write(cx, bytes) }
+        })?;
+        Ok(if may_go_on { 0 } else { LE_BLOCKED })
+    })
+}
+
+/// Sends one packet. `to` is a packed address, or none.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn le_dgram_send(
+    runtime: &mut LeRuntime,
+    dgram: Handle,
+    payload: LeBytes,
+    to: LeBytes,
+) -> LeStatus {
+    // SAFETY: both are lent for this call.
+    let (payload, to) = unsafe { (payload.get().unwrap_or_default(), to.get()) };
+    runtime.guard(|runtime| {
+        Ok(match runtime.core.command(dgram, |dgram: &mut Dgram, cx| dgram.send(cx, payload, to))? {
+            Verdict::Accepted => 0,
+            Verdict::Blocked => LE_BLOCKED,
+            Verdict::Rejected => LE_REJECTED,
+        })
+    })
+}
+
+/// Makes a Stream of a Listener's new connection. If that fails, `stream` is 0 and the Listener reports it.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_accept(
+    runtime: &mut LeRuntime,
+    owner: Owner,
+    listener: Handle,
+    policy: Handle,
+    stream: &mut Handle,
+) -> LeStatus {
+    runtime.guard(|runtime| {
+        *stream = runtime.core.accept_stream(listener, policy, owner).unwrap_or_default();
+        Ok(0)
+    })
+}
+
+/// Lends the bytes for a native consumer's `input`. They stay put until that callback has finished.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_consumer_input(runtime: &LeRuntime, stream: Handle) -> LeBytes {
+    let bytes = runtime.core.get(stream).map_or(&[][..], Stream::lent_input);
+    LeBytes { start: bytes.as_ptr(), length: bytes.len() }
+}
+
+/// Records how many of those bytes the consumer took.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_consumer_took(runtime: &mut LeRuntime, stream: Handle, count: usize) -> LeStatus {
+    runtime.guard(|runtime| {
+        runtime.core.command_anywhere(stream, |stream: &mut Stream, _| {
+            stream.note_consumed(count);
+            Ok(0)
+        })
+    })
+}
+
+/// Puts another interpreter's view of an Event into `target`. Returns 0 for anything but an Event.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_event_copy(
+    target: &mut LeRuntime,
+    source: &LeRuntime,
+    event: Handle,
+    is_for_join: bool,
+) -> Handle {
+    let copy = source.core.get(event).map(|event: &Event| event.copy(is_for_join));
+    copy.map_or(Handle::NONE, |copy| target.core.resource_new(Owner::NOBODY, copy))
+}

@@ -1,0 +1,163 @@
+//! The runtime as the host sees it, and the guard around every call.
+
+use crate::value::{LeValue, Reply};
+use linux_event_core::Runtime;
+use linux_event_core::callback::{self, Callback, Change};
+use linux_event_core::error::{Failure, Result};
+use linux_event_core::handle::Handle;
+use linux_event_core::value::Value;
+use std::any::Any;
+use std::ffi::c_char;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::null;
+
+/// A sum of the flags below; 0 is plain success.
+pub type LeStatus = u32;
+
+/// The call failed, and the reply is the exception.
+pub const LE_FAILED: LeStatus = 1;
+/// With `LE_FAILED`: the reply is a reason, which goes after the name of the method.
+pub const LE_REFUSED: LeStatus = 2;
+/// The host must make the changes in the output before any of its own code runs.
+pub const LE_CHANGED: LeStatus = 4;
+/// The object has callbacks to run before the method returns.
+pub const LE_FOLLOW_UP: LeStatus = 8;
+/// The writer should wait for `on_drain`.
+pub const LE_BLOCKED: LeStatus = 16;
+/// The packet was not accepted.
+pub const LE_REJECTED: LeStatus = 32;
+
+/// A Loop now keeps the object alive.
+pub const LE_HOLD: u32 = 1;
+/// It no longer does.
+pub const LE_LET_GO: u32 = 2;
+/// No callback of the object will run again.
+pub const LE_DROP_CALLBACKS: u32 = 4;
+/// The object gives up its `data`.
+pub const LE_DROP_DATA: u32 = 8;
+/// The core is done with a handle's descriptor, and the handle stays open.
+pub const LE_RETURN_HANDLE: u32 = 16;
+/// The same, and the handle is to be closed.
+pub const LE_CLOSE_HANDLE: u32 = 32;
+
+// cbindgen writes only this crate's constants, so the flags of a change are restated above.
+const _: () = assert!(
+    LE_HOLD == callback::CHANGE_HOLD
+        && LE_LET_GO == callback::CHANGE_LET_GO
+        && LE_DROP_CALLBACKS == callback::CHANGE_DROP_CALLBACKS
+        && LE_DROP_DATA == callback::CHANGE_DROP_DATA
+        && LE_RETURN_HANDLE == callback::CHANGE_RETURN_HANDLE
+        && LE_CLOSE_HANDLE == callback::CHANGE_CLOSE_HANDLE
+);
+
+/// What the latest call left for the host.
+#[repr(C)]
+pub struct LeOutput {
+    /// Valid after `LE_CHANGED`.
+    pub changes: *const Change,
+    /// How many there are.
+    pub change_count: usize,
+    /// A result, an exception, or the arguments of a callback.
+    pub reply: *const LeValue,
+}
+
+/// One interpreter's engine.
+pub struct LeRuntime {
+    pub(crate) core: Runtime,
+    output: LeOutput,
+    reply: Reply,
+}
+
+impl LeRuntime {
+    /// Runs one export's work, and turns its outcome into a status.
+    #[inline(always)]
+    pub(crate) fn guard(&mut self, work: impl FnOnce(&mut Self) -> Result<LeStatus>) -> LeStatus {
+        let mut status =
+            match catch_unwind(AssertUnwindSafe(|| work(self).unwrap_or_else(|why| self.fail(why)))) {
+                Ok(status) => status,
+                Err(payload) => self.fail_for_panic(payload),
+            };
+        let changes = self.core.changes();
+        if !changes.is_empty() {
+            (self.output.changes, self.output.change_count) = (changes.as_ptr(), changes.len());
+            self.core.clear_changes();
+            status |= LE_CHANGED;
+        }
+        if self.core.take_follow_up() { status | LE_FOLLOW_UP } else { status }
+    }
+
+    pub(crate) fn reply_with(&mut self, value: Value) {
+        self.output.reply = self.reply.keep(value);
+    }
+
+    #[inline]
+    pub(crate) fn reply_with_arguments(&mut self) {
+        self.output.reply = self.reply.lend(self.core.arguments());
+    }
+
+    #[cold]
+    fn fail(&mut self, failure: Failure) -> LeStatus {
+        let (value, status) = match failure {
+            Failure::Refused(reason) => (reason.into_owned().into(), LE_FAILED | LE_REFUSED),
+            Failure::Message(text) => (text.into(), LE_FAILED),
+            Failure::Error(error) => (error.into(), LE_FAILED),
+        };
+        self.reply_with(value);
+        status
+    }
+
+    #[cold]
+    fn fail_for_panic(&mut self, payload: Box<dyn Any + Send>) -> LeStatus {
+        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
+        self.fail(Failure::Message(format!("Linux::Event internal error: {}", text.unwrap_or("unknown"))))
+    }
+}
+
+/// An empty runtime, to be given back to `le_runtime_free`.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_runtime_new() -> Box<LeRuntime> {
+    let output = LeOutput { changes: null(), change_count: 0, reply: null() };
+    Box::new(LeRuntime { core: Runtime::default(), output, reply: Reply::default() })
+}
+
+/// Ends a runtime whose objects have all been freed.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_runtime_free(runtime: Box<LeRuntime>) {
+    let _ = catch_unwind(AssertUnwindSafe(|| drop(runtime)));
+}
+
+/// Where the runtime leaves its output. The address never changes.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_runtime_output(runtime: &mut LeRuntime) -> *const LeOutput {
+    &raw const runtime.output
+}
+
+/// The static name of a callback, or null past the last one.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_callback_name(index: usize) -> *const c_char {
+    Callback::NAMES.get(index).map_or(null(), |name| name.as_ptr())
+}
+
+/// The host's object is being destroyed.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_free(runtime: &mut LeRuntime, handle: Handle) -> LeStatus {
+    runtime.guard(|runtime| {
+        runtime.core.free(handle);
+        Ok(0)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_a_failure_and_the_runtime_goes_on() {
+        let mut runtime = le_runtime_new();
+        assert_eq!(runtime.guard(|_| panic!("broken {}", 1)), LE_FAILED);
+        // SAFETY: a failure leaves one string in the reply.
+        let text = unsafe { (*runtime.output.reply).bytes() };
+        assert_eq!(text, b"Linux::Event internal error: broken 1");
+        assert_eq!(runtime.guard(|_| Ok(LE_BLOCKED)), LE_BLOCKED);
+    }
+}

@@ -1,0 +1,60 @@
+package AnyEvent::Impl::LinuxEvent;
+
+use v5.36;
+
+our $VERSION = '0.200';
+
+use AnyEvent ();
+use Linux::Event::Kernel::Timer;
+use Linux::Event::_Backend qw(LONGEST_DELAY SHORTEST_INTERVAL delay shared_loop);
+use Linux::Event::_ChildWatcher;
+use List::Util  qw(max);
+use Time::HiRes ();
+
+unshift @AnyEvent::REGISTRY, [__PACKAGE__, __PACKAGE__];
+
+AnyEvent::post_detect {
+    return warn "AnyEvent uses $AnyEvent::MODEL, so its watchers will not run on Linux::Event\n"
+        if $AnyEvent::MODEL ne __PACKAGE__;
+
+    # AnyEvent::Strict and AnyEvent::Debug stand in front of the model, and need to see every call.
+    return if $AnyEvent::ISA[0] ne __PACKAGE__;
+    no warnings qw(once redefine);    ## no critic (ProhibitNoWarnings)
+    (*AE::io, *AE::timer, *AE::now) = (\&_io, \&_timer, \&Time::HiRes::time);
+};
+
+sub io    ($, %option) { _io($option{fh}, $option{poll} eq 'w', $option{cb}) }
+sub timer ($, %option) { _timer($option{after}, $option{interval}, $option{cb}) }
+
+sub child ($, %option) {
+    my $watcher = Linux::Event::_ChildWatcher->new(shared_loop(), $option{pid}, $option{cb});
+    return $watcher if $option{pid} != 0;
+
+    # AnyEvent files signal watchers under their callback's address, so each needs a closure of its own.
+    my $reap = \&Linux::Event::_ChildWatcher::reap_all;
+    return [$watcher, AE::signal(CHLD => sub { $reap->() })];
+}
+
+sub _poll (@) { shared_loop()->turn(undef) }
+
+# A callback may be an object that overloads &{}, as a condvar does.
+sub _io : prototype($$$) ($fh, $is_writer, $callback) {
+    return bless [shared_loop()->io($fh, $is_writer ? 'w' : 'r', \&$callback), $fh],
+        'AnyEvent::Impl::LinuxEvent::_Io';
+}
+
+sub _timer : prototype($$$) ($after, $interval, $callback) {
+    return bless \Linux::Event::Kernel::Timer->new(
+        loop     => shared_loop(),
+        on_timer => \&$callback,
+        after    => delay($after),
+        $interval && $interval > 0 ? (every => max(delay($interval), SHORTEST_INTERVAL)) : (),
+        ),
+        'AnyEvent::Impl::LinuxEvent::_Timer';
+}
+
+# At the program's end, what a watcher holds may be freed before the watcher is.
+sub AnyEvent::Impl::LinuxEvent::_Io::DESTROY    ($self) { ($self->[0] // return)->cancel }
+sub AnyEvent::Impl::LinuxEvent::_Timer::DESTROY ($self) { ($$self     // return)->abandon }
+
+1;

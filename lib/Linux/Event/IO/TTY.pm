@@ -1,0 +1,28 @@
+package Linux::Event::IO::TTY;
+
+use v5.36;
+
+use parent 'Linux::Event::_ByteStream';
+
+our $VERSION = '0.200';
+
+my %RULES = (
+    Linux::Event::_Adoption::rules(),
+    Linux::Event::_Adoption::handle_rules(),
+    owns_handles => \&Linux::Event::_Options::boolean,
+);
+
+sub new ($class, @options) {
+    my $self = Linux::Event::_Adoption::new_on_handles($class, \%RULES, \&_complaint_about, @options);
+    Linux::Event::_Native::memo($self)->{owns_handles} = {@options}->{owns_handles};
+    return $self;
+}
+
+sub owns_handles ($self) { Linux::Event::_Native::recall($self, 'owns_handles') ? 1 : 0 }
+
+sub _complaint_about ($handle) {
+    my $is_terminal = defined Linux::Event::_Handles::descriptor_of($handle) && -t $handle;  ## no critic (ProhibitInteractiveTest)
+    return $is_terminal ? undef : 'is not a TTY or PTY';
+}
+
+1;

@@ -1,0 +1,47 @@
+package Linux::Event::Kernel::Event;
+
+use v5.36;
+
+use parent 'Linux::Event::_Resource';
+
+use Linux::Event::_Native  qw(call create forward hide_imports set_callbacks);
+use Linux::Event::_Options qw(check check_class_method coderefs common_rules is_digits pairs);
+use Linux::Event::_Refusal qw(refuse);
+
+our $VERSION = '0.200';
+
+my %RULES = (common_rules(), coderefs('on_event'));
+
+forward(event => result => qw(is_active is_terminal loop state));
+forward(event => object => 'cancel');
+hide_imports();
+
+sub new ($class, @options) {
+    check_class_method($class);
+    my $options  = check(\%RULES, pairs(@options));
+    my $callback = $options->{on_event} // $class->can('on_event')
+        or refuse('the class must define on_event, or be given one');
+    my $self = create($class, hash => 'event.new');
+    set_callbacks($self, $callback);
+    return Linux::Event::_Resource::_start($self, $options);
+}
+
+sub signal ($self, $increment = 1) {
+    call($self, 'event.signal', is_digits($increment) ? "$increment" : 0);
+    return $self;
+}
+
+sub data ($self, @value) {
+    call($self, 'event.check_data');
+    return Linux::Event::_Native::data($self, @value);
+}
+
+sub _attach_to_loop ($self, $loop) {
+    call($self, 'event.state');
+    return $self->SUPER::_attach_to_loop($loop);
+}
+
+# A thread gets a copy that can only signal.
+sub CLONE_SKIP (@) { 0 }
+
+1;

@@ -1,0 +1,75 @@
+package Linux::Event::Kernel::Inotify;
+
+use v5.36;
+
+use parent 'Linux::Event::_Resource';
+
+use constant {    ## no critic (ProhibitConstantPragma)
+    IN_ACCESS        => 0x1,
+    IN_MODIFY        => 0x2,
+    IN_ATTRIB        => 0x4,
+    IN_CLOSE_WRITE   => 0x8,
+    IN_CLOSE_NOWRITE => 0x10,
+    IN_OPEN          => 0x20,
+    IN_MOVED_FROM    => 0x40,
+    IN_MOVED_TO      => 0x80,
+    IN_CREATE        => 0x100,
+    IN_DELETE        => 0x200,
+    IN_DELETE_SELF   => 0x400,
+    IN_MOVE_SELF     => 0x800,
+    IN_ALL_EVENTS    => 0xfff,
+    IN_UNMOUNT       => 0x2000,
+    IN_Q_OVERFLOW    => 0x4000,
+    IN_IGNORED       => 0x8000,
+    IN_ONLYDIR       => 0x1000000,
+    IN_DONT_FOLLOW   => 0x2000000,
+    IN_EXCL_UNLINK   => 0x4000000,
+    IN_MASK_ADD      => 0x20000000,
+    IN_ISDIR         => 0x40000000,
+};
+
+use Linux::Event::Kernel::Inotify::Watch ();
+use Linux::Event::_Native                qw(call create forward hide_imports);
+use Linux::Event::_Options               qw(check check_class_method coderefs common_rules pairs);
+use Linux::Event::_Refusal               qw(refuse);
+
+our $VERSION = '0.200';
+
+my @CALLBACKS = qw(on_error on_overflow);
+my %RULES     = (common_rules(), coderefs(@CALLBACKS));
+my %DEFAULTS  = (
+    on_error    => sub ($, $message) { die "$message\n" },
+    on_overflow => sub ($) { die "Linux::Event Inotify queue overflow\n" },
+);
+
+forward(inotify  => result => qw(fd is_active is_terminal state watch_count));
+forward(inotify  => object => 'close');
+forward(resource => result => 'loop');
+hide_imports();
+
+sub new ($class, @options) {
+    check_class_method($class);
+    my $options   = check(\%RULES, pairs(@options));
+    my $callbacks = Linux::Event::_Resource::_find_callbacks($class, $options, @CALLBACKS);
+    my $self      = create($class, hash => 'inotify.new');
+    Linux::Event::_Resource::_install($self, { %DEFAULTS, %$callbacks });
+    return Linux::Event::_Resource::_start($self, $options);
+}
+
+sub watch ($self, $path = undef, @options) {
+    _check_open($self);
+    my $watch = Linux::Event::Kernel::Inotify::Watch::_prepare($path, pairs(@options));
+    call($self, 'inotify.add', $watch);
+    return $watch;
+}
+
+sub data ($self, @value) {
+    _check_open($self);
+    return Linux::Event::_Native::data($self, @value);
+}
+
+sub _check_open ($self) {
+    return call($self, 'inotify.is_terminal') && refuse('Inotify is closed');
+}
+
+1;

@@ -1,0 +1,82 @@
+package Linux::Event::Kernel::Inotify::Watch;
+
+use v5.36;
+
+use File::Spec  ();
+use List::Util  qw(pairkeys sum0);
+use Time::HiRes ();
+
+use Linux::Event::Kernel::Inotify::Event ();
+use Linux::Event::_Native                qw(callbacks create forward hide_imports set_callbacks setup table);
+use Linux::Event::_Options               qw(check coderefs is_digits);
+use Linux::Event::_Refusal               qw(refuse);
+
+our $VERSION = '0.200';
+
+# The bit of each callback, in the order in which they run.
+my @BITS = (
+    on_create        => 0x100,
+    on_open          => 0x20,
+    on_access        => 0x1,
+    on_modify        => 0x2,
+    on_attrib        => 0x4,
+    on_close_write   => 0x8,
+    on_close_nowrite => 0x10,
+    on_moved_from    => 0x40,
+    on_moved_to      => 0x80,
+    on_move_self     => 0x800,
+    on_delete        => 0x200,
+    on_delete_self   => 0x400,
+    on_unmount       => 0x2000,
+    on_ignored       => 0x8000,
+    on_event         => ~0,
+);
+my %BIT       = @BITS;
+my @CALLBACKS = pairkeys @BITS;
+my @FLAGS     = qw(dont_follow excl_unlink only_dir);
+my %RULES     = (coderefs(@CALLBACKS), map { $_ => \&_flag } @FLAGS);
+
+forward(inotify_watch => result => qw(inotify is_active is_terminal path state));
+forward(inotify_watch => object => 'cancel');
+hide_imports();
+
+sub CLONE_SKIP (@) { 1 }
+
+# A Watch that its Inotify has yet to take on.
+sub _prepare ($path, $given) {
+    refuse('path must be a nonempty scalar') if ref $path || !length $path;
+    refuse('path must not contain NUL')      if $path =~ /\0/;
+    utf8::encode($path)                      if utf8::is_utf8($path);    # as `open` would pass it
+    my $options = check(\%RULES, $given);
+    my @names   = grep { $options->{$_} } @CALLBACKS;
+    my %request = (
+        $options->%{@FLAGS},
+        path         => File::Spec->rel2abs("$path"),
+        named        => sum0(@BIT{ grep { $_ ne 'on_event' } @names }),
+        has_on_event => $options->{on_event} ? 1 : 0,
+    );
+    my $self = create(__PACKAGE__, hash => 'inotify_watch.new', \%request);
+    set_callbacks($self, table({ names => \@names, callbacks => { $options->%{@names} } }, on_record => \&_deliver));
+    return $self;
+}
+
+sub _flag ($name, $value) {
+    return is_digits($value) && $value =~ /\A[01]\z/ ? 0 + $value : refuse("$name must be 0 or 1");
+}
+
+sub _deliver ($self, $mask, $cookie, $name) {
+    my $setup = setup($self);
+    my $event = bless { watch => $self, mask => $mask, cookie => $cookie, name => $name },
+        'Linux::Event::Kernel::Inotify::Event';
+    my $longest = -1;
+    for my $callback (grep { $mask & $BIT{$_} } $setup->{names}->@*) {
+        last if !callbacks($self);    # an earlier one has ended the Watch
+        my $started = Time::HiRes::time();
+        $setup->{callbacks}{$callback}->(my $argument = $event);
+        my $seconds = Time::HiRes::time() - $started;
+        ($longest, $setup->{slowest}) = ($seconds, $callback) if $seconds > $longest;
+    }
+    return;
+}
+
+1;

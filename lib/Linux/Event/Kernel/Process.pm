@@ -1,0 +1,101 @@
+package Linux::Event::Kernel::Process;
+
+use v5.36;
+
+use parent 'Linux::Event::_Resource';
+
+use Linux::Event::_Handles qw(descriptor_of);
+use Linux::Event::_Native  qw(call call_runtime create forward hide_imports memo recall);
+use Linux::Event::_Options qw(boolean check check_class_method coderefs common_rules integer is_digits pairs);
+use Linux::Event::_Refusal qw(refuse);
+use Linux::Event::_Signals      ();
+use Linux::Event::_SpawnOptions ();
+
+our $VERSION = '0.200';
+
+my @STDIO = qw(stdin stdout stderr);
+
+# The stream that must be a pipe for each of these callbacks to make sense.
+my %NEEDS_PIPE = (
+    on_stdin_drain => 'stdin',
+    (map { ("on_$_" => $_, "on_${_}_eof" => $_) } qw(stdout stderr)),
+);
+my @CALLBACKS   = (qw(on_exit on_error), sort keys %NEEDS_PIPE);
+my %SPAWN_RULES = (common_rules(), coderefs(@CALLBACKS), Linux::Event::_SpawnOptions::rules());
+my %NEW_RULES   = (common_rules(), coderefs(@CALLBACKS), pid => integer(1), reap => \&boolean);
+
+forward(process => result => qw(core_dumped exit_code exited is_running is_terminal pending_stdin_bytes pid));
+forward(process  => result => qw(raw_status state term_signal timed_out));
+forward(process  => object => qw(close_stdin pause_output resume_output));
+forward(resource => result => 'loop');
+hide_imports();
+
+sub spawn ($class, @options) {
+    my ($options, $callbacks) = _check($class, \%SPAWN_RULES, @options);
+    my $recipe = Linux::Event::_SpawnOptions::merged($class, $options);
+    for my $name (grep { $NEEDS_PIPE{$_} && $callbacks->{$_} } @CALLBACKS) {
+        refuse("$name requires $NEEDS_PIPE{$name} => pipe") if $recipe->{ $NEEDS_PIPE{$name} } ne 'pipe';
+    }
+    delete $recipe->@{ qw(data loop), @CALLBACKS };
+    my @handles = map { ref $recipe->{$_} ? delete $recipe->{$_} : undef } @STDIO;
+    my $self    = create($class, hash => 'process.spawn', $recipe);
+    memo($self)->{handles} = \@handles;
+    return _start($self, $options, $callbacks);
+}
+
+sub new ($class, @options) {
+    my ($options, $callbacks) = _check($class, \%NEW_RULES, @options);
+    refuse("$_ is unavailable when observing an existing process")
+        for grep { $NEEDS_PIPE{$_} && $callbacks->{$_} } @CALLBACKS;
+    my $self = create($class, hash => 'process.new', $options->{pid} // refuse('pid is required'), $options->{reap} // 1);
+    return _start($self, $options, $callbacks);
+}
+
+sub reaped ($, $pid, $status) {
+    refuse('pid and status must be non-negative integers') if !is_digits($pid) || !is_digits($status);
+    return call_runtime('runtime.reaped', 0 + $pid, 0 + $status);
+}
+
+sub last_error ($self) { Linux::Event::_Resource::_last_error($self) }
+
+sub signal       ($self, $signal = undef) { _send($self, 'process.signal',       $signal) }
+sub signal_group ($self, $signal = undef) { _send($self, 'process.signal_group', $signal) }
+
+sub write_stdin ($self, $bytes = undef) {
+    refuse('bytes must be a defined scalar') if !defined $bytes || ref $bytes;
+    refuse('bytes must be a byte string')    if !utf8::downgrade($bytes .= '', 1);
+    return call($self, 'process.write_stdin', $bytes);
+}
+
+# A handle means what it means at attachment, and is not kept open for longer.
+sub _attach_to_loop ($self, $loop) {
+    my $handles = recall($self, 'handles') // [];
+    for my $standard (grep { defined $handles->[$_] } keys @$handles) {
+        my $fd = descriptor_of($handles->[$standard]) // refuse("the handle for $STDIO[$standard] has been closed");
+        call($self, 'process.redirect', $standard, $fd);
+    }
+    $self->SUPER::_attach_to_loop($loop);
+    @$handles = ();
+    return $self;
+}
+
+sub _check ($class, $rules, @options) {
+    check_class_method($class);
+    my $given = pairs(@options);
+    my $callbacks = Linux::Event::_Resource::_find_callbacks($class, $given, @CALLBACKS);
+    refuse('an on_exit callback is required') if !$callbacks->{on_exit} && !exists $given->{on_exit};
+    return (check($rules, $given), $callbacks);
+}
+
+sub _start ($self, $options, $callbacks) {
+    Linux::Event::_Resource::_install($self, { on_error => \&Linux::Event::_Resource::_warn_of_error, %$callbacks });
+    return Linux::Event::_Resource::_start($self, $options);
+}
+
+sub _send ($self, $call, $signal) {
+    my $number = Linux::Event::_Signals::number($signal) // refuse('signal must be a positive integer or a signal name');
+    call($self, $call, $number > 2147483647 ? 2147483647 : $number);
+    return $self;
+}
+
+1;

@@ -1,0 +1,43 @@
+package Linux::Event::Kernel::Signal;
+
+use v5.36;
+
+use parent 'Linux::Event::_Resource';
+
+use Linux::Event::_Native  qw(call create forward hide_imports set_callbacks);
+use Linux::Event::_Options qw(check check_class_method coderefs common_rules pairs);
+use Linux::Event::_Refusal qw(refuse);
+use Linux::Event::_Signals ();
+
+our $VERSION = '0.200';
+
+my %RULES = (common_rules(), coderefs('on_signal'), signals => \&_numbers);
+
+forward(signal   => result => qw(is_active is_terminal signals state));
+forward(signal   => object => 'cancel');
+forward(resource => result => 'loop');
+hide_imports();
+
+sub new ($class, @options) {
+    check_class_method($class);
+    my $options  = check(\%RULES, pairs(@options));
+    my $callback = $options->{on_signal} // $class->can('on_signal')
+        or refuse('the class must define on_signal, or be given one');
+    my $self = create($class, hash => 'signal.new', $options->{signals} // refuse('signals is required'));
+    set_callbacks($self, $callback);
+    return Linux::Event::_Resource::_start($self, $options);
+}
+
+sub data ($self, @value) {
+    refuse('Signal is terminal') if call($self, 'signal.is_terminal') && @value;
+    return Linux::Event::_Native::data($self, @value);
+}
+
+sub _numbers ($, $signals) {
+    return [
+        map { Linux::Event::_Signals::number($_) // refuse('each signal must be a positive integer or a signal name') }
+            ref $signals eq 'ARRAY' ? @$signals : $signals
+    ];
+}
+
+1;

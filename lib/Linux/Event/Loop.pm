@@ -1,0 +1,114 @@
+package Linux::Event::Loop;
+
+use v5.36;
+
+use Scalar::Util qw(blessed);
+
+use Linux::Event::_Deferred      ();
+use Linux::Event::_Introspection ();
+use Linux::Event::_Io            ();
+use Linux::Event::_Native        qw(call callbacks create forward hide_imports note_override set_callbacks);
+use Linux::Event::_Options       qw(coderef non_negative);
+use Linux::Event::_Refusal       qw(refuse);
+use Linux::Event::_Registration  ();
+use Linux::Event::_Stall         ();
+
+our $VERSION = '0.200';
+
+my $default;
+
+# The drivers, `defer` and `io` are XS.
+forward(loop => result  => qw(alive census count objects poll_fd running stats));
+forward(loop => nothing => qw(after_fork reset_stats stop));
+hide_imports();
+
+sub new ($class, @arguments) {
+    Linux::Event::_Options::check_class_method($class);
+    refuse('a Loop takes no arguments') if @arguments;
+    my $self = create($class, loop => 'loop.new');
+    note_override($self, $class->can('add') != \&add);
+    Linux::Event::_Stall::obey_environment($self);
+    return $self;
+}
+
+sub default ($) {
+    $default = __PACKAGE__->new if !$default || !call($default, 'loop.is_ours');
+    return $default;
+}
+
+sub add ($self, $resource = undef) {
+    call($self, 'loop.check');
+    my $attach = blessed $resource && $resource->can('_attach_to_loop');
+    refuse('the object must support loop attachment') if !$attach;
+    $resource->$attach($self);
+    return $resource;
+}
+
+sub watch    ($self, @options)              { Linux::Event::_Registration::watch($self, @options) }
+sub watch_fd ($self, $fd = undef, @options) { Linux::Event::_Registration::watch_fd($self, $fd, @options) }
+
+sub unwatch_fd ($self, $fd = undef) {
+    call($self, 'loop.unwatch_fd', Linux::Event::_Registration::check_fd($fd));
+    return;
+}
+
+sub exception_handler ($self) {
+    call($self, 'loop.is_ours');
+    return callbacks($self);
+}
+
+sub set_exception_handler ($self, $handler) {
+    call($self, 'loop.is_ours');
+    set_callbacks($self, defined $handler ? coderef(handler => $handler) : undef);
+    return;
+}
+
+sub set_stall_handler ($self, $seconds, $handler = undef) {
+    call($self, 'loop.is_ours');
+    Linux::Event::_Stall::set_handler($self, $seconds, $handler);
+    return;
+}
+
+sub has       ($self, $object = undef) { Linux::Event::_Introspection::has($self, $object) }
+sub inspect   ($self, $object = undef) { Linux::Event::_Introspection::inspect($self, $object) }
+sub why_alive ($self)                  { Linux::Event::_Introspection::why_alive($self) }
+sub resources ($self)                  { Linux::Event::_Introspection::resources($self) }
+sub pressure  ($self)                  { Linux::Event::_Introspection::pressure($self) }
+
+sub profile ($self, $is_on) {
+    call($self, 'loop.profile', $is_on ? 1 : 0);
+    return $self;
+}
+
+sub event_capacity       ($self) { call($self, 'loop.stats')->{event_capacity} }
+sub callback_scope_limit ($self) { call($self, 'loop.stats')->{callback_scope_limit} }
+
+sub set_event_capacity ($self, $capacity) {
+    call($self, 'loop.set_event_capacity', non_negative(capacity => $capacity));
+    return;
+}
+
+sub set_callback_scope_limit ($self, $limit) {
+    call($self, 'loop.set_callback_scope_limit', non_negative(limit => $limit));
+    return;
+}
+
+sub enable_watcher_reclaim ($self, $is_on = 1) {
+    call($self, 'loop.enable_watcher_reclaim', $is_on ? 1 : 0);
+    return;
+}
+
+sub fork ($self, @options) {
+    require Linux::Event::_Fork;
+    return Linux::Event::_Fork::now($self, @options);
+}
+
+sub defer_fork ($self, @options) {
+    require Linux::Event::_Fork;
+    return Linux::Event::_Fork::later($self, @options);
+}
+
+sub CLONE_SKIP (@) { 1 }
+sub CLONE      (@) { undef $default }
+
+1;

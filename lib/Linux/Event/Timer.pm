@@ -1,0 +1,9 @@
+package Linux::Event::Timer;
+
+use v5.36;
+
+use parent 'Linux::Event::Kernel::Timer';
+
+our $VERSION = '0.200';
+
+1;

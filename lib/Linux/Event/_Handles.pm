@@ -1,0 +1,49 @@
+package Linux::Event::_Handles;
+
+# Perl's filehandles, as resources take them on and hand them out.
+
+use v5.36;
+
+use Exporter qw(import);
+use IO::Handle ();
+
+use Linux::Event::_Native  qw(call);
+use Linux::Event::_Refusal qw(refuse);
+
+our $VERSION   = '0.200';
+our @EXPORT_OK = qw(descriptor_of empty_buffers handle_for open_socket pin);
+
+*descriptor_of = \&Linux::Event::_Native::descriptor_of;
+*pin           = \&Linux::Event::_Native::pin;
+
+# Writes the output that PerlIO holds, and returns the input that it has read ahead.
+sub empty_buffers ($reader, $writer) {
+    my $holds_input = $reader && Linux::Event::_Native::count_read_ahead($reader);
+    for my $layer ($holds_input ? PerlIO::get_layers($reader) : ()) {
+        refuse("the handle has read ahead through the layer :$layer, so its input cannot be taken over")
+            if $layer !~ /\A(?:unix|perlio|stdio|pending|utf8)\z/;
+    }
+    refuse("cannot flush the handle: $!") if $writer && !Linux::Event::_Native::flush_output($writer);
+    return $holds_input ? Linux::Event::_Native::take_read_ahead($reader) : '';
+}
+
+# `$mode` is `&=` for the descriptor itself, or `&` for a duplicate.
+sub open_socket ($fd, $mode) {
+    local $^F = -1;    # or Perl would take close-on-exec off a low number
+    open my $handle, "+<$mode:raw", $fd or refuse("cannot make a handle for descriptor $fd: $!");
+    $handle->autoflush(1);
+    return $handle;
+}
+
+# A socket that the core made gets its handle only when the program asks for one.
+sub handle_for ($object, $family, $fd) {
+    return undef if !defined $fd;
+    return Linux::Event::_Native::pinned($object, $fd) // do {
+        my $handle = open_socket($fd, '&=');
+        pin($object, $handle, 1);
+        call($object, "$family.pass_to_handle");
+        $handle;
+    };
+}
+
+1;

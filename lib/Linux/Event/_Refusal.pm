@@ -1,0 +1,35 @@
+package Linux::Event::_Refusal;
+
+# Words a refusal: the method that the program called, the reason, and the place of that call.
+
+use v5.36;
+
+use Exporter qw(import);
+
+our $VERSION   = '0.200';
+our @EXPORT_OK = qw(refuse unknown_options);
+
+# Other distributions have packages under Linux::Event too.
+my $OURS = qr/\ALinux::Event::(?:_|(?:Framer|IO|Kernel|Loop|Test|TLS)\b)/;
+
+sub refuse ($reason) {
+    die message($reason, undef, 0);
+}
+
+# `$method` is the XS sub that refused, if one did. A bare reason is not put after a method's name.
+sub message ($reason, $method, $is_bare) {
+    my ($depth, $file, $line) = (0, __FILE__, __LINE__);
+    while (my @frame = caller $depth++) {
+        ($file, $line) = @frame[1, 2];
+        $method = $1 if $depth > 1 && $frame[3] =~ /::([a-z]\w*)\z/;
+        last         if $frame[0]               !~ $OURS;
+    }
+    return ($is_bare || !defined $method ? '' : "$method(): ") . "$reason at $file line $line.\n";
+}
+
+sub unknown_options ($keys) {
+    my %unique = map { ($_ // '') => 1 } @$keys;
+    return 'unknown options: ' . join ', ', sort keys %unique;
+}
+
+1;

@@ -1,0 +1,102 @@
+package Linux::Event::_SpawnOptions;
+
+# The options of Process->spawn, and what a class may say about them.
+
+use v5.36;
+
+use Linux::Event::_Handles qw(descriptor_of);
+use Linux::Event::_Options qw(boolean class_options integer optional seconds);
+use Linux::Event::_Refusal qw(refuse);
+
+our $VERSION = '0.200';
+
+my %TUNING = (
+    (map { $_ => integer(1) } qw(read_size max_reads_per_tick)),
+    (map { $_ => integer(0) } qw(stdin_high_watermark stdin_low_watermark max_pending_stdin)),
+);
+my %DEFAULTS = (
+    read_size            => 65536,
+    max_reads_per_tick   => 64,
+    stdin_high_watermark => 1048576,
+    stdin_low_watermark  => 262144,
+    max_pending_stdin    => 0,
+    kill_after           => 5,
+    (map { $_ => 'inherit' } qw(stdin stdout stderr)),
+);
+
+sub rules () {
+    return (
+        %TUNING,
+        command       => \&_command,
+        cwd           => optional(\&_directory),
+        env           => optional(\&_environment),
+        process_group => \&boolean,
+        timeout       => optional(\&seconds),
+        kill_after    => \&seconds,
+        (map { $_ => \&_stdio } qw(stdin stdout stderr)),
+    );
+}
+
+# Checked options, laid over the class's values and the defaults.
+sub merged ($class, $options) {
+    state %of_class;
+    my %merged = (($of_class{$class} //= _class_values($class))->%*, %$options);
+    $merged{command} //= _command(command => undef);
+    $merged{timeout} ||= undef;
+    _check_watermarks(\%merged);
+    return \%merged;
+}
+
+# The contract has these refusals begin with the name of the class.
+sub _class_values ($class) {
+    local $@ = undef;
+    my $values = eval { _check_watermarks({ %DEFAULTS, class_options($class, process_options => \%TUNING)->%* }) };
+    return $values // die ref $@ ? $@ : $@ =~ s/\A\w+\(\): (?:\Q$class\E process_options\(\) )?/$class process_options(): /r;
+}
+
+sub _check_watermarks ($values) {
+    return $values if $values->{stdin_low_watermark} <= $values->{stdin_high_watermark};
+    refuse('stdin_low_watermark must be <= stdin_high_watermark');
+}
+
+sub _bytes ($text, $complaint) {
+    $text = "$text";
+    return utf8::downgrade($text, 1) ? $text : refuse($complaint);
+}
+
+sub _command ($name, $command) {
+    refuse("$name must be a nonempty array reference") if ref $command ne 'ARRAY' || !@$command;
+    my @words = @$command;
+    for my $word (@words) {
+        refuse("every $name argument must be a defined scalar") if !defined $word || ref $word;
+        refuse("$name arguments cannot contain NUL")            if $word =~ /\0/;
+        $word = _bytes($word, "$name arguments must be byte strings");
+    }
+    return length $words[0] ? \@words : refuse('executable must be a non-empty string');
+}
+
+sub _directory ($name, $path) {
+    refuse("$name must be a non-empty path without NUL bytes") if ref $path || !length $path || $path =~ /\0/;
+    return _bytes($path, "$name must be a byte-string path");
+}
+
+sub _environment ($name, $environment) {
+    refuse("$name must be a hash reference") if ref $environment ne 'HASH';
+    my @entries;
+    for my $key (sort keys %$environment) {
+        my $value = $environment->{$key};
+        refuse('environment names must be nonempty, without = or NUL') if $key !~ /\A[^=\0]+\z/;
+        refuse('environment values must be defined scalars without NUL')
+            if !defined $value || ref $value || $value =~ /\0/;
+        push @entries, _bytes("$key=$value", 'environment names and values must be byte strings');
+    }
+    return \@entries;
+}
+
+sub _stdio ($name, $value) {
+    my $words = $name eq 'stderr' ? qr/\A(?:inherit|pipe|null|stdout)\z/ : qr/\A(?:inherit|pipe|null)\z/;
+    return $value if ref $value ? defined descriptor_of($value) : ($value // '') =~ $words;
+    refuse("$name must be inherit, pipe, null, or a filehandle");
+}
+
+1;

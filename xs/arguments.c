@@ -1,0 +1,125 @@
+/* The arguments of a callback. Most callbacks keep none, so the scalars are used again. */
+
+#define LARGEST_SPARE (128 * 1024)
+
+static inline SV *lend_self(pTHX_ Dispatch *dispatch, Object *object)
+{
+    SV *self = dispatch->self ? dispatch->self : (dispatch->self = newSV_type(SVt_IV));
+    SvRV_set(self, SvREFCNT_inc_simple_NN(referent_of(object)));
+    SvROK_on(self);
+    return self;
+}
+
+static inline void reclaim_self(pTHX_ Dispatch *dispatch)
+{
+    SV *self = dispatch->self;
+    if (LIKELY(SvREFCNT(self) == 1 && SvFLAGS(self) == (SVt_IV | SVf_ROK))) {
+        SvROK_off(self);
+        SvREFCNT_dec_NN(SvRV(self));
+    } else {
+        SvREFCNT_dec_NN(take_value(&dispatch->self));
+    }
+}
+
+static inline bool is_spare_string(const SV *string)
+{
+    return SvREFCNT(string) == 1 && (SvFLAGS(string) & ~SVf_IsCOW) == (SVt_PV | SVf_POK | SVp_POK)
+        && SvLEN(string) <= LARGEST_SPARE;
+}
+
+static inline SV *lend_bytes(pTHX_ Dispatch *dispatch, const void *start, size_t length)
+{
+    SV *bytes = dispatch->bytes;
+    if (!bytes)
+        return dispatch->bytes = newSVpvn(start, length);
+    /* One byte ends the string, and one more lets a copy share it. */
+    if (UNLIKELY(SvIsCOW(bytes) || SvLEN(bytes) < length + 2)) {
+        sv_setpvn(bytes, start, length);
+        return bytes;
+    }
+    Copy(start, SvPVX(bytes), length, char);
+    SvCUR_set(bytes, length);
+    *SvEND(bytes) = '\0';
+    return bytes;
+}
+
+static inline void reclaim_bytes(pTHX_ Dispatch *dispatch)
+{
+    if (dispatch->bytes && UNLIKELY(!is_spare_string(dispatch->bytes)))
+        SvREFCNT_dec_NN(take_value(&dispatch->bytes));
+}
+
+static SV *sockaddr_of(pTHX_ SV *address)
+{
+    SV **packed = hv_fetchs((HV *)SvRV(address), "sockaddr", 0);
+    return packed ? *packed : &PL_sv_undef;
+}
+
+/* An Address that nobody has kept or looked into can become the next one. */
+static SV *lend_address(pTHX_ Dispatch *dispatch, const LeValue *node)
+{
+    if (dispatch->address)
+        sv_setpvn(sockaddr_of(aTHX_ dispatch->address), INT2PTR(const char *, node->bits), node->length);
+    else
+        dispatch->address = read_address(aTHX_ dispatch->runtime, node);
+    return dispatch->address;
+}
+
+static void reclaim_address(pTHX_ Dispatch *dispatch)
+{
+    SV *address = dispatch->address;
+    HV *fields = SvREFCNT(address) == 1 && SvFLAGS(address) == (SVt_IV | SVf_ROK) ? (HV *)SvRV(address) : NULL;
+    bool is_untouched = fields && SvREFCNT(fields) == 1 && SvTYPE(fields) == SVt_PVHV && !SvOOK(fields)
+        && !SvMAGIC(fields) && !SvREADONLY(fields) && SvSTASH(fields) == dispatch->runtime->classes[CLASS_ADDRESS]
+        && HvTOTALKEYS(fields) == 1 && is_spare_string(sockaddr_of(aTHX_ address));
+    if (!is_untouched)
+        SvREFCNT_dec_NN(take_value(&dispatch->address));
+}
+
+static void push_values(pTHX_ Dispatch *dispatch)
+{
+    dSP;
+    const LeValue *cursor = dispatch->runtime->output->reply;
+    size_t count = (cursor++)->length;
+    EXTEND(SP, (SSize_t)count + 1);
+    if (count == 2 && cursor[0].kind == LE_KIND_BYTES && cursor[1].kind == LE_KIND_ADDRESS) {
+        PUSHs(lend_bytes(aTHX_ dispatch, INT2PTR(const char *, cursor[0].bits), cursor[0].length));
+        PUSHs(lend_address(aTHX_ dispatch, &cursor[1]));
+    } else {
+        while (count-- > 0)
+            mPUSHs(read_value(aTHX_ dispatch->runtime, &cursor));
+    }
+    PUTBACK;
+}
+
+/* Copies all that the core has lent, and leaves room for the sub. A new Perl stack has room for these. */
+static inline void push_arguments(pTHX_ Dispatch *dispatch, Object *object)
+{
+    const LeStep *step = &dispatch->step;
+    SV **sp = PL_stack_base;
+    PUSHMARK(SP);
+    if (step->action != LE_ACTION_CALL_BARE)
+        PUSHs(lend_self(aTHX_ dispatch, object));
+    if (step->action == LE_ACTION_CALL_WITH_BYTES)
+        PUSHs(lend_bytes(aTHX_ dispatch, step->bytes, step->length));
+    if (step->action == LE_ACTION_CALL_WITH_FLAGS) {
+        PUSHs(step->readable ? &PL_sv_yes : &PL_sv_zero);
+        PUSHs(step->writable ? &PL_sv_yes : &PL_sv_zero);
+    }
+    PUTBACK;
+    if (step->action == LE_ACTION_CALL_WITH_VALUES)
+        push_values(aTHX_ dispatch);
+}
+
+static inline void reclaim_arguments(pTHX_ Dispatch *dispatch)
+{
+    LeAction action = dispatch->step.action;
+    PL_stack_sp = PL_stack_base;
+    if (action != LE_ACTION_CALL_BARE)
+        reclaim_self(aTHX_ dispatch);
+    if (action == LE_ACTION_CALL_WITH_BYTES || action == LE_ACTION_CALL_WITH_VALUES)
+        reclaim_bytes(aTHX_ dispatch);
+    if (action == LE_ACTION_CALL_WITH_VALUES && dispatch->address)
+        reclaim_address(aTHX_ dispatch);
+    FREETMPS;
+}

@@ -1,0 +1,89 @@
+/* Finishing a call on the core, and making one by name. */
+
+static void __attribute__((noinline)) complete_in_full(pTHX_ CV *cv, Runtime *runtime, Object *object, LeStatus status)
+{
+    SV *failure = status & LE_FAILED ? mortal_reply(aTHX_ runtime) : NULL;
+    bool follows = object && status & LE_FOLLOW_UP;
+    if (follows)
+        mortal_reference(aTHX_ object);
+    if (status & LE_CHANGED)
+        apply_changes(aTHX_ runtime);
+    if (follows)
+        drive(aTHX_ cv, object, LE_DRIVER_FOLLOW, 0);
+    if (failure)
+        throw_failure(aTHX_ cv, status, failure);
+}
+
+/* Does all that a status asks for. It may run any Perl code, and may free `object`. */
+static inline void complete(pTHX_ CV *cv, Runtime *runtime, Object *object, LeStatus status)
+{
+    if (UNLIKELY(status & (LE_FAILED | LE_FOLLOW_UP)))
+        complete_in_full(aTHX_ cv, runtime, object, status);
+    else if (status & LE_CHANGED)
+        apply_changes(aTHX_ runtime);
+}
+
+/* The same, for a call that made `object`, which takes its handle and class unless the call failed. */
+static inline void complete_new(pTHX_ CV *cv, Object *object, LeStatus status, LeHandle handle, HV *class)
+{
+    if (LIKELY(!(status & LE_FAILED)))
+        bless_object(aTHX_ object, handle, class);
+    complete(aTHX_ cv, runtime_of(object), object, status);
+}
+
+static LeStatus send_call(pTHX_ Runtime *runtime, LeBytes name, Object *made, LeHandle *handle, SV **arguments, size_t count)
+{
+    LeValue list = { LE_KIND_LIST, 0, count };
+    const LeValue *nodes = &list;
+    size_t node_count = 1;
+    if (count > 0) {
+        SV *buffer = newSVpvn_flags((const char *)&list, sizeof list, SVs_TEMP);
+        for (size_t index = 0; index < count; index++)
+            add_value(aTHX_ buffer, arguments[index]);
+        nodes = (const LeValue *)SvPVX(buffer);
+        node_count = SvCUR(buffer) / sizeof list;
+    }
+    return le_call(runtime->core, name, owner_of(made), handle, nodes, node_count);
+}
+
+/* Calls the core on an object, or on the runtime if `object` is NULL. The result is mortal. */
+static SV *call_core(pTHX_ CV *cv, Object *object, LeBytes name, SV **arguments, size_t count)
+{
+    Runtime *runtime = object ? runtime_of(object) : current_runtime(aTHX);
+    LeHandle handle = object ? handle_of(object) : 0;
+    LeStatus status = send_call(aTHX_ runtime, name, NULL, &handle, arguments, count);
+    SV *result = status & LE_FAILED ? NULL : mortal_reply(aTHX_ runtime);
+    complete(aTHX_ cv, runtime, object, status);
+    return result;
+}
+
+#define CALL_NAME(name)             ((LeBytes){ (const uint8_t *)name, sizeof name - 1 })
+#define CALL_CORE(cv, object, name) call_core(aTHX_ cv, object, CALL_NAME(name), NULL, 0)
+
+/* As object_of, but a thread's copy of an Event will do. */
+static Object *subject_of(pTHX_ CV *cv, SV *reference)
+{
+    Object *copy = find_object(reference, &copy_magic);
+    return copy && handle_of(copy) ? copy : object_of(aTHX_ cv, reference, TYPE_ANY);
+}
+
+/* What a method that only forwards to the core returns. */
+enum { RETURNS_RESULT, RETURNS_OBJECT, RETURNS_NOTHING };
+
+/* Holds the name of the call that such a method makes. */
+static const MGVTBL call_name_magic;
+
+XS_INTERNAL(forward_method)
+{
+    dXSARGS;
+    check_count(aTHX_ cv, items, 1, 1);
+    fetch_arguments(aTHX_ ax, items);
+    Object *object = subject_of(aTHX_ cv, ST(0));
+    const MAGIC *forwarding = mg_findext((SV *)cv, PERL_MAGIC_ext, &call_name_magic);
+    SV *self = forwarding->mg_private == RETURNS_OBJECT ? mortal_reference(aTHX_ object) : NULL;
+    SV *result = call_core(aTHX_ cv, object, bytes_of(aTHX_ forwarding->mg_obj), NULL, 0);
+    if (forwarding->mg_private == RETURNS_NOTHING)
+        XSRETURN_EMPTY;
+    ST(0) = self ? self : result;
+    XSRETURN(1);
+}

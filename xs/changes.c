@@ -1,0 +1,79 @@
+/* Making the changes to references that the core asks for.
+ *
+ * A destructor may call the core, which then overwrites its list. So every change is made first, with no
+ * Perl code running, and only then are the values released. */
+
+static void __attribute__((noinline)) grow_released(Runtime *runtime)
+{
+    runtime->released_room = 2 * runtime->released_room + 16;
+    Renew(runtime->released, runtime->released_room, SV *);
+}
+
+/* Takes over one count. A bare IO stands for a handle that is to be closed. */
+static inline void release_later(pTHX_ Runtime *runtime, SV *value)
+{
+    PERL_UNUSED_CONTEXT;
+    if (!value)
+        return;
+    if (SvREFCNT(value) > 1 && SvTYPE(value) != SVt_PVIO) {
+        SvREFCNT(value)--;
+        return;
+    }
+    if (UNLIKELY(runtime->released_count == runtime->released_room))
+        grow_released(runtime);
+    runtime->released[runtime->released_count++] = value;
+}
+
+static inline void release_since(pTHX_ Runtime *runtime, size_t first)
+{
+    size_t end = runtime->released_count;
+    if (end == first)
+        return;
+    runtime->holders++;
+    for (size_t index = first; index < end; index++) {
+        SV *value = runtime->released[index];
+        if (UNLIKELY(SvTYPE(value) == SVt_PVIO) && !PL_in_clean_all)
+            close_io(aTHX_ (IO *)value);
+        else
+            SvREFCNT_dec_NN(value);
+    }
+    runtime->released_count = first;
+    drop_runtime(runtime);
+}
+
+static inline SV *take_value(SV **slot)
+{
+    SV *value = *slot;
+    *slot = NULL;
+    return value;
+}
+
+static inline void apply_change(pTHX_ Runtime *runtime, const LeChange *change)
+{
+    Object *object = INT2PTR(Object *, change->owner);
+    uint32_t flags = change->flags;
+    if (flags & LE_HOLD)
+        SvREFCNT_inc_simple_void_NN(referent_of(object));
+    if (flags & LE_DROP_CALLBACKS) {
+        if (UNLIKELY(object->extras != NULL))
+            retire_consumers(aTHX_ runtime, object->extras);
+        release_later(aTHX_ runtime, take_value(&object->callbacks));
+    }
+    if (flags & LE_DROP_DATA)
+        release_later(aTHX_ runtime, take_value(&object->data));
+    if (flags & LE_LET_GO)
+        release_later(aTHX_ runtime, referent_of(object));
+    if (UNLIKELY(flags & (LE_RETURN_HANDLE | LE_CLOSE_HANDLE))) {
+        for (Pin *pin; (pin = find_pin(object, change->fd));)
+            unpin(aTHX_ runtime, pin, flags & LE_CLOSE_HANDLE);
+    }
+}
+
+static void apply_changes(pTHX_ Runtime *runtime)
+{
+    size_t first = runtime->released_count;
+    const LeChange *change = runtime->output->changes, *end = change + runtime->output->change_count;
+    for (; change < end; change++)
+        apply_change(aTHX_ runtime, change);
+    release_since(aTHX_ runtime, first);
+}

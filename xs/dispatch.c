@@ -1,0 +1,125 @@
+/* Driving: asking the core for each step, and running it after the core has returned. */
+
+/* The slots of the array that stands in for the accept callback when no Perl code need run. */
+enum { TEMPLATE_CLASS, TEMPLATE_POLICY, TEMPLATE_CALLBACKS, TEMPLATE_DATA, TEMPLATE_OVERRIDES_WRITE };
+
+static void accept_directly(pTHX_ Object *listener, AV *template)
+{
+    Runtime *runtime = runtime_of(listener);
+    SV **slots = AvARRAY(template);
+    Object *policy = object_of(aTHX_ NULL, slots[TEMPLATE_POLICY], TYPE_OTHER);
+    int type = TYPE_STREAM | (SvTRUE(slots[TEMPLATE_OVERRIDES_WRITE]) ? HAS_OVERRIDE : 0);
+    Object *stream = new_object(runtime, sv_2mortal((SV *)newHV()), type);
+    LeHandle handle = 0;
+    LeStatus status = le_accept(runtime->core, owner_of(stream), handle_of(listener), handle_of(policy), &handle);
+    if (handle) {
+        bless_object(aTHX_ stream, handle, (HV *)SvRV(slots[TEMPLATE_CLASS]));
+        stream->callbacks = SvREFCNT_inc(SvRV(slots[TEMPLATE_CALLBACKS]));
+        stream->data = SvOK(slots[TEMPLATE_DATA]) ? SvREFCNT_inc(slots[TEMPLATE_DATA]) : NULL;
+    }
+    complete(aTHX_ NULL, runtime, NULL, status);
+    FREETMPS;
+}
+
+/* NULL if the object has no such callback. */
+static inline SV *find_callback(const Object *object, uint32_t callback)
+{
+    SV *callbacks = object->callbacks, *entry;
+    SSize_t slot = FIRST_CALLBACK_SLOT + callback;
+    if (!callbacks || SvTYPE(callbacks) == SVt_PVCV)
+        return callbacks;
+    entry = slot <= AvFILLp((AV *)callbacks) ? AvARRAY((AV *)callbacks)[slot] : NULL;
+    return entry && SvROK(entry) ? SvRV(entry) : NULL;
+}
+
+static inline LeOutcome call_back(pTHX_ Dispatch *dispatch)
+{
+    const LeStep *step = &dispatch->step;
+    Object *object = INT2PTR(Object *, step->owner), *loop = dispatch->loop;
+    SV *code = find_callback(object, step->callback);
+    LeOutcome outcome = LE_OUTCOME_RETURNED;
+    bool is_error = step->callback == LE_CALLBACK_ON_ERROR;
+
+    if (UNLIKELY(!code) && !is_error)
+        return outcome;
+    if (UNLIKELY(step->callback == LE_CALLBACK_ACCEPT) && SvTYPE(code) == SVt_PVAV) {
+        accept_directly(aTHX_ object, (AV *)code);
+        return outcome;
+    }
+    dispatch->calls++;
+    push_arguments(aTHX_ dispatch, object);
+    if (UNLIKELY(is_error))
+        (void)hv_stores(memo_of(aTHX_ object), "last_error", newSVsv(*PL_stack_sp));
+    if (UNLIKELY(!code))
+        (void)POPMARK;
+    else if (UNLIKELY(step->guarded || dispatch->exception || (loop && (loop->exception_handler || loop->stall_seconds))))
+        outcome = call_with_care(aTHX_ dispatch, object, code);
+    else
+        enter_sub(aTHX_ dispatch, code);
+    reclaim_arguments(aTHX_ dispatch);
+    return outcome;
+}
+
+static inline void run_steps(pTHX_ CV *cv, Dispatch *dispatch)
+{
+    Runtime *runtime = dispatch->runtime;
+    LeOutcome outcome = LE_OUTCOME_RETURNED;
+    for (;;) {
+        LeStatus status = le_drive_next(runtime->core, &dispatch->drive, outcome, &PL_sig_pending, &dispatch->step);
+        outcome = LE_OUTCOME_RETURNED;
+        if (status) {
+            complete(aTHX_ cv, runtime, NULL, status);
+            FREETMPS;
+        }
+        if (dispatch->step.action < LE_ACTION_CONTINUE)
+            outcome = call_back(aTHX_ dispatch);
+        else if (dispatch->step.action == LE_ACTION_DONE)
+            return;
+        else if (dispatch->step.action == LE_ACTION_SIGNALS)
+            PERL_ASYNC_CHECK();
+    }
+}
+
+/* Runs from the save stack, so also for `die` and `exit`, which unwind it before they jump. */
+static void end_dispatch(pTHX_ void *pointer)
+{
+    Dispatch *dispatch = pointer;
+    if (le_drive_end(dispatch->runtime->core, &dispatch->drive) & LE_CHANGED)
+        apply_changes(aTHX_ dispatch->runtime);
+    SvREFCNT_dec(dispatch->self);
+    SvREFCNT_dec(dispatch->bytes);
+    SvREFCNT_dec(dispatch->address);
+    SvREFCNT_dec(dispatch->exception);
+}
+
+/* Drives a Loop, or runs the callbacks that a method has left. Returns what the driver does. */
+static size_t drive(pTHX_ CV *cv, Object *subject, LeDriver driver, NV time)
+{
+    dSP;
+    Dispatch dispatch = {
+        .runtime = runtime_of(subject),
+        .loop = driver == LE_DRIVER_FOLLOW ? NULL : subject,
+        .entersub = { .op_type = OP_ENTERSUB, .op_flags = OPf_STACKED | OPf_WANT_VOID },
+    };
+    LeStatus status = le_drive_begin(dispatch.runtime->core, &dispatch.drive, handle_of(subject), driver, time);
+    bool was_catching = CATCH_GET;
+    SV *exception;
+    complete(aTHX_ cv, dispatch.runtime, NULL, status);
+
+    ENTER;
+    SAVEFREESV(SvREFCNT_inc_simple_NN(referent_of(subject)));
+    SAVEDESTRUCTOR_X(end_dispatch, &dispatch);
+    SAVETMPS;
+    /* On a stack of its own, `last` and `goto` find nothing to jump to. */
+    PUSHSTACKi(PERLSI_MAGIC);
+    CATCH_SET(TRUE);
+    run_steps(aTHX_ cv, &dispatch);
+    CATCH_SET(was_catching);
+    POPSTACK;
+    exception = SvREFCNT_inc(dispatch.exception);
+    LEAVE;
+
+    if (exception)
+        croak_sv(sv_2mortal(exception));
+    return driver == LE_DRIVER_TURN ? dispatch.calls : dispatch.step.length;
+}

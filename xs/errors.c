@@ -1,0 +1,50 @@
+/* Calling the library's own Perl subs, which word every refusal. */
+
+/* Calls a sub or a method with the values up to a NULL. Its result is mortal. */
+static SV *call_perl(pTHX_ SV *code, I32 flags, ...)
+{
+    dSP;
+    va_list arguments;
+    SV *result;
+    PUSHSTACKi(PERLSI_MAGIC);
+    PUSHMARK(SP);
+    va_start(arguments, flags);
+    for (SV *argument; (argument = va_arg(arguments, SV *));)
+        XPUSHs(argument);
+    va_end(arguments);
+    PUTBACK;
+    call_sv(code, flags | G_SCALAR);
+    SPAGAIN;
+    result = POPs;
+    PUTBACK;
+    POPSTACK;
+    return result;
+}
+
+#define LIBRARY_SUB(name) newSVpvs_flags("Linux::Event::" name, SVs_TEMP)
+#define METHOD(name)      newSVpvs_flags(name, SVs_TEMP), G_METHOD
+
+static void refuse_sv(pTHX_ CV *cv, SV *reason, bool is_bare)
+{
+    SV *method = cv ? cv_name(cv, NULL, CV_NAME_NOTQUAL) : &PL_sv_undef;
+    croak_sv(call_perl(aTHX_ LIBRARY_SUB("_Refusal::message"), 0, reason, method, boolSV(is_bare), NULL));
+}
+
+static void refuse(pTHX_ CV *cv, const char *reason)
+{
+    refuse_sv(aTHX_ cv, sv_2mortal(newSVpv(reason, 0)), false);
+}
+
+/* `failure` is the reply that came with the status. */
+static void __attribute__((noreturn, cold)) throw_failure(pTHX_ CV *cv, LeStatus status, SV *failure)
+{
+    if (SvROK(failure))
+        croak_sv(failure);
+    refuse_sv(aTHX_ cv, failure, !(status & LE_REFUSED));
+}
+
+static inline void check_count(pTHX_ CV *cv, SSize_t items, SSize_t least, SSize_t most)
+{
+    if (UNLIKELY(items < least || items > most))
+        refuse(aTHX_ cv, items < least ? "too few arguments" : "too many arguments");
+}

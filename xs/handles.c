@@ -1,0 +1,118 @@
+/* Perl's filehandles: finding their descriptors, pinning them, and emptying their buffers. */
+
+/* NULL for anything that is not an open handle. */
+static IO *io_of(pTHX_ SV *handle)
+{
+    IO *io = NULL;
+    if (SvAMAGIC(handle))
+        handle = amagic_deref_call(handle, to_gv_amg);
+    if (SvROK(handle))
+        handle = SvRV(handle);
+    if (isGV_with_GP(handle))
+        io = GvIO((GV *)handle);
+    else if (SvTYPE(handle) == SVt_PVIO)
+        io = (IO *)handle;
+    return io && IoIFP(io) ? io : NULL;
+}
+
+/* Negative if there is none. */
+static inline int fd_of(pTHX_ IO *io)
+{
+    return io && IoIFP(io) ? PerlIO_fileno(IoIFP(io)) : -1;
+}
+
+/* PerlIO closes a descriptor only with its last count, so the number cannot pass to another file. */
+static void pin(pTHX_ CV *cv, Object *object, SV *handle, bool is_written)
+{
+    IO *io = io_of(aTHX_ handle);
+    Pin *pins = extras_of(object)->pins;
+    Pin *vacant = pins[0].io ? &pins[1] : &pins[0];
+    if (vacant->io || fd_of(aTHX_ io) < 0)
+        refuse(aTHX_ cv, "the handle cannot be used");
+    *vacant = (Pin){ newSVsv(handle), (IO *)SvREFCNT_inc(io), fd_of(aTHX_ io), is_written };
+    PerlIOUnix_refcnt_inc(vacant->fd);
+}
+
+static Pin *find_pin(const Object *object, int fd)
+{
+    for (int index = 0; object->extras && index < 2; index++) {
+        Pin *pin = &object->extras->pins[index];
+        if (pin->io && pin->fd == fd)
+            return pin;
+    }
+    return NULL;
+}
+
+/* Whether the program has closed the handle that the object writes to. */
+static inline bool has_lost_handle(pTHX_ const Object *object)
+{
+    for (int index = 0; object->extras && index < 2; index++) {
+        const Pin *pin = &object->extras->pins[index];
+        if (pin->is_written && fd_of(aTHX_ pin->io) != pin->fd)
+            return true;
+    }
+    return false;
+}
+
+/* In global destruction the handle may be gone already, and Perl closes what is left. */
+static void unpin(pTHX_ Runtime *runtime, Pin *pin, bool is_to_close)
+{
+    if (!pin->io)
+        return;
+    is_to_close = is_to_close && !PL_dirty && fd_of(aTHX_ pin->io) == pin->fd;
+    if (PerlIOUnix_refcnt_dec(pin->fd) == 0)
+        PerlLIO_close(pin->fd);
+    if (!PL_in_clean_all) {
+        release_later(aTHX_ runtime, is_to_close ? (SV *)pin->io : newRV_noinc((SV *)pin->io));
+        release_later(aTHX_ runtime, pin->handle);
+    }
+    *pin = (Pin){ 0 };
+}
+
+/* Takes over one count. Closing a handle that leads to a command sets $?. */
+static void close_io(pTHX_ IO *io)
+{
+    I32 status = PL_statusvalue, native_status = PL_statusvalue_posix;
+    GV *glob = (GV *)newSV(0);
+    dSAVE_ERRNO;
+    gv_init_pvn(glob, PL_defstash, STR_WITH_LEN("__ANONIO__"), 0);
+    GvIOp(glob) = io;
+    do_close(glob, TRUE);
+    SvREFCNT_dec(glob);
+    PL_statusvalue = status;
+    PL_statusvalue_posix = native_status;
+    RESTORE_ERRNO;
+}
+
+/* The flag comes first, since asking an unused layer for its count gives it a buffer. */
+static SSize_t count_read_ahead(pTHX_ IO *io)
+{
+    SSize_t count = 0;
+    for (PerlIO *layer = io ? IoIFP(io) : NULL; PerlIOValid(layer); layer = PerlIONext(layer)) {
+        if (PerlIOBase(layer)->flags & PERLIO_F_RDBUF && PerlIO_has_cntptr(layer))
+            count += PerlIO_get_cnt(layer);
+    }
+    return count;
+}
+
+static SV *take_read_ahead(pTHX_ IO *io)
+{
+    SSize_t count = count_read_ahead(aTHX_ io);
+    SV *bytes = newSVpvs("");
+    if (count > 0) {
+        count = PerlIO_read(IoIFP(io), SvGROW(bytes, (STRLEN)count + 1), count);
+        SvCUR_set(bytes, count > 0 ? count : 0);
+        *SvEND(bytes) = '\0';
+    }
+    return bytes;
+}
+
+/* A flush with nothing to write would throw input away. */
+static bool flush_output(pTHX_ IO *io)
+{
+    for (PerlIO *layer = io ? IoOFP(io) : NULL; PerlIOValid(layer); layer = PerlIONext(layer)) {
+        if (PerlIOBase(layer)->flags & PERLIO_F_WRBUF)
+            return PerlIO_flush(IoOFP(io)) == 0;
+    }
+    return true;
+}

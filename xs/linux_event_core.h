@@ -1,0 +1,312 @@
+/* Written by cbindgen from crates/ffi, whose lib.rs states the calling pattern. Run `make header`. */
+
+#ifndef LINUX_EVENT_CORE_H
+#define LINUX_EVENT_CORE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// The callback that stands for a Listener's new connection.
+#define LE_CALLBACK_ACCEPT 16
+
+// The callback that reports an Error.
+#define LE_CALLBACK_ON_ERROR 10
+
+// A Loop now keeps the object alive.
+#define LE_HOLD 1
+
+// It no longer does.
+#define LE_LET_GO 2
+
+// No callback of the object will run again.
+#define LE_DROP_CALLBACKS 4
+
+// The object gives up its `data`.
+#define LE_DROP_DATA 8
+
+// The core is done with a handle's descriptor, and the handle stays open.
+#define LE_RETURN_HANDLE 16
+
+// The same, and the handle is to be closed.
+#define LE_CLOSE_HANDLE 32
+
+// What a node is, and what its two numbers mean.
+typedef enum {
+  // No value.
+  LE_KIND_NOTHING,
+  // `bits` is a signed number.
+  LE_KIND_INTEGER,
+  // `bits` is an unsigned number.
+  LE_KIND_UNSIGNED,
+  // `bits` is a double.
+  LE_KIND_NUMBER,
+  // `bits` is the address of `length` bytes.
+  LE_KIND_BYTES,
+  // The same, in UTF-8.
+  LE_KIND_TEXT,
+  // The same, as a packed socket address.
+  LE_KIND_ADDRESS,
+  // `bits` is an owner on the way out, and a handle on the way in.
+  LE_KIND_OBJECT,
+  // `length` values follow.
+  LE_KIND_LIST,
+  // `length` pairs of a name and a value follow.
+  LE_KIND_RECORD,
+  // As a record, with the fields of an Error.
+  LE_KIND_ERROR,
+} LeKind;
+
+// A way to drive a Loop.
+typedef enum {
+  // Until `stop`.
+  LE_DRIVER_RUN,
+  // Until `stop`, or until nothing is alive.
+  LE_DRIVER_RUN_UNTIL_IDLE,
+  // Until `stop`, or for some seconds.
+  LE_DRIVER_RUN_FOR,
+  // One turn, waiting at most some milliseconds.
+  LE_DRIVER_RUN_ONCE,
+  // One turn, without waiting.
+  LE_DRIVER_POLL,
+  // One turn, waiting at most some seconds; it may nest, and ignores `stop`.
+  LE_DRIVER_TURN,
+  // No turn: only the callbacks that one resource's method left.
+  LE_DRIVER_FOLLOW,
+} LeDriver;
+
+// How the last callback ended.
+typedef enum {
+  // It returned, or there was none.
+  LE_OUTCOME_RETURNED,
+  // It died, and the host has dealt with the exception.
+  LE_OUTCOME_HANDLED,
+  // It died, and the exception goes on once its source has no callback left.
+  LE_OUTCOME_PENDING,
+} LeOutcome;
+
+// What the host does next.
+typedef enum {
+  // Call back with the object.
+  LE_ACTION_CALL,
+  // Call back with no arguments.
+  LE_ACTION_CALL_BARE,
+  // Call back with the object and `bytes`.
+  LE_ACTION_CALL_WITH_BYTES,
+  // Call back with the object, `readable` and `writable`.
+  LE_ACTION_CALL_WITH_FLAGS,
+  // Call back with the object and the list in the reply.
+  LE_ACTION_CALL_WITH_VALUES,
+  // Nothing but what the status asks for.
+  LE_ACTION_CONTINUE,
+  // Run its pending signal handlers.
+  LE_ACTION_SIGNALS,
+  // End the drive, whose ready count is `length`.
+  LE_ACTION_DONE,
+} LeAction;
+
+// The error number of a failed system call. Displays as the system's text.
+typedef struct Errno Errno;
+
+// A set of epoll flags: what is asked for, or what is ready.
+typedef struct Events Events;
+
+// One interpreter's engine.
+typedef struct LeRuntime LeRuntime;
+
+// A sum of the flags below; 0 is plain success.
+typedef uint32_t LeStatus;
+
+// Bytes on loan for one call. A null start stands for none.
+typedef struct {
+  const uint8_t *start;
+  size_t length;
+} LeBytes;
+
+// The host's token for one of its objects. The core only hands it back.
+typedef uint64_t LeOwner;
+// For what the host does not know about.
+#define LeOwner_NOBODY 0
+
+// A kind, a generation and an index. Once its slot is emptied, a handle finds nothing.
+typedef uint64_t LeHandle;
+// Finds nothing in any table.
+#define LeHandle_NONE 0
+
+// One node.
+typedef struct {
+  LeKind kind;
+  uint64_t bits;
+  size_t length;
+} LeValue;
+
+// Room, on the host's stack, for the state of one drive.
+typedef struct {
+  uint64_t opaque[16];
+} LeDrive;
+
+// One step. The action says which other fields are set.
+typedef struct {
+  LeAction action;
+  // An index for `le_callback_name`.
+  uint32_t callback;
+  LeOwner owner;
+  const uint8_t *bytes;
+  size_t length;
+  bool readable;
+  bool writable;
+  // If the callback dies, the drive must be stepped on before the exception leaves it.
+  bool guarded;
+} LeStep;
+
+// The seconds that a program gave for a Timer. NaN stands for anything that is not a number.
+typedef struct {
+  double after;
+  double at;
+  double every;
+  bool has_after;
+  bool has_at;
+  bool has_every;
+} LeSchedule;
+
+// A change to the references that the host holds for one object.
+typedef struct {
+  // The object.
+  uint64_t owner;
+  // A sum of the `CHANGE_*` flags.
+  uint32_t flags;
+  // The descriptor, for the two flags that concern a handle.
+  int32_t fd;
+} LeChange;
+
+// What the latest call left for the host.
+typedef struct {
+  // Valid after `LE_CHANGED`.
+  const LeChange *changes;
+  // How many there are.
+  size_t change_count;
+  // A result, an exception, or the arguments of a callback.
+  const LeValue *reply;
+} LeOutput;
+
+// The call failed, and the reply is the exception.
+#define LE_FAILED 1
+
+// With `LE_FAILED`: the reply is a reason, which goes after the name of the method.
+#define LE_REFUSED 2
+
+// The host must make the changes in the output before any of its own code runs.
+#define LE_CHANGED 4
+
+// The object has callbacks to run before the method returns.
+#define LE_FOLLOW_UP 8
+
+// The writer should wait for `on_drain`.
+#define LE_BLOCKED 16
+
+// The packet was not accepted.
+#define LE_REJECTED 32
+
+
+
+
+
+
+
+
+
+
+
+
+
+
+
+
+
+
+
+
+
+// Makes a call. `nodes` is a list of its arguments, and the result is the reply. A constructor
+// takes `owner`, and writes the new object's handle over `handle`.
+LeStatus le_call(LeRuntime *runtime,
+                 LeBytes name,
+                 LeOwner owner,
+                 LeHandle *handle,
+                 const LeValue *nodes,
+                 size_t node_count);
+
+// Starts a drive. After success, `le_drive_end` must follow, whatever happens.
+LeStatus le_drive_begin(LeRuntime *runtime, LeDrive *drive, LeHandle handle, LeDriver driver, double time);
+
+// Goes on until the host is needed. `signals` is non-zero while the host has handlers to run.
+LeStatus le_drive_next(LeRuntime *runtime, LeDrive *drive, LeOutcome outcome, int32_t *signals, LeStep *step);
+
+// Leaves a drive, at any point.
+LeStatus le_drive_end(LeRuntime *runtime, LeDrive *drive);
+
+// The time that deadlines follow, in seconds.
+double le_now(const LeRuntime *runtime);
+
+// Makes a Timer, and attaches it unless `home` is 0.
+LeStatus le_timer_new(LeRuntime *runtime,
+                      LeOwner owner,
+                      const LeSchedule *schedule,
+                      LeHandle home,
+                      LeHandle *timer);
+
+// Replaces a Timer's schedule.
+LeStatus le_timer_reschedule(LeRuntime *runtime, LeHandle timer, const LeSchedule *schedule);
+
+// Ends a Timer, a registration, an `io` handle or a deferred call.
+LeStatus le_cancel(LeRuntime *runtime, LeHandle handle);
+
+// Queues a call: for a turn, or for a moment between two turns.
+LeStatus le_defer(LeRuntime *runtime,
+                  LeOwner owner,
+                  LeHandle home,
+                  bool is_between_turns,
+                  LeHandle *deferred);
+
+// Makes an `io` handle.
+LeStatus le_io_new(LeRuntime *runtime,
+                   LeOwner owner,
+                   LeHandle home,
+                   int32_t fd,
+                   LeBytes events,
+                   LeHandle *io);
+
+// Writes to a byte stream, through its framer if `is_framed`.
+LeStatus le_stream_write(LeRuntime *runtime, LeHandle stream, LeBytes bytes, bool is_framed);
+
+// Sends one packet. `to` is a packed address, or none.
+LeStatus le_dgram_send(LeRuntime *runtime, LeHandle dgram, LeBytes payload, LeBytes to);
+
+// Makes a Stream of a Listener's new connection. If that fails, `stream` is 0 and the Listener reports it.
+LeStatus le_accept(LeRuntime *runtime, LeOwner owner, LeHandle listener, LeHandle policy, LeHandle *stream);
+
+// Lends the bytes for a native consumer's `input`. They stay put until that callback has finished.
+LeBytes le_consumer_input(const LeRuntime *runtime, LeHandle stream);
+
+// Records how many of those bytes the consumer took.
+LeStatus le_consumer_took(LeRuntime *runtime, LeHandle stream, size_t count);
+
+// Puts another interpreter's view of an Event into `target`. Returns 0 for anything but an Event.
+LeHandle le_event_copy(LeRuntime *target, const LeRuntime *source, LeHandle event, bool is_for_join);
+
+// An empty runtime, to be given back to `le_runtime_free`.
+LeRuntime *le_runtime_new(void);
+
+// Ends a runtime whose objects have all been freed.
+void le_runtime_free(LeRuntime *runtime);
+
+// Where the runtime leaves its output. The address never changes.
+const LeOutput *le_runtime_output(LeRuntime *runtime);
+
+// The static name of a callback, or null past the last one.
+const char *le_callback_name(size_t index);
+
+// The host's object is being destroyed.
+LeStatus le_free(LeRuntime *runtime, LeHandle handle);
+
+#endif  /* LINUX_EVENT_CORE_H */

@@ -1,0 +1,61 @@
+MODULE = Linux::Event    PACKAGE = Linux::Event::Loop
+
+void
+run(...)
+  ALIAS:
+    run_until_idle = LE_DRIVER_RUN_UNTIL_IDLE
+    run_for = LE_DRIVER_RUN_FOR
+    run_once = LE_DRIVER_RUN_ONCE
+    poll = LE_DRIVER_POLL
+    turn = LE_DRIVER_TURN
+  CODE:
+    bool takes_time = ix == LE_DRIVER_RUN_FOR || ix == LE_DRIVER_RUN_ONCE || ix == LE_DRIVER_TURN;
+    check_count(aTHX_ cv, items, 1, takes_time ? 2 : 1);
+    fetch_arguments(aTHX_ ax, items);
+    NV time = items > 1 && SvOK(ST(1)) ? number_of(aTHX_ ST(1)) : -1;
+    size_t count = drive(aTHX_ cv, object_of(aTHX_ cv, ST(0), TYPE_LOOP), ix, time);
+    if (ix <= LE_DRIVER_RUN_FOR)
+        XSRETURN_EMPTY;
+    XSRETURN_UV(count);
+
+void
+defer(...)
+  ALIAS:
+    Linux::Event::_Native::defer_between_turns = 1
+  CODE:
+    LeHandle handle = 0;
+    check_count(aTHX_ cv, items, 1, 2);
+    fetch_arguments(aTHX_ ax, items);
+    Object *loop = object_of(aTHX_ cv, ST(0), TYPE_LOOP);
+    Runtime *runtime = runtime_of(loop);
+    if (items < 2 || !code_of(ST(1)))
+        refuse(aTHX_ cv, "callback must be a coderef");
+    Object *deferred = new_object(runtime, newSV_type(SVt_PVMG), TYPE_DEFERRED);
+    ST(0) = sv_2mortal(newRV_noinc(referent_of(deferred)));
+    deferred->callbacks = SvREFCNT_inc_simple_NN(SvRV(ST(1)));
+    LeStatus status = le_defer(runtime->core, owner_of(deferred), handle_of(loop), ix, &handle);
+    complete_new(aTHX_ cv, deferred, status, handle, library_class(aTHX_ runtime, CLASS_DEFERRED));
+    XSRETURN(1);
+
+void
+io(...)
+  CODE:
+    LeHandle handle = 0;
+    check_count(aTHX_ cv, items, 4, 4);
+    fetch_arguments(aTHX_ ax, items);
+    int fd = SvAMAGIC(ST(1)) ? -1 : fd_of(aTHX_ io_of(aTHX_ ST(1)));
+    if (fd < 0) {
+        copy_arguments(aTHX_ ax, items);
+        fd = SvIVx(call_perl(aTHX_ LIBRARY_SUB("_Io::_descriptor"), 0, ST(1), NULL));
+    }
+    Object *loop = object_of(aTHX_ cv, ST(0), TYPE_LOOP);
+    Runtime *runtime = runtime_of(loop);
+    if (!code_of(ST(3)))
+        refuse(aTHX_ cv, "callback must be a coderef");
+    Object *io = new_object(runtime, newSV_type(SVt_PVMG), TYPE_IO);
+    ST(0) = sv_2mortal(newRV_noinc(referent_of(io)));
+    io->callbacks = SvREFCNT_inc_simple_NN(SvRV(ST(3)));
+    io->data = newSVsv_nomg(ST(1));
+    LeStatus status = le_io_new(runtime->core, owner_of(io), handle_of(loop), fd, bytes_of(aTHX_ ST(2)), &handle);
+    complete_new(aTHX_ cv, io, status, handle, library_class(aTHX_ runtime, CLASS_IO));
+    XSRETURN(1);

@@ -1,0 +1,152 @@
+MODULE = Linux::Event    PACKAGE = Linux::Event::_Native
+
+# The functions that the library's Perl classes are built on. _Native.pm describes them.
+
+void
+CLONE(...)
+  CODE:
+    PERL_UNUSED_VAR(items);
+    current_runtime(aTHX);
+
+void
+create(SV *class, const char *shape, SV *name, ...)
+  CODE:
+    Runtime *runtime = current_runtime(aTHX);
+    int type = strEQ(shape, "loop") ? TYPE_LOOP : strEQ(shape, "stream") ? TYPE_STREAM : strEQ(shape, "dgram") ? TYPE_DGRAM : TYPE_OTHER;
+    Object *object = new_object(runtime, strEQ(shape, "scalar") ? newSV_type(SVt_PVMG) : (SV *)newHV(), type);
+    LeHandle handle = 0;
+    ST(0) = sv_2mortal(newRV_noinc(referent_of(object)));
+    LeStatus status = send_call(aTHX_ runtime, bytes_of(aTHX_ name), object, &handle, &ST(3), items - 3);
+    complete_new(aTHX_ cv, object, status, handle, gv_stashsv(class, GV_ADD));
+    XSRETURN(1);
+
+void
+call(SV *self, SV *name, ...)
+  CODE:
+    SV *result = call_core(aTHX_ cv, subject_of(aTHX_ cv, self), bytes_of(aTHX_ name), &ST(2), items - 2);
+    ST(0) = result;
+    XSRETURN(1);
+
+void
+call_runtime(SV *name, ...)
+  CODE:
+    SV *result = call_core(aTHX_ cv, NULL, bytes_of(aTHX_ name), &ST(1), items - 1);
+    ST(0) = result;
+    XSRETURN(1);
+
+void
+define_method(const char *method, SV *name, int returns)
+  CODE:
+    SV *code = (SV *)newXS(method, forward_method, __FILE__);
+    sv_magicext(code, sv_mortalcopy(name), PERL_MAGIC_ext, &call_name_magic, NULL, 0)->mg_private = returns;
+
+bool
+is_native(SV *value)
+  ALIAS:
+    is_loop = TYPE_LOOP
+  CODE:
+    RETVAL = object_if(value, ix) != NULL;
+  OUTPUT:
+    RETVAL
+
+void
+note_override(Object *object, bool is_overridden)
+  CODE:
+    object->magic.mg_private = type_of(object) | (is_overridden ? HAS_OVERRIDE : 0);
+
+void
+callback_names()
+  PPCODE:
+    for (size_t index = 0; le_callback_name(index); index++)
+        mXPUSHs(newSVpv(le_callback_name(index), 0));
+
+SV *
+callbacks(Object *object)
+  CODE:
+    RETVAL = object->callbacks ? newRV_inc(object->callbacks) : newSV(0);
+  OUTPUT:
+    RETVAL
+
+void
+set_callbacks(Object *object, SV *callbacks)
+  CODE:
+    replace_value(aTHX_ &object->callbacks, SvROK(callbacks) ? SvREFCNT_inc(SvRV(callbacks)) : NULL);
+
+# Programs call this as the `data` method. Accepted Streams share one scalar, so it is never changed in place.
+void
+data(...)
+  CODE:
+    check_count(aTHX_ cv, items, 1, 2);
+    fetch_arguments(aTHX_ ax, items);
+    Object *object = object_of(aTHX_ cv, ST(0), TYPE_ANY);
+    if (items > 1 && type_of(object) == TYPE_TIMER && SvTRUEx(CALL_CORE(cv, object, "timer.is_terminal")))
+        refuse(aTHX_ cv, "Timer is terminal");
+    SV *value = items > 1 ? ST(1) : object->data ? object->data : &PL_sv_undef;
+    ST(0) = sv_mortalcopy_flags(value, SV_NOSTEAL);
+    if (items > 1)
+        replace_value(aTHX_ &object->data, SvOK(value) ? newSVsv_nomg(value) : NULL);
+    XSRETURN(1);
+
+SV *
+memo(Object *object)
+  CODE:
+    RETVAL = newRV_inc((SV *)memo_of(aTHX_ object));
+  OUTPUT:
+    RETVAL
+
+SV *
+recall(Object *object, SV *key)
+  CODE:
+    HE *entry = object->extras && object->extras->memo ? hv_fetch_ent(object->extras->memo, key, 0, 0) : NULL;
+    RETVAL = entry ? newSVsv(HeVAL(entry)) : newSV(0);
+  OUTPUT:
+    RETVAL
+
+SV *
+descriptor_of(SV *handle)
+  CODE:
+    int fd = fd_of(aTHX_ io_of(aTHX_ handle));
+    RETVAL = fd < 0 ? newSV(0) : newSViv(fd);
+  OUTPUT:
+    RETVAL
+
+void
+pin(Object *object, SV *handle, bool is_written)
+  CODE:
+    pin(aTHX_ cv, object, handle, is_written);
+
+SV *
+pinned(Object *object, int fd)
+  CODE:
+    Pin *found = find_pin(object, fd);
+    RETVAL = found ? newSVsv(found->handle) : newSV(0);
+  OUTPUT:
+    RETVAL
+
+bool
+has_lost_handle(Object *object)
+  CODE:
+    RETVAL = has_lost_handle(aTHX_ object);
+  OUTPUT:
+    RETVAL
+
+IV
+count_read_ahead(SV *handle)
+  CODE:
+    RETVAL = count_read_ahead(aTHX_ io_of(aTHX_ handle));
+  OUTPUT:
+    RETVAL
+
+SV *
+take_read_ahead(SV *handle)
+  CODE:
+    RETVAL = take_read_ahead(aTHX_ io_of(aTHX_ handle));
+  OUTPUT:
+    RETVAL
+
+bool
+flush_output(SV *handle)
+  CODE:
+    RETVAL = flush_output(aTHX_ io_of(aTHX_ handle));
+  OUTPUT:
+    RETVAL

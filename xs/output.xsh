@@ -1,0 +1,68 @@
+MODULE = Linux::Event    PACKAGE = Linux::Event::_ByteStream
+
+void
+write(...)
+  ALIAS:
+    send = 1
+  CODE:
+    dXSTARG;
+    check_count(aTHX_ cv, items, 2, 2);
+    fetch_arguments(aTHX_ ax, items);
+    if (ix && UNLIKELY(SvAMAGIC(ST(1)))) {
+        copy_arguments(aTHX_ ax, items);
+        SV *text = stringified(aTHX_ ST(1));
+        ST(1) = text;
+    }
+    Object *stream = object_of(aTHX_ cv, ST(0), TYPE_STREAM);
+    Runtime *runtime = runtime_of(stream);
+    LeBytes bytes = bytes_of(aTHX_ ST(1));
+    if (UNLIKELY(!bytes.start) && SvOK(ST(1)))
+        refuse_bytes(aTHX_ cv, stream, ix);
+    if (UNLIKELY(ix && has_override(stream))) {
+        SV *result = send_through_write(aTHX_ cv, stream, bytes);
+        ST(0) = result;
+    } else if (UNLIKELY(has_lost_handle(aTHX_ stream))) {
+        SV *result = CALL_CORE(cv, stream, "stream.fail_for_closed_handle");
+        ST(0) = result;
+    } else {
+        LeStatus status = le_stream_write(runtime->core, handle_of(stream), bytes, ix);
+        complete(aTHX_ cv, runtime, stream, status);
+        TARGi(!(status & LE_BLOCKED), 1);
+        ST(0) = TARG;
+    }
+    XSRETURN(1);
+
+MODULE = Linux::Event    PACKAGE = Linux::Event::IO::Sock::Dgram
+
+void
+send(...)
+  CODE:
+    dXSTARG;
+    SV *to = &PL_sv_undef;
+    AV *unknown = NULL;
+    LeStatus status = LE_REJECTED;
+    check_count(aTHX_ cv, items, 2, items);
+    fetch_arguments(aTHX_ ax, items);
+    check_pairs(aTHX_ cv, items);
+    for (SSize_t index = 2; index < items; index += 2) {
+        if (IS_KEY(ST(index), "to"))
+            to = ST(index + 1);
+        else
+            unknown = note_unknown(aTHX_ unknown, ST(index));
+    }
+    if (UNLIKELY(unknown != NULL))
+        refuse_unknown(aTHX_ cv, unknown);
+    Object *dgram = object_of(aTHX_ cv, ST(0), TYPE_DGRAM);
+    Runtime *runtime = runtime_of(dgram);
+    LeBytes destination = destination_of(aTHX_ cv, runtime, to), payload = bytes_of(aTHX_ ST(1));
+    if (UNLIKELY(!payload.start))
+        refuse(aTHX_ cv, SvPOK(ST(1)) ? "payload must be a byte string" : "payload must be a defined scalar");
+    if (UNLIKELY(has_lost_handle(aTHX_ dgram))) {
+        CALL_CORE(cv, dgram, "dgram.fail_for_closed_handle");
+    } else {
+        status = le_dgram_send(runtime->core, handle_of(dgram), payload, destination);
+        complete(aTHX_ cv, runtime, dgram, status);
+    }
+    TARGi(!(status & LE_BLOCKED), 1);
+    ST(0) = status & LE_REJECTED ? &PL_sv_undef : TARG;
+    XSRETURN(1);

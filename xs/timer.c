@@ -1,0 +1,63 @@
+/* Timer's options, read straight from the Perl stack. */
+
+/* The slots of what Timer's _examine says about a class, and then the class's name. */
+enum { TIMER_CLASS, TIMER_METHOD, TIMER_OVERRIDES_ATTACH, TIMER_CLASS_NAME };
+
+static AV *examine_timer_class(pTHX_ Runtime *runtime, SV *name)
+{
+    SV *examined = call_perl(aTHX_ LIBRARY_SUB("Kernel::Timer::_examine"), 0, name, NULL);
+    AV *class = (AV *)SvREFCNT_inc(SvRV(examined));
+    STRLEN length;
+    const char *text = SvPV_const(name, length);
+    av_store(class, TIMER_CLASS_NAME, newSVpvn_share(text, SvUTF8(name) ? -(I32)length : (I32)length, 0));
+    runtime->last_timer_class = NULL;
+    (void)hv_store_ent(runtime->timer_classes, name, (SV *)class, 0);
+    return class;
+}
+
+/* Class names in source are shared strings, so the usual case compares two addresses. */
+static inline SV **timer_class(pTHX_ Runtime *runtime, SV *name, bool needs_method)
+{
+    AV *class = runtime->last_timer_class;
+    if (UNLIKELY(!class || SvPVX_const(AvARRAY(class)[TIMER_CLASS_NAME]) != SvPVX_const(name))) {
+        HE *known = hv_fetch_ent(runtime->timer_classes, name, 0, 0);
+        class = known ? (AV *)HeVAL(known) : NULL;
+    }
+    if (UNLIKELY(!class || (needs_method && !SvROK(AvARRAY(class)[TIMER_METHOD]))
+                 || !HvENAME((HV *)SvRV(AvARRAY(class)[TIMER_CLASS]))))
+        class = examine_timer_class(aTHX_ runtime, name);
+    return AvARRAY(runtime->last_timer_class = class);
+}
+
+static inline bool read_schedule_key(pTHX_ LeSchedule *schedule, SV *key, SV *value)
+{
+    if (IS_KEY(key, "after"))
+        schedule->has_after = true, schedule->after = number_of(aTHX_ value);
+    else if (IS_KEY(key, "every"))
+        schedule->has_every = true, schedule->every = number_of(aTHX_ value);
+    else if (IS_KEY(key, "at"))
+        schedule->has_at = true, schedule->at = number_of(aTHX_ value);
+    else
+        return false;
+    return true;
+}
+
+/* Adds to a mortal list, which it makes if need be. */
+static AV *note_unknown(pTHX_ AV *unknown, SV *key)
+{
+    unknown = unknown ? unknown : (AV *)sv_2mortal((SV *)newAV());
+    av_push(unknown, newSVsv(key));
+    return unknown;
+}
+
+static void __attribute__((noreturn, cold)) refuse_unknown(pTHX_ CV *cv, AV *unknown)
+{
+    SV *keys = sv_2mortal(newRV_inc((SV *)unknown));
+    refuse_sv(aTHX_ cv, call_perl(aTHX_ LIBRARY_SUB("_Refusal::unknown_options"), 0, keys, NULL), false);
+}
+
+static inline void check_pairs(pTHX_ CV *cv, SSize_t count)
+{
+    if (UNLIKELY(count % 2))
+        refuse(aTHX_ cv, "odd option list: options must be key/value pairs");
+}

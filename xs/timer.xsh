@@ -1,0 +1,89 @@
+MODULE = Linux::Event    PACKAGE = Linux::Event::Kernel::Timer
+
+void
+new(...)
+  CODE:
+    Runtime *runtime = current_runtime(aTHX);
+    LeSchedule schedule = { 0 };
+    SV *loop_option = NULL, *data = NULL, *on_timer = NULL, *reference, **class;
+    Object *loop = NULL, *timer;
+    AV *unknown = NULL;
+    LeHandle handle = 0;
+
+    fetch_arguments(aTHX_ ax, items);
+    if (UNLIKELY(items < 1 || !SvPOK(ST(0))))
+        refuse(aTHX_ cv, "must be called as a class method");
+    check_pairs(aTHX_ cv, items - 1);
+    for (SSize_t index = 1; index < items; index += 2) {
+        SV *key = ST(index), *value = ST(index + 1);
+        if (IS_KEY(key, "loop"))
+            loop_option = value;
+        else if (IS_KEY(key, "on_timer"))
+            on_timer = value;
+        else if (IS_KEY(key, "data"))
+            data = value;
+        else if (!read_schedule_key(aTHX_ &schedule, key, value))
+            unknown = note_unknown(aTHX_ unknown, key);
+    }
+    if (UNLIKELY(unknown != NULL))
+        refuse_unknown(aTHX_ cv, unknown);
+    class = timer_class(aTHX_ runtime, ST(0), !on_timer);
+    if (UNLIKELY(!code_of(on_timer ? on_timer : class[TIMER_METHOD])))
+        refuse(aTHX_ cv, on_timer ? "on_timer must be a coderef" : "the class must define on_timer, or be given one");
+    if (loop_option && SvOK(loop_option) && UNLIKELY(!(loop = object_if(loop_option, TYPE_LOOP))))
+        refuse(aTHX_ cv, "loop must be an object of class Linux::Event::Loop");
+
+    bool calls_add = loop && UNLIKELY(has_override(loop) || SvIVX(class[TIMER_OVERRIDES_ATTACH]));
+    timer = new_object(runtime, newSV_type(SVt_PVMG), TYPE_TIMER);
+    reference = sv_2mortal(newRV_noinc(referent_of(timer)));
+    timer->callbacks = SvREFCNT_inc_simple_NN(SvRV(on_timer ? on_timer : class[TIMER_METHOD]));
+    timer->data = data ? newSVsv_nomg(data) : NULL;
+    LeStatus status = le_timer_new(runtime->core, owner_of(timer), &schedule, loop && !calls_add ? handle_of(loop) : 0, &handle);
+    complete_new(aTHX_ cv, timer, status, handle, (HV *)SvRV(class[TIMER_CLASS]));
+    if (calls_add)
+        call_perl(aTHX_ METHOD("add"), mortal_reference(aTHX_ loop), mortal_reference(aTHX_ timer), NULL);
+    ST(0) = reference;
+    XSRETURN(1);
+
+void
+reschedule(...)
+  CODE:
+    LeSchedule schedule = { 0 };
+    AV *unknown = NULL;
+    check_count(aTHX_ cv, items, 1, items);
+    fetch_arguments(aTHX_ ax, items);
+    check_pairs(aTHX_ cv, items - 1);
+    for (SSize_t index = 1; index < items; index += 2) {
+        if (!read_schedule_key(aTHX_ &schedule, ST(index), ST(index + 1)))
+            unknown = note_unknown(aTHX_ unknown, ST(index));
+    }
+    if (UNLIKELY(unknown != NULL))
+        refuse_unknown(aTHX_ cv, unknown);
+    Object *timer = object_of(aTHX_ cv, ST(0), TYPE_TIMER);
+    Runtime *runtime = runtime_of(timer);
+    complete(aTHX_ cv, runtime, timer, le_timer_reschedule(runtime->core, handle_of(timer), &schedule));
+    XSRETURN(1);
+
+void
+cancel(...)
+  ALIAS:
+    Linux::Event::Kernel::Timer::cancel = TYPE_TIMER
+    Linux::Event::_Deferred::cancel = TYPE_DEFERRED
+    Linux::Event::_Io::cancel = TYPE_IO
+  CODE:
+    check_count(aTHX_ cv, items, 1, 1);
+    fetch_arguments(aTHX_ ax, items);
+    Object *object = object_of(aTHX_ cv, ST(0), ix);
+    Runtime *runtime = runtime_of(object);
+    /* A destructor that this sets off may free the caller's variable. */
+    ST(0) = GIMME_V == G_VOID ? &PL_sv_undef : mortal_reference(aTHX_ object);
+    complete(aTHX_ cv, runtime, object, le_cancel(runtime->core, handle_of(object)));
+    XSRETURN(1);
+
+NV
+now(...)
+  CODE:
+    PERL_UNUSED_VAR(items);
+    RETVAL = le_now(current_runtime(aTHX)->core);
+  OUTPUT:
+    RETVAL

@@ -1,0 +1,62 @@
+use v5.36;
+
+use Test::More;
+
+use lib 'bench/lib', 't/lib';
+
+use Bench::Harness qw(start_server);
+use File::Temp     ();
+use HTTP::Tiny;
+use IO::Socket::INET;
+
+alarm 300;
+my $directory = File::Temp->newdir;
+
+# Runs one of Mojolicious's commands on a socket that already listens.
+sub serve ($ready, @command) {
+    local $ENV{MOJO_REACTOR} = 'Mojo::Reactor::LinuxEvent';
+    require Mojolicious;
+    my $app = Mojolicious->new(mode => 'production');
+    $app->log->path("$directory/$command[0].log")->level('warn');
+    $app->routes->get(
+        '/' => sub ($controller) {
+            Linux::Event::Kernel::Timer->new(
+                loop     => Linux::Event::Loop->default,
+                after    => 0,
+                on_timer => sub ($) { $controller->render(text => ref(Mojo::IOLoop->singleton->reactor) . " $$") },
+            );
+            $controller->render_later;
+        }
+    );
+    my $socket = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 128) or die "listen: $@";
+    $ready->($socket->sockport);
+    open STDOUT, '>', '/dev/null' or die "/dev/null: $!";
+    $app->start(@command, '--listen', 'http://127.0.0.1?fd=' . fileno $socket);
+}
+
+sub wrk ($url) {
+    open my $wrk, '-|', qw(wrk --threads 1 --connections 16 --duration 2s --timeout 60s), $url or die "wrk: $!";
+    return do { local $/ = undef; readline $wrk };
+}
+
+for my $command (['daemon'], ['prefork', '--workers', 2, '--pid-file', "$directory/pid"]) {
+    subtest "$command->[0] serves wrk" => sub {
+        my $server = start_server(sub ($ready) { serve($ready, @$command) });
+        my $url    = 'http://127.0.0.1:' . $server->port . '/';
+        my $client = HTTP::Tiny->new(proxy => undef, http_proxy => undef, keep_alive => 0);
+        like $client->get($url)->{content}, qr/\AMojo::Reactor::LinuxEvent \d+\z/,
+            'on our reactor, answering from a native Timer';
+
+        my $report = wrk($url);
+        like $report,   qr/\b[1-9]\d* requests in/, 'requests were served';
+        unlike $report, qr/Socket errors|Non-2xx/,  'none failed';
+
+        # The manager stops its workers, which a KILL would leave behind.
+        kill TERM => $server->pid;
+        1 while readline $server->{output};
+        ok !-s "$directory/$command->[0].log", 'nothing was logged as a warning'
+            or diag Mojo::File->new("$directory/$command->[0].log")->slurp;
+    };
+}
+
+done_testing;
