@@ -6,6 +6,8 @@
 #include "XSUB.h"
 #include "perliol.h"
 
+#include <pthread.h>
+
 #include "linux_event_consumer.h"
 #include "linux_event_core.h"
 #include "glue.h"
@@ -23,6 +25,7 @@
 #include "timer.c"
 #include "output.c"
 #include "consumer.c"
+#include "forks.c"
 
 MODULE = Linux::Event    PACKAGE = Linux::Event::_Native
 
@@ -33,6 +36,7 @@ BOOT:
     MY_CXT_INIT;
     start_runtime(aTHX_ &MY_CXT);
     call_atexit(end_runtime, NULL);
+    follow_forks();
 }
 
 INCLUDE: native.xsh

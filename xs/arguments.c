@@ -103,8 +103,8 @@ static inline void push_arguments(pTHX_ Dispatch *dispatch, Object *object)
     if (step->action == LE_ACTION_CALL_WITH_BYTES)
         PUSHs(lend_bytes(aTHX_ dispatch, step->bytes, step->length));
     if (step->action == LE_ACTION_CALL_WITH_FLAGS) {
-        PUSHs(step->readable ? &PL_sv_yes : &PL_sv_zero);
-        PUSHs(step->writable ? &PL_sv_yes : &PL_sv_zero);
+        mPUSHs(newSViv(step->readable));
+        mPUSHs(newSViv(step->writable));
     }
     PUTBACK;
     if (step->action == LE_ACTION_CALL_WITH_VALUES)

@@ -75,7 +75,7 @@ static void close_io(pTHX_ IO *io)
     I32 status = PL_statusvalue, native_status = PL_statusvalue_posix;
     GV *glob = (GV *)newSV(0);
     dSAVE_ERRNO;
-    gv_init_pvn(glob, PL_defstash, STR_WITH_LEN("__ANONIO__"), 0);
+    gv_init_pv(glob, PL_defstash, "__ANONIO__", 0);
     GvIOp(glob) = io;
     do_close(glob, TRUE);
     SvREFCNT_dec(glob);

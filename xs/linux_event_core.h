@@ -306,6 +306,12 @@ const LeOutput *le_runtime_output(LeRuntime *runtime);
 // The static name of a callback, or null past the last one.
 const char *le_callback_name(size_t index);
 
+// Whether the library had blocked any signal when this process was forked.
+bool le_has_inherited_signals(void);
+
+// Unblocks those signals.
+void le_unblock_inherited_signals(void);
+
 // The host's object is being destroyed.
 LeStatus le_free(LeRuntime *runtime, LeHandle handle);
 

@@ -156,7 +156,7 @@ for my $mode (qw(replies turn)) {
                 tuning     => { write_coalescing => $ARGV[1] },
                 on_message => sub ($self, $) { $self->write('exit'); exit 7 },
             );
-            END { local $? = $?; print $far->arrives(4) }
+            END { local $? = 0; print $far->arrives(4) }
             $far->send("first\nsecond\n");
             $far->loop->run;
             PERL

@@ -94,8 +94,8 @@ each_subject 'a class is examined once' => sub ($subject) {
     my $class = $subject->class(methods => { on_eof => undef });
     $subject->make(class => $class);
     local $SIG{__WARN__} = sub ($warning) { warn $warning if $warning !~ /redefined/ };
-    *{ qualify_to_ref("${class}::$_") } = sub ($self, @) { $self->note('late') }
-        for qw(on_data on_eof);
+    my $late = sub ($self, @) { $self->note('late') };
+    *{ qualify_to_ref("${class}::$_") } = $late for qw(on_data on_eof);
 
     my ($near, $far) = $subject->start(class => $class);
     $far->send('x');

@@ -140,8 +140,8 @@ subtest 'owns_handles is 0 or 1' => sub {
     refused sub { $class->new(fh => $slave, owns_handles => $_) }, 'owns_handles must be zero or one'
         for undef, '', 2, -1, 'yes', [];
     ok !$class->new(fh => $slave)->owns_handles, 'false by default';
-    ok !$class->new(fh => $slave, owns_handles => 0)->owns_handles, '0';
-    ok $class->new(fh  => $slave, owns_handles => 1)->owns_handles, '1';
+    ok !$class->new(fh => $slave, owns_handles => 0)->owns_handles, 'zero';
+    ok $class->new(fh  => $slave, owns_handles => 1)->owns_handles, 'one';
 };
 
 subtest 'detach returns a shared handle under both names' => sub {

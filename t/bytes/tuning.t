@@ -51,7 +51,7 @@ each_subject "stream_tuning is inherited, and an override replaces the parent's"
     for my $row (['5 6 0'], ['0 0 7', tuning => { write_timeout => 7 }]) {
         my ($expected, @spec) = @$row;
         my ($near) = $subject->make(class => Local::Recorder::subclass($parent, @spec));
-        is join(' ', map { $near->$_ } @TIMEOUTS), $expected, $expected;
+        is join(' ', map { $near->$_ } @TIMEOUTS), $expected, "timeouts $expected";
     }
 };
 

@@ -81,15 +81,15 @@ subtest 'waits' => sub {
 subtest 'events by flag, and callbacks' => sub {
     my @flags = map { "ready_${_}_events" } qw(read write error epollerr hup rdhup);
     my @calls = map { "${_}callback_calls" } '', qw(read_ write_ error_);
-    my $pipe  = sub { pipe my $reader, my $writer or die "pipe: $!"; ($reader, $writer) };
+    my $pipe  = sub ($kept) { pipe my $reader, my $writer or die "pipe: $!"; $kept ? $writer : $reader };
     for my $case (
         ['input', '1 1 0 0 0 0', '2 1 1 0', ready_pair()],
         [
             'half-close', '1 1 1 0 0 1', '3 1 1 1',
             do { my @pair = unix_pair(); shutdown $pair[1], 1; @pair }
         ],
-        ['writer closed', '0 0 1 0 1 0', '1 0 0 1', ($pipe->())[0]],
-        ['reader closed', '0 1 1 1 0 0', '2 0 1 1', ($pipe->())[1]],
+        ['writer closed', '0 0 1 0 1 0', '1 0 0 1', $pipe->(0)],
+        ['reader closed', '0 1 1 1 0 0', '2 0 1 1', $pipe->(1)],
         )
     {
         my ($name, $flags, $calls, $fh) = @$case;

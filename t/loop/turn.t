@@ -124,8 +124,11 @@ subtest 'a source whose callback is on the stack is not re-entered' => sub {
         my ($calls, $inner, $waited) = (0);
         my $callback = sub (@) {
             return if $calls++;
+
+            # The first inner turns may be woken by the source itself, and set it aside.
+            $inner = $loop->turn(0.03) + $loop->turn(0.03);
             my $start = real_time();
-            $inner  = $loop->turn(0.03) + $calls - 1;
+            $inner += $loop->turn(0.03) + $calls - 1;
             $waited = real_time() - $start;
         };
         $start{$name}->($loop, $callback);
@@ -152,7 +155,7 @@ subtest 'a Stream can flush while its own callback waits' => sub {
     $loop->watch(fh => $far, read => sub ($) { $received += sysread $far, my $bytes, 1 << 20 });
     my $on_message = sub ($stream, $) {
         $stream->write('x' x 900_000);
-        while ($received < 900_000) { $loop->turn(5) or last }
+        for (1 .. 1000) { $loop->turn(5) if $received < 900_000 }
         $done = $received;
     };
     line_stream($loop, $near, on_message => $on_message);

@@ -26,7 +26,7 @@ subtest 'signals are numbers or names, without repeats' => sub {
         [[SIGUSR2, 'SIGTERM', 'USR2', SIGHUP, 'HUP'], [SIGUSR2,  SIGTERM, SIGHUP]],
         [['RTMIN', 'SIGRTMAX'],                       [SIGRTMIN, SIGRTMAX]],
     );
-    is_deeply subscribe(undef, $_->[0])->signals, $_->[1], "@{ $_->[1] }" for @cases;
+    is_deeply subscribe(undef, $_->[0])->signals, $_->[1], "numbers @{ $_->[1] }" for @cases;
 };
 
 subtest 'the list is a copy, in any state' => sub {

@@ -12,6 +12,7 @@ use Local::Sockets qw(
 use Local::Test qw(fd_count loop_sleeps wait_for);
 
 use Linux::Event::_Resolver;
+use Linux::Event::IO::Sock::Stream;
 use Linux::Event::Loop;
 use Linux::Event::Timer;
 

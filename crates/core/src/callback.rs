@@ -36,7 +36,7 @@ callbacks! {
     ConfigureSocket = c"configure_socket",
     OnTimer = c"on_timer",
     Io = c"io",
-    Deferred = c"deferred",
+    Deferred = c"defer",
     Accept = c"accept",
     OnAccept = c"on_accept",
     OnDone = c"on_done",

@@ -250,6 +250,14 @@ impl Poller {
         (ready != Events::NONE).then_some((entry.target, ready))
     }
 
+    /// Undoes part of a `take`. Returns the number, if it must go on the ready queue again.
+    pub fn put_back(&mut self, fd: RawFd, target: Target, ready: Events) -> Option<RawFd> {
+        let number = self.find(fd, target)?;
+        let entry = &mut self.entries[number as usize];
+        entry.pending |= ready;
+        (!std::mem::replace(&mut entry.queued, true)).then_some(number)
+    }
+
     pub fn is_pending(&self, fd: RawFd) -> bool {
         self.entries[fd as usize].pending != Events::NONE
     }

@@ -3,6 +3,7 @@
 use crate::Runtime;
 use crate::callback::{Arguments, CHANGE_END, CHANGE_HOLD, Call, Callback};
 use crate::error::{Result, refuse};
+use crate::event_loop::Work;
 use crate::handle::{Handle, Owner};
 use crate::poller::Target;
 use crate::sys::epoll::Events;
@@ -248,8 +249,9 @@ impl Runtime {
         let Some(watch) = self.watches.get_mut(handle).filter(|watch| watch.is_live()) else { return };
         if due != Events::NONE && (watch.options.edge_triggered || watch.options.oneshot) {
             watch.state = State::Armed;
-            let _ =
-                self.loops.at(watch.home.index()).poller.renew(watch.fd, target(handle), watch.interest());
+            let event_loop = self.loops.at(watch.home.index());
+            let unqueued = event_loop.poller.put_back(watch.fd, target(handle), due);
+            unqueued.into_iter().for_each(|number| event_loop.ready.push_front(Work::Descriptor(number)));
         }
     }
 }

@@ -5,6 +5,7 @@ use linux_event_core::Runtime;
 use linux_event_core::callback::{self, Callback, Change};
 use linux_event_core::error::{Failure, Result};
 use linux_event_core::handle::Handle;
+use linux_event_core::sys::signal;
 use linux_event_core::value::Value;
 use std::any::Any;
 use std::ffi::c_char;
@@ -136,6 +137,18 @@ pub extern "C" fn le_runtime_output(runtime: &mut LeRuntime) -> *const LeOutput 
 #[unsafe(no_mangle)]
 pub extern "C" fn le_callback_name(index: usize) -> *const c_char {
     Callback::NAMES.get(index).map_or(null(), |name| name.as_ptr())
+}
+
+/// Whether the library had blocked any signal when this process was forked.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_has_inherited_signals() -> bool {
+    signal::has_inherited()
+}
+
+/// Unblocks those signals.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_unblock_inherited_signals() {
+    signal::unblock_inherited();
 }
 
 /// The host's object is being destroyed.

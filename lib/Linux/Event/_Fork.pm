@@ -56,7 +56,7 @@ sub _as_child ($loop, $plan, $channel) {
 sub _as_parent ($loop, $plan, $channel, $pid) {
     my $answer = _receive($channel);
     if ($answer ne $GO_AHEAD) {
-        local $? = $?;
+        local $? = 0;
         waitpid $pid, 0;
         refuse(length $answer ? $answer : 'the child ended before it was ready');
     }

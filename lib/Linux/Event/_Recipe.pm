@@ -73,7 +73,7 @@ sub accept_connection ($self, $listener) {
             _retuned  => $self->{class},
         );
         die "$self->{class}{name}->new did not return a Stream\n" if !(is_native($stream) && $stream->isa($STREAM));
-        $loop->add($stream) if call($stream, 'stream.state') eq 'unattached';
+        $loop->add($stream) if !call($stream, 'stream.is_closed') && !call($loop, 'loop.has', $stream);
         call($listener, 'listener.enrol', $stream);
         1;
     };

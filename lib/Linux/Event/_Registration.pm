@@ -51,8 +51,8 @@ sub _register ($loop, $method, $fd, $options) {
     $flags{lean} &&= $flags{no_args};
 
     # The registration that this one replaces may have destructors, which could end this one too.
-    call($loop, 'loop.unwatch_fd', $fd);
     my $self = create(__PACKAGE__, scalar => 'watch.new', $loop, $fd, \%flags);
+    return $self if call($self, 'watch.fd') < 0;
     set_callbacks($self, table($flags{lean} ? undef : $options->{fh}, %callbacks));
     Linux::Event::_Native::data($self, $options->{data}) if defined $options->{data} && !$flags{lean};
     return $self;

@@ -38,7 +38,7 @@ sub report ($loop, $seconds, $object, $name, $code, $table) {
 }
 
 sub _locate ($code) {
-    local ($@, $!) = ($@, $!);
+    local ($@, $!) = ('', 0);
     require B;
     my $sub = B::svref_2object($code);
     my $op  = $sub->XSUB ? undef : $sub->ROOT;

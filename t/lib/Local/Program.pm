@@ -59,7 +59,7 @@ sub stop ($self) {
 }
 
 sub DESTROY ($self) {
-    local ($?, $!) = ($?, $!);
+    local ($?, $!) = (0, 0);
     $self->stop if $self->{output} && $self->{parent} == $$;
 }
 

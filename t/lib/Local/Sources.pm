@@ -48,6 +48,7 @@ sub listener ($loop, %options) {
 }
 
 sub client_of ($listener) {
+    local $@ = undef;
     IO::Socket::INET->new(PeerAddr => '127.0.0.1', PeerPort => $listener->port) or die "connect: $@";
 }
 

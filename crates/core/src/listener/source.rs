@@ -37,11 +37,16 @@ impl Source {
             }
         };
         let (socket, file) = opened.map_err(|failure| match (failure, &place) {
-            (Failure::Error(error), Some(place)) => place.describe(error.fatal()).into(),
+            (Failure::Error(error), Some(place)) => place.describe(as_setup_error(error)).into(),
             (failure, _) => failure,
         })?;
         Ok((socket, file, place))
     }
+}
+
+/// For a Listener, an option that the system refuses is a failure of setup like any other.
+fn as_setup_error(error: Box<Error>) -> Box<Error> {
+    if error.errno().is_some() { error.with("type", "setup") } else { error }.fatal()
 }
 
 fn bind_tcp(

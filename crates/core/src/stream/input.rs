@@ -38,6 +38,8 @@ pub(super) struct Input {
     announced: Events,
     budget: usize,
     pub truncated: usize,
+    /// `max_buffer` has been lowered, and does not apply until more input arrives.
+    pub is_spared: bool,
     pub is_paused: bool,
     /// An input callback is on the stack.
     pub is_delivering: bool,
@@ -54,6 +56,7 @@ impl Input {
             announced: Events::NONE,
             budget: 0,
             truncated: 0,
+            is_spared: false,
             is_paused: false,
             is_delivering: false,
         }
@@ -200,9 +203,8 @@ impl Stream {
     fn cut(&mut self, offset: usize) -> std::result::Result<Option<Frame>, FrameError> {
         let held = &self.input.buffer.held()[offset..];
         let Some(framer) = self.policy.framer.as_ref().filter(|_| !held.is_empty()) else { return Ok(None) };
-        framer
-            .cut(held, &mut self.input.scan, self.policy.tuning.max_buffer)
-            .inspect_err(|_| self.input.scan = Scan::default())
+        let limit = if self.input.is_spared { usize::MAX } else { self.policy.tuning.max_buffer };
+        framer.cut(held, &mut self.input.scan, limit).inspect_err(|_| self.input.scan = Scan::default())
     }
 
     fn read_frame(
@@ -246,7 +248,7 @@ impl Stream {
         });
         match outcome {
             Ok(Received::Bytes { count, more }) => {
-                input.budget -= count;
+                (input.budget, input.is_spared) = (input.budget - count, false);
                 // After a hang-up the next read cannot wait: it finds the end, or the error.
                 if !more && !input.announced.has(Events::BROKEN) {
                     input.announced = Events::NONE;

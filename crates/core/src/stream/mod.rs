@@ -197,6 +197,7 @@ impl Stream {
     pub fn tune(&mut self, cx: &mut Context<'_>, tuning: Tuning, named: [bool; 3]) -> Result<()> {
         let policy = self.check_tuning(tuning)?;
         self.release_held(cx);
+        self.input.is_spared |= tuning.max_buffer < self.policy.tuning.max_buffer;
         let before = std::mem::replace(&mut self.policy, Rc::new(policy)).tuning.timeouts;
         self.input.forget_frames();
         self.retime(cx, before, named);

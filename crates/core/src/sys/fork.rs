@@ -41,9 +41,10 @@ pub fn follow() {
     }
     extern "C" fn in_child() {
         DEPTH.fetch_add(1, Relaxed);
+        super::signal::forget_inherited();
     }
     static ONCE: Once = Once::new();
-    // SAFETY: the handlers only touch atomics, and the library is never unloaded.
+    // SAFETY: the handlers only touch atomics and the signal mask, and the library is never unloaded.
     ONCE.call_once(|| unsafe {
         libc::pthread_atfork(Some(before), None, Some(in_child));
     });

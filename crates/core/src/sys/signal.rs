@@ -6,7 +6,7 @@ use super::{Result, call, own};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
 
 const FREE: u8 = 0;
 const CLAIMED: u8 = 1;
@@ -16,6 +16,9 @@ const BLOCKED: u8 = 2;
 /// By signal number, for the whole process. Atomics, as a lock could be held across a fork.
 static CLAIMS: [AtomicU8; 129] = [const { AtomicU8::new(FREE) }; 129];
 
+/// Those that were `BLOCKED` at the fork that made this process.
+static INHERITED: [AtomicBool; 129] = [const { AtomicBool::new(false) }; 129];
+
 /// The most instances that a [`Claim`] discards, so that a flood cannot hold it for ever.
 const DISCARD_BUDGET: usize = 1 << 20;
 
@@ -24,15 +27,29 @@ pub const READ_BATCH: usize = 32;
 
 /// The signals that the library has blocked, and the program had not.
 pub fn blocked_by_us() -> SignalSet {
-    SignalSet::of(
-        (0..).zip(&CLAIMS).filter(|(_, claim)| claim.load(SeqCst) == BLOCKED).map(|(number, _)| number),
-    )
+    let blocked = (0..).zip(&CLAIMS).filter(|(_, claim)| claim.load(SeqCst) == BLOCKED);
+    SignalSet::of(blocked.map(|(number, _)| number))
 }
 
 /// In a new child: unblocks what the library had blocked, and frees every claim.
-pub fn forget_inherited() {
-    blocked_by_us().apply(libc::SIG_UNBLOCK);
-    CLAIMS.iter().for_each(|claim| claim.store(FREE, SeqCst));
+pub(super) fn forget_inherited() {
+    for (claim, inherited) in CLAIMS.iter().zip(&INHERITED) {
+        inherited.store(claim.swap(FREE, SeqCst) == BLOCKED, SeqCst);
+    }
+    if has_inherited() {
+        unblock_inherited();
+    }
+}
+
+/// Whether the library had blocked any signal when this process was forked.
+pub fn has_inherited() -> bool {
+    INHERITED.iter().any(|inherited| inherited.load(SeqCst))
+}
+
+/// Unblocks those signals, for a host that has put the parent's mask back since.
+pub fn unblock_inherited() {
+    let inherited = (0..).zip(&INHERITED).filter(|(_, inherited)| inherited.load(SeqCst));
+    SignalSet::of(inherited.map(|(number, _)| number)).apply(libc::SIG_UNBLOCK);
 }
 
 /// Whether a signal can be blocked. The C library keeps a few numbers for itself.

@@ -37,7 +37,7 @@ sub advance ($self, $seconds = undef) {
 
 sub DESTROY ($self) {
     return if $active != refaddr $self;
-    local $! = $!;
+    local $! = 0;
     $active = 0;
     call_runtime('runtime.thaw_clock');
     return;
