@@ -41,8 +41,24 @@ static void start_runtime(pTHX_ my_cxt_t *context)
     context->runtime->timer_classes = newHV();
 }
 
+/* Perl copies a weak reference to an object with CLONE_SKIP, but not the object's list of them, and then
+ * panics when the thread ends. Any real target has magic, so these are the ones whose target has none. */
+static void clear_dangling_weak_references(pTHX)
+{
+    for (SV *arena = PL_sv_arenaroot; arena; arena = (SV *)SvANY(arena)) {
+        for (SV *value = arena + 1; value < arena + SvREFCNT(arena); value++) {
+            if (SvIS_FREED(value) || !SvWEAKREF(value) || SvTYPE(SvRV(value)) >= SVt_PVMG || SvIMMORTAL(SvRV(value)))
+                continue;
+            SvWEAKREF_off(value);
+            SvROK_off(value);
+            SvRV_set(value, NULL);
+        }
+    }
+}
+
 static void start_thread(pTHX)
 {
+    clear_dangling_weak_references(aTHX);
     MY_CXT_CLONE;
     start_runtime(aTHX_ &MY_CXT);
 }

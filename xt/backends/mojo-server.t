@@ -8,6 +8,7 @@ use Bench::Harness qw(start_server);
 use File::Temp     ();
 use HTTP::Tiny;
 use IO::Socket::INET;
+use Mojo::File ();
 
 alarm 300;
 my $directory = File::Temp->newdir;
@@ -23,9 +24,9 @@ sub serve ($ready, @command) {
             Linux::Event::Kernel::Timer->new(
                 loop     => Linux::Event::Loop->default,
                 after    => 0,
+                data     => $controller->render_later->tx,    # it must outlive a client that leaves
                 on_timer => sub ($) { $controller->render(text => ref(Mojo::IOLoop->singleton->reactor) . " $$") },
             );
-            $controller->render_later;
         }
     );
     my $socket = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 128) or die "listen: $@";
@@ -52,7 +53,7 @@ for my $command (['daemon'], ['prefork', '--workers', 2, '--pid-file', "$directo
         unlike $report, qr/Socket errors|Non-2xx/,  'none failed';
 
         # The manager stops its workers, which a KILL would leave behind.
-        kill TERM => $server->pid;
+        kill $command->[0] eq 'prefork' ? 'QUIT' : 'TERM', $server->pid;
         1 while readline $server->{output};
         ok !-s "$directory/$command->[0].log", 'nothing was logged as a warning'
             or diag Mojo::File->new("$directory/$command->[0].log")->slurp;

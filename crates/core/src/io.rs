@@ -13,25 +13,19 @@ use std::hash::{BuildHasherDefault, Hasher};
 use std::os::fd::RawFd;
 
 /// The spellings of an interest.
-const INTERESTS: [(&str, bool, bool, bool); 5] = [
-    ("r", true, false, false),
-    ("w", false, true, false),
-    ("rw", true, true, false),
-    ("h", false, false, true),
-    ("", false, false, false),
+const INTERESTS: [(&str, Events); 6] = [
+    ("r", Events::READ),
+    ("w", Events::WRITE),
+    ("rw", Events::BOTH),
+    ("h", Events::HANG_UP),
+    ("p", Events::URGENT),
+    ("", Events::NONE),
 ];
 
-fn interests() -> impl Iterator<Item = (&'static str, Events)> {
-    let events = |read, write, hang_up| {
-        Events::READ.when(read) | Events::WRITE.when(write) | Events::HANG_UP.when(hang_up)
-    };
-    INTERESTS.into_iter().map(move |(name, read, write, hang_up)| (name, events(read, write, hang_up)))
-}
-
 fn parse(spelling: &[u8]) -> Result<Events> {
-    match interests().find(|(name, _)| name.as_bytes() == spelling) {
+    match INTERESTS.into_iter().find(|(name, _)| name.as_bytes() == spelling) {
         Some((_, events)) => Ok(events),
-        None => refuse("events must be 'r', 'w', 'rw', 'h' or ''"),
+        None => refuse("events must be 'r', 'w', 'rw', 'h', 'p' or ''"),
     }
 }
 
@@ -107,7 +101,7 @@ impl Runtime {
     /// A watcher's interest, as `io` takes it.
     pub fn io_events(&self, handle: Handle) -> &'static str {
         let wanted = self.ios.get(handle).map_or(Events::NONE, |io| io.wanted);
-        interests().find(|&(_, events)| events == wanted).map_or("", |(name, _)| name)
+        INTERESTS.into_iter().find(|&(_, events)| events == wanted).map_or("", |(name, _)| name)
     }
 
     /// Gives the poller the sum of a descriptor's interests. New interest always reaches the kernel,
@@ -128,7 +122,7 @@ impl Runtime {
             poller.remove(fd, target);
         }
         let is_file = outcome == Err(Errno(libc::EPERM));
-        if is_file && interest.has(Events::READ | Events::WRITE) {
+        if is_file && interest.has(Events::BOTH) {
             event_loop.io.files.insert(fd);
         }
         self.publish_readiness(home);
@@ -177,7 +171,7 @@ impl Runtime {
     #[inline]
     pub(crate) fn io_ready(&mut self, home: Handle, fd: RawFd, ready: Events) {
         // A hang-up or an error wakes readers and writers alike.
-        let ready = ready | (Events::READ | Events::WRITE | Events::HANG_UP).when(ready.has(Events::BROKEN));
+        let ready = ready | (Events::BOTH | Events::HANG_UP | Events::URGENT).when(ready.has(Events::BROKEN));
         let event_loop = self.loops.at(home.index());
         for &handle in event_loop.io.by_fd.get(&fd).into_iter().flatten().rev() {
             self.ios.at(handle.index()).ready = ready;

@@ -13,6 +13,7 @@ impl Events {
     pub const NONE: Self = Self(0);
     pub const READ: Self = Self(libc::EPOLLIN as u32);
     pub const WRITE: Self = Self(libc::EPOLLOUT as u32);
+    pub const URGENT: Self = Self(libc::EPOLLPRI as u32);
     pub const ERROR: Self = Self(libc::EPOLLERR as u32);
     pub const HANG_UP: Self = Self(libc::EPOLLHUP as u32);
     pub const PEER_DONE: Self = Self(libc::EPOLLRDHUP as u32);
@@ -20,6 +21,9 @@ impl Events {
     pub const ONESHOT: Self = Self(libc::EPOLLONESHOT as u32);
     /// The two that the kernel reports whether or not they were asked for.
     pub const BROKEN: Self = Self(Self::ERROR.0 | Self::HANG_UP.0);
+
+    /// Both directions.
+    pub const BOTH: Self = Self(Self::READ.0 | Self::WRITE.0);
 
     /// Whether any of `flags` is in the set.
     pub fn has(self, flags: Self) -> bool {
