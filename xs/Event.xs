@@ -22,6 +22,7 @@
 #include "arguments.c"
 #include "callback.c"
 #include "dispatch.c"
+#include "call_site.c"
 #include "timer.c"
 #include "output.c"
 #include "consumer.c"
@@ -37,6 +38,7 @@ BOOT:
     start_runtime(aTHX_ &MY_CXT);
     call_atexit(end_runtime, NULL);
     follow_forks();
+    mark_hot_methods(aTHX);
 }
 
 INCLUDE: native.xsh

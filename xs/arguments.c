@@ -1,5 +1,6 @@
 /* The arguments of a callback. Most callbacks keep none, so the scalars are used again. */
 
+#define LONGEST_SHORT 1024
 #define LARGEST_SPARE (128 * 1024)
 
 static inline SV *lend_self(pTHX_ Dispatch *dispatch, Object *object)
@@ -23,30 +24,59 @@ static inline void reclaim_self(pTHX_ Dispatch *dispatch)
 
 static inline bool is_spare_string(const SV *string)
 {
-    return SvREFCNT(string) == 1 && (SvFLAGS(string) & ~SVf_IsCOW) == (SVt_PV | SVf_POK | SVp_POK)
+    return SvREFCNT(string) == 1 && (SvFLAGS(string) & ~(SVf_IsCOW | SVf_OOK)) == (SVt_PV | SVf_POK | SVp_POK)
         && SvLEN(string) <= LARGEST_SPARE;
 }
 
-static inline SV *lend_bytes(pTHX_ Dispatch *dispatch, const void *start, size_t length)
+/* For a long copy memcpy uses an instruction that some AMD processors run 15 times slower when the target
+ * is a few bytes further into its page than the source, as neighbours from malloc often are. */
+static inline void copy_bytes(char *target, const char *source, size_t length)
 {
-    SV *bytes = dispatch->bytes;
-    if (!bytes)
-        return dispatch->bytes = newSVpvn(start, length);
-    /* One byte ends the string, and one more lets a copy share it. */
-    if (UNLIKELY(SvIsCOW(bytes) || SvLEN(bytes) < length + 2)) {
-        sv_setpvn(bytes, start, length);
-        return bytes;
+    const size_t page = 4096, piece = 2048;
+    if (UNLIKELY(length > piece) && (PTR2UV(target) - PTR2UV(source)) % page < 64) {
+        for (size_t count; (count = length < piece ? length : piece) > 0; length -= count, target += count, source += count)
+            Move(source, target, count, char);
     }
-    Copy(start, SvPVX(bytes), length, char);
+    Copy(source, target, length, char);
+}
+
+/* One byte ends the string, and one more lets a copy share it. That is a gain only for a long one, and an
+ * offset keeps Perl from sharing a short one. */
+static SV *__attribute__((noinline)) make_room(pTHX_ SV **spare, size_t length)
+{
+    const size_t offset = 16;
+    SV *bytes = *spare ? *spare : (*spare = newSV_type(SVt_PV));
+    SV_CHECK_THINKFIRST_COW_DROP(bytes);
+    SvOOK_off(bytes);
+    SvCUR_set(bytes, 0);
+    SvPOK_only(bytes);
+    if (length <= LONGEST_SHORT) {
+        SvPV_renew(bytes, offset + 2 * length + 2);
+        SvCUR_set(bytes, offset);
+        sv_chop(bytes, SvEND(bytes));
+    } else if (SvLEN(bytes) < length + 2) {
+        SvPV_renew(bytes, length + 2);
+    }
+    return bytes;
+}
+
+static inline SV *lend_bytes(pTHX_ Dispatch *dispatch, const char *start, size_t length)
+{
+    SV **spare = dispatch->lent_string = length <= LONGEST_SHORT ? &dispatch->short_string : &dispatch->long_string;
+    SV *bytes = *spare;
+    if (UNLIKELY(!bytes || SvIsCOW(bytes) || SvLEN(bytes) < length + 2))
+        bytes = make_room(aTHX_ spare, length);
     SvCUR_set(bytes, length);
     *SvEND(bytes) = '\0';
+    copy_bytes(SvPVX(bytes), start, length);
     return bytes;
 }
 
 static inline void reclaim_bytes(pTHX_ Dispatch *dispatch)
 {
-    if (dispatch->bytes && UNLIKELY(!is_spare_string(dispatch->bytes)))
-        SvREFCNT_dec_NN(take_value(&dispatch->bytes));
+    SV **spare = dispatch->lent_string;
+    if (spare && *spare && UNLIKELY(!is_spare_string(*spare)))
+        SvREFCNT_dec_NN(take_value(spare));
 }
 
 static SV *sockaddr_of(pTHX_ SV *address)
@@ -101,7 +131,7 @@ static inline void push_arguments(pTHX_ Dispatch *dispatch, Object *object)
     if (step->action != LE_ACTION_CALL_BARE)
         PUSHs(lend_self(aTHX_ dispatch, object));
     if (step->action == LE_ACTION_CALL_WITH_BYTES)
-        PUSHs(lend_bytes(aTHX_ dispatch, step->bytes, step->length));
+        PUSHs(lend_bytes(aTHX_ dispatch, (const char *)step->bytes, step->length));
     if (step->action == LE_ACTION_CALL_WITH_FLAGS) {
         mPUSHs(newSViv(step->readable));
         mPUSHs(newSViv(step->writable));

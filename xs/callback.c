@@ -56,19 +56,19 @@ static LeOutcome __attribute__((noinline)) call_with_care(pTHX_ Dispatch *dispat
     Object *loop = dispatch->loop;
     bool is_guarded = dispatch->step.guarded || dispatch->exception, is_timed = loop && loop->stall_seconds;
     SV *source = mortal_reference(aTHX_ object), *exception = NULL;
-    SV *callbacks = is_timed ? sv_2mortal(newRV_inc(object->callbacks)) : NULL;
+    SV *callbacks = is_timed ? sv_2mortal(newRV_inc(*callbacks_of(object))) : NULL;
     SV *kept = is_timed ? sv_2mortal(newRV_inc(code)) : NULL;
     NV started = is_timed ? real_seconds() : 0;
 
-    if (is_guarded || (loop && loop->exception_handler))
+    if (is_guarded || (loop && *callbacks_of(loop)))
         exception = try_sub(aTHX_ code);
     else
         enter_sub(aTHX_ dispatch, code);
 
     NV seconds = is_timed ? real_seconds() - started : 0;
     LeOutcome outcome = exception ? LE_OUTCOME_HANDLED : LE_OUTCOME_RETURNED;
-    if (exception && loop && loop->exception_handler)
-        exception = handle_exception(aTHX_ loop->exception_handler, exception, source);
+    if (exception && loop && *callbacks_of(loop))
+        exception = handle_exception(aTHX_ *callbacks_of(loop), exception, source);
     if (exception && !is_guarded)
         croak_sv(exception);
     if (exception && !dispatch->exception)

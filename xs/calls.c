@@ -63,7 +63,7 @@ static SV *call_core(pTHX_ CV *cv, Object *object, LeBytes name, SV **arguments,
 /* As object_of, but a thread's copy of an Event will do. */
 static Object *subject_of(pTHX_ CV *cv, SV *reference)
 {
-    Object *copy = find_object(reference, &copy_magic);
+    Object *copy = find_object(reference, free_copy);
     return copy && handle_of(copy) ? copy : object_of(aTHX_ cv, reference, TYPE_ANY);
 }
 

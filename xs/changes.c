@@ -41,13 +41,6 @@ static inline void release_since(pTHX_ Runtime *runtime, size_t first)
     drop_runtime(runtime);
 }
 
-static inline SV *take_value(SV **slot)
-{
-    SV *value = *slot;
-    *slot = NULL;
-    return value;
-}
-
 static inline void apply_change(pTHX_ Runtime *runtime, const LeChange *change)
 {
     Object *object = INT2PTR(Object *, change->owner);
@@ -55,9 +48,9 @@ static inline void apply_change(pTHX_ Runtime *runtime, const LeChange *change)
     if (flags & LE_HOLD)
         SvREFCNT_inc_simple_void_NN(referent_of(object));
     if (flags & LE_DROP_CALLBACKS) {
-        if (UNLIKELY(object->extras != NULL))
+        if (type_of(object) == TYPE_STREAM && object->extras)
             retire_consumers(aTHX_ runtime, object->extras);
-        release_later(aTHX_ runtime, take_value(&object->callbacks));
+        release_later(aTHX_ runtime, take_value(callbacks_of(object)));
     }
     if (flags & LE_DROP_DATA)
         release_later(aTHX_ runtime, take_value(&object->data));

@@ -14,7 +14,7 @@ static void accept_directly(pTHX_ Object *listener, AV *template)
     LeStatus status = le_accept(runtime->core, owner_of(stream), handle_of(listener), handle_of(policy), &handle);
     if (handle) {
         bless_object(aTHX_ stream, handle, (HV *)SvRV(slots[TEMPLATE_CLASS]));
-        stream->callbacks = SvREFCNT_inc(SvRV(slots[TEMPLATE_CALLBACKS]));
+        *callbacks_of(stream) = SvREFCNT_inc(SvRV(slots[TEMPLATE_CALLBACKS]));
         stream->data = SvOK(slots[TEMPLATE_DATA]) ? SvREFCNT_inc(slots[TEMPLATE_DATA]) : NULL;
     }
     complete(aTHX_ NULL, runtime, NULL, status);
@@ -22,9 +22,9 @@ static void accept_directly(pTHX_ Object *listener, AV *template)
 }
 
 /* NULL if the object has no such callback. */
-static inline SV *find_callback(const Object *object, uint32_t callback)
+static inline SV *find_callback(Object *object, uint32_t callback)
 {
-    SV *callbacks = object->callbacks, *entry;
+    SV *callbacks = *callbacks_of(object), *entry;
     SSize_t slot = FIRST_CALLBACK_SLOT + callback;
     if (!callbacks || SvTYPE(callbacks) == SVt_PVCV)
         return callbacks;
@@ -52,7 +52,7 @@ static inline LeOutcome call_back(pTHX_ Dispatch *dispatch)
         (void)hv_stores(memo_of(aTHX_ object), "last_error", newSVsv(*PL_stack_sp));
     if (UNLIKELY(!code))
         (void)POPMARK;
-    else if (UNLIKELY(step->guarded || dispatch->exception || (loop && (loop->exception_handler || loop->stall_seconds))))
+    else if (UNLIKELY(step->guarded || dispatch->exception || (loop && (*callbacks_of(loop) || loop->stall_seconds))))
         outcome = call_with_care(aTHX_ dispatch, object, code);
     else
         enter_sub(aTHX_ dispatch, code);
@@ -87,7 +87,8 @@ static void end_dispatch(pTHX_ void *pointer)
     if (le_drive_end(dispatch->runtime->core, &dispatch->drive) & LE_CHANGED)
         apply_changes(aTHX_ dispatch->runtime);
     SvREFCNT_dec(dispatch->self);
-    SvREFCNT_dec(dispatch->bytes);
+    SvREFCNT_dec(dispatch->short_string);
+    SvREFCNT_dec(dispatch->long_string);
     SvREFCNT_dec(dispatch->address);
     SvREFCNT_dec(dispatch->exception);
 }

@@ -5,6 +5,7 @@ enum { CLASS_ADDRESS, CLASS_ERROR, CLASS_DEFERRED, CLASS_IO, CLASS_COUNT };
 
 /* One interpreter's side of the core. The interpreter and each object hold a count. */
 typedef struct {
+    MGVTBL magic; /* first, so that an object finds its runtime through its magic */
     LeRuntime *core;
     const LeOutput *output;
     size_t holders;
@@ -34,16 +35,15 @@ typedef struct {
     bool is_creating_successor, is_swapping;
 } Extras;
 
-/* The native half of a Perl object, which is its magic. Its address is the core's token for it. */
+/* The native half of a Perl object, which is its magic. Its address is the core's token for it.
+ *
+ * Programs have Timers by the million, so every field of the magic is put to use, and a Timer's ends
+ * before `extras`. object.c has the accessors. */
 typedef struct {
     MAGIC magic;
     union {
-        SV *callbacks; /* one sub, or a table of them */
-        SV *exception_handler;
-    };
-    union {
         SV *data;
-        SV *stall_seconds;
+        SV *stall_seconds; /* of a Loop */
     };
     Extras *extras;
 } Object;
@@ -75,7 +75,8 @@ typedef struct {
     size_t calls;
 
     /* Arguments that are used again, unless a callback keeps or changes them. */
-    SV *self, *bytes, *address;
+    SV *self, *short_string, *long_string, *address;
+    SV **lent_string;
 
     UNOP entersub;
 } Dispatch;
@@ -85,6 +86,9 @@ typedef struct {
 
 static void refuse_sv(pTHX_ CV *cv, SV *reason, bool is_bare) __attribute__((noreturn, cold));
 static void refuse(pTHX_ CV *cv, const char *reason) __attribute__((noreturn, cold));
+static int free_object(pTHX_ SV *referent, MAGIC *magic);
+static int copy_for_thread(pTHX_ MAGIC *magic, CLONE_PARAMS *parameters);
+static int stay_behind(pTHX_ SV *localised, MAGIC *magic);
 static void apply_changes(pTHX_ Runtime *runtime);
 static void release_later(pTHX_ Runtime *runtime, SV *value);
 static void release_since(pTHX_ Runtime *runtime, size_t first);

@@ -46,7 +46,9 @@ static Pin *find_pin(const Object *object, int fd)
 /* Whether the program has closed the handle that the object writes to. */
 static inline bool has_lost_handle(pTHX_ const Object *object)
 {
-    for (int index = 0; object->extras && index < 2; index++) {
+    if (!object->extras)
+        return false;
+    for (int index = 0; index < 2; index++) {
         const Pin *pin = &object->extras->pins[index];
         if (pin->is_written && fd_of(aTHX_ pin->io) != pin->fd)
             return true;

@@ -227,6 +227,10 @@ typedef struct {
 
 
 
+
+
+
+
 // Makes a call. `nodes` is a list of its arguments, and the result is the reply. A constructor
 // takes `owner`, and writes the new object's handle over `handle`.
 LeStatus le_call(LeRuntime *runtime,
@@ -276,8 +280,11 @@ LeStatus le_io_new(LeRuntime *runtime,
                    LeBytes events,
                    LeHandle *io);
 
-// Writes to a byte stream, through its framer if `is_framed`.
-LeStatus le_stream_write(LeRuntime *runtime, LeHandle stream, LeBytes bytes, bool is_framed);
+// Writes to a byte stream.
+LeStatus le_stream_write(LeRuntime *runtime, LeHandle stream, LeBytes bytes);
+
+// Frames a payload, and writes it.
+LeStatus le_stream_send(LeRuntime *runtime, LeHandle stream, LeBytes payload);
 
 // Sends one packet. `to` is a packed address, or none.
 LeStatus le_dgram_send(LeRuntime *runtime, LeHandle dgram, LeBytes payload, LeBytes to);

@@ -25,6 +25,7 @@ defer(...)
   CODE:
     LeHandle handle = 0;
     check_count(aTHX_ cv, items, 1, 2);
+    note_hot_call(aTHX);
     fetch_arguments(aTHX_ ax, items);
     Object *loop = object_of(aTHX_ cv, ST(0), TYPE_LOOP);
     Runtime *runtime = runtime_of(loop);
@@ -32,7 +33,7 @@ defer(...)
         refuse(aTHX_ cv, "callback must be a coderef");
     Object *deferred = new_object(runtime, newSV_type(SVt_PVMG), TYPE_DEFERRED);
     ST(0) = sv_2mortal(newRV_noinc(referent_of(deferred)));
-    deferred->callbacks = SvREFCNT_inc_simple_NN(SvRV(ST(1)));
+    *callbacks_of(deferred) = SvREFCNT_inc_simple_NN(SvRV(ST(1)));
     LeStatus status = le_defer(runtime->core, owner_of(deferred), handle_of(loop), ix, &handle);
     complete_new(aTHX_ cv, deferred, status, handle, library_class(aTHX_ runtime, CLASS_DEFERRED));
     XSRETURN(1);
@@ -54,7 +55,7 @@ io(...)
         refuse(aTHX_ cv, "callback must be a coderef");
     Object *io = new_object(runtime, newSV_type(SVt_PVMG), TYPE_IO);
     ST(0) = sv_2mortal(newRV_noinc(referent_of(io)));
-    io->callbacks = SvREFCNT_inc_simple_NN(SvRV(ST(3)));
+    *callbacks_of(io) = SvREFCNT_inc_simple_NN(SvRV(ST(3)));
     io->data = newSVsv_nomg(ST(1));
     LeStatus status = le_io_new(runtime->core, owner_of(io), handle_of(loop), fd, bytes_of(aTHX_ ST(2)), &handle);
     complete_new(aTHX_ cv, io, status, handle, library_class(aTHX_ runtime, CLASS_IO));

@@ -63,20 +63,21 @@ callback_names()
 SV *
 callbacks(Object *object)
   CODE:
-    RETVAL = object->callbacks ? newRV_inc(object->callbacks) : newSV(0);
+    RETVAL = *callbacks_of(object) ? newRV_inc(*callbacks_of(object)) : newSV(0);
   OUTPUT:
     RETVAL
 
 void
 set_callbacks(Object *object, SV *callbacks)
   CODE:
-    replace_value(aTHX_ &object->callbacks, SvROK(callbacks) ? SvREFCNT_inc(SvRV(callbacks)) : NULL);
+    replace_value(aTHX_ callbacks_of(object), SvROK(callbacks) ? SvREFCNT_inc(SvRV(callbacks)) : NULL);
 
 # Programs call this as the `data` method. Accepted Streams share one scalar, so it is never changed in place.
 void
 data(...)
   CODE:
     check_count(aTHX_ cv, items, 1, 2);
+    note_hot_call(aTHX);
     fetch_arguments(aTHX_ ax, items);
     Object *object = object_of(aTHX_ cv, ST(0), TYPE_ANY);
     if (items > 1 && type_of(object) == TYPE_TIMER && SvTRUEx(CALL_CORE(cv, object, "timer.is_terminal")))

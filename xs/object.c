@@ -3,7 +3,7 @@
 /* Perl would free or copy mg_ptr if mg_len were positive, and no handle uses the top bit. */
 #define NEGATIVE ((uint64_t)1 << 63)
 
-static inline Runtime *runtime_of(const Object *object) { return (Runtime *)object->magic.mg_ptr; }
+static inline Runtime *runtime_of(const Object *object) { return (Runtime *)object->magic.mg_virtual; }
 static inline LeHandle handle_of(const Object *object) { return (uint64_t)object->magic.mg_len & ~NEGATIVE; }
 static inline void set_handle(Object *object, LeHandle handle) { object->magic.mg_len = handle | NEGATIVE; }
 static inline SV *referent_of(const Object *object) { return object->magic.mg_obj; }
@@ -11,9 +11,11 @@ static inline int type_of(const Object *object) { return object->magic.mg_privat
 static inline bool has_override(const Object *object) { return object->magic.mg_private & HAS_OVERRIDE; }
 static inline LeOwner owner_of(const Object *object) { return PTR2UV(object); }
 
-static int free_object(pTHX_ SV *referent, MAGIC *magic);
+/* One sub or a table of them; for a Loop, its exception handler. */
+static inline SV **callbacks_of(Object *object) { return (SV **)&object->magic.mg_ptr; }
+
+/* A thread's copy of an Event has this hook. It is no whole Object: it has only a runtime of its own, and a handle. */
 static int free_copy(pTHX_ SV *referent, MAGIC *magic);
-static int copy_for_thread(pTHX_ MAGIC *magic, CLONE_PARAMS *parameters);
 
 static int stay_behind(pTHX_ SV *localised, MAGIC *magic)
 {
@@ -23,17 +25,12 @@ static int stay_behind(pTHX_ SV *localised, MAGIC *magic)
     return 0;
 }
 
-static const MGVTBL object_magic = { .svt_free = free_object, .svt_dup = copy_for_thread, .svt_local = stay_behind };
-
-/* A thread's copy of an Event. It is no whole Object: it has only a runtime of its own, and a handle. */
-static const MGVTBL copy_magic = { .svt_free = free_copy, .svt_dup = copy_for_thread, .svt_local = stay_behind };
-
-static inline Object *find_object(SV *reference, const MGVTBL *kind)
+static inline Object *find_object(SV *reference, int (*free_hook)(pTHX_ SV *, MAGIC *))
 {
     if (!SvROK(reference) || SvTYPE(SvRV(reference)) < SVt_PVMG)
         return NULL;
     for (MAGIC *magic = SvMAGIC(SvRV(reference)); magic; magic = magic->mg_moremagic) {
-        if (magic->mg_virtual == kind && magic->mg_obj == SvRV(reference))
+        if (LIKELY(magic->mg_obj == SvRV(reference) && magic->mg_virtual && magic->mg_virtual->svt_free == free_hook))
             return (Object *)magic;
     }
     return NULL;
@@ -41,7 +38,7 @@ static inline Object *find_object(SV *reference, const MGVTBL *kind)
 
 static inline Object *object_if(SV *reference, int type)
 {
-    Object *object = find_object(reference, &object_magic);
+    Object *object = find_object(reference, free_object);
     return object && (type == TYPE_ANY || type_of(object) == type) ? object : NULL;
 }
 
@@ -53,21 +50,36 @@ static inline Object *object_of(pTHX_ CV *cv, SV *reference, int type)
     return object;
 }
 
+/* For functions that reach past the end of a Timer. */
+static Object *whole_object_of(pTHX_ CV *cv, SV *reference)
+{
+    Object *object = object_of(aTHX_ cv, reference, TYPE_ANY);
+    return type_of(object) == TYPE_TIMER ? object_of(aTHX_ cv, reference, TYPE_OTHER) : object;
+}
+
 /* Gives a new referent its native half. It has no handle yet, and no class. */
 static inline Object *new_object(Runtime *runtime, SV *referent, int type)
 {
-    Object *object;
-    Newx(object, 1, Object);
-    *object = (Object){ .magic = { .mg_virtual = (MGVTBL *)&object_magic,
-                                   .mg_private = type,
-                                   .mg_type = PERL_MAGIC_ext,
-                                   .mg_flags = MGf_DUP | MGf_LOCAL,
-                                   .mg_len = NEGATIVE,
-                                   .mg_obj = referent,
-                                   .mg_ptr = (char *)runtime } };
-    SvMAGIC_set(referent, &object->magic);
+    MAGIC *magic = safemalloc(type == TYPE_TIMER ? offsetof(Object, extras) : sizeof(Object));
+    *magic = (MAGIC){ .mg_virtual = &runtime->magic,
+                      .mg_private = type,
+                      .mg_type = PERL_MAGIC_ext,
+                      .mg_flags = MGf_DUP | MGf_LOCAL,
+                      .mg_len = NEGATIVE,
+                      .mg_obj = referent };
+    ((Object *)magic)->data = NULL;
+    if (type != TYPE_TIMER)
+        ((Object *)magic)->extras = NULL;
+    SvMAGIC_set(referent, magic);
     runtime->holders++;
-    return object;
+    return (Object *)magic;
+}
+
+static inline SV *take_value(SV **slot)
+{
+    SV *value = *slot;
+    *slot = NULL;
+    return value;
 }
 
 /* Comes last, so that no DESTROY sees an object whose construction failed. */
@@ -108,8 +120,8 @@ static void replace_value(pTHX_ SV **slot, SV *value)
 static void free_belongings(pTHX_ Runtime *runtime, Object *object)
 {
     size_t first = runtime->released_count;
-    Extras *extras = object->extras;
-    release_later(aTHX_ runtime, object->callbacks);
+    Extras *extras = type_of(object) == TYPE_TIMER ? NULL : object->extras;
+    release_later(aTHX_ runtime, *callbacks_of(object));
     release_later(aTHX_ runtime, object->data);
     if (extras) {
         retire_consumers(aTHX_ runtime, extras);
@@ -130,7 +142,7 @@ static int free_object(pTHX_ SV *referent, MAGIC *magic)
     dSAVE_ERRNO;
     if (le_free(runtime->core, handle_of(object)) & LE_CHANGED)
         apply_changes(aTHX_ runtime);
-    if (object->callbacks || object->data || object->extras)
+    if (object->data || *callbacks_of(object) || (type_of(object) != TYPE_TIMER && object->extras))
         free_belongings(aTHX_ runtime, object);
     drop_runtime(runtime);
     RESTORE_ERRNO;
@@ -141,7 +153,7 @@ static int free_copy(pTHX_ SV *referent, MAGIC *magic)
 {
     PERL_UNUSED_CONTEXT;
     if (referent == magic->mg_obj)
-        drop_runtime((Runtime *)magic->mg_ptr);
+        drop_runtime(runtime_of((Object *)magic));
     return 0;
 }
 
@@ -153,7 +165,8 @@ static int copy_for_thread(pTHX_ MAGIC *magic, CLONE_PARAMS *parameters)
     bool is_for_join = parameters->flags & CLONEf_JOIN_IN;
     PERL_UNUSED_CONTEXT;
     set_handle(copy, le_event_copy(runtime->core, runtime_of(copy)->core, handle_of(copy), is_for_join));
-    magic->mg_ptr = (char *)runtime;
-    magic->mg_virtual = (MGVTBL *)&copy_magic;
+    runtime->magic.svt_free = free_copy;
+    magic->mg_virtual = &runtime->magic;
+    magic->mg_ptr = NULL;
     return 0;
 }

@@ -7,6 +7,7 @@ write(...)
   CODE:
     dXSTARG;
     check_count(aTHX_ cv, items, 2, 2);
+    note_hot_call(aTHX);
     fetch_arguments(aTHX_ ax, items);
     if (ix && UNLIKELY(SvAMAGIC(ST(1)))) {
         copy_arguments(aTHX_ ax, items);
@@ -25,7 +26,8 @@ write(...)
         SV *result = CALL_CORE(cv, stream, "stream.fail_for_closed_handle");
         ST(0) = result;
     } else {
-        LeStatus status = le_stream_write(runtime->core, handle_of(stream), bytes, ix);
+        LeStatus status = ix ? le_stream_send(runtime->core, handle_of(stream), bytes)
+                             : le_stream_write(runtime->core, handle_of(stream), bytes);
         complete(aTHX_ cv, runtime, stream, status);
         TARGi(!(status & LE_BLOCKED), 1);
         ST(0) = TARG;
@@ -42,6 +44,7 @@ send(...)
     AV *unknown = NULL;
     LeStatus status = LE_REJECTED;
     check_count(aTHX_ cv, items, 2, items);
+    note_hot_call(aTHX);
     fetch_arguments(aTHX_ ax, items);
     check_pairs(aTHX_ cv, items);
     for (SSize_t index = 2; index < items; index += 2) {

@@ -19,6 +19,7 @@ static Runtime *new_runtime(void)
 {
     Runtime *runtime;
     Newxz(runtime, 1, Runtime);
+    runtime->magic = (MGVTBL){ .svt_free = free_object, .svt_dup = copy_for_thread, .svt_local = stay_behind };
     runtime->core = le_runtime_new();
     runtime->output = le_runtime_output(runtime->core);
     runtime->holders = 1;

@@ -10,6 +10,7 @@ new(...)
     AV *unknown = NULL;
     LeHandle handle = 0;
 
+    note_hot_call(aTHX);
     fetch_arguments(aTHX_ ax, items);
     if (UNLIKELY(items < 1 || !SvPOK(ST(0))))
         refuse(aTHX_ cv, "must be called as a class method");
@@ -35,8 +36,9 @@ new(...)
 
     bool calls_add = loop && UNLIKELY(has_override(loop) || SvIVX(class[TIMER_OVERRIDES_ATTACH]));
     timer = new_object(runtime, newSV_type(SVt_PVMG), TYPE_TIMER);
+    leave_prefetch_hint(timer);
+    *callbacks_of(timer) = SvREFCNT_inc_simple_NN(SvRV(on_timer ? on_timer : class[TIMER_METHOD]));
     reference = sv_2mortal(newRV_noinc(referent_of(timer)));
-    timer->callbacks = SvREFCNT_inc_simple_NN(SvRV(on_timer ? on_timer : class[TIMER_METHOD]));
     timer->data = data ? newSVsv_nomg(data) : NULL;
     LeStatus status = le_timer_new(runtime->core, owner_of(timer), &schedule, loop && !calls_add ? handle_of(loop) : 0, &handle);
     complete_new(aTHX_ cv, timer, status, handle, (HV *)SvRV(class[TIMER_CLASS]));
@@ -51,6 +53,7 @@ reschedule(...)
     LeSchedule schedule = { 0 };
     AV *unknown = NULL;
     check_count(aTHX_ cv, items, 1, items);
+    note_hot_call(aTHX);
     fetch_arguments(aTHX_ ax, items);
     check_pairs(aTHX_ cv, items - 1);
     for (SSize_t index = 1; index < items; index += 2) {
@@ -72,6 +75,7 @@ cancel(...)
     Linux::Event::_Io::cancel = TYPE_IO
   CODE:
     check_count(aTHX_ cv, items, 1, 1);
+    note_hot_call(aTHX);
     fetch_arguments(aTHX_ ax, items);
     Object *object = object_of(aTHX_ cv, ST(0), ix);
     Runtime *runtime = runtime_of(object);

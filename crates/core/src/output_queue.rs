@@ -63,6 +63,25 @@ impl OutputQueue {
         self.len += length as u64;
     }
 
+    /// As `push`, but only if the last chunk has the room already.
+    #[inline]
+    pub fn extend_last(&mut self, body: &[u8], trailer: &[u8]) -> bool {
+        let length = body.len() + trailer.len();
+        match self.chunks.back_mut() {
+            Some(Chunk::Bytes { bytes, .. }) if bytes.capacity() - bytes.len() >= length => {
+                bytes.extend_from_slice(body);
+                if let &[byte] = trailer {
+                    bytes.push(byte)
+                } else {
+                    bytes.extend_from_slice(trailer)
+                }
+                self.len += length as u64;
+                true
+            }
+            _ => false,
+        }
+    }
+
     /// Appends a range of a file.
     pub fn push_file(&mut self, file: OwnedFd, offset: u64, length: u64) {
         self.chunks.push_back(Chunk::File { file, offset, left: length });

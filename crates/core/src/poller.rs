@@ -247,7 +247,18 @@ impl Poller {
         let entry = self.entries.get_mut(fd as usize)?;
         entry.queued = false;
         let ready = std::mem::take(&mut entry.pending);
-        (ready != Events::NONE).then_some((entry.target, ready))
+        (ready != Events::NONE).then(|| self.stats.count_dispatch(ready))?;
+        Some((entry.target, ready))
+    }
+
+    /// Takes the event only if it is plain readability, and `accept` makes something of its owner.
+    #[inline(always)]
+    pub fn take_readable<T>(&mut self, fd: RawFd, accept: impl FnOnce(Handle) -> Option<T>) -> Option<T> {
+        let entry = self.entries.get_mut(fd as usize).filter(|entry| entry.pending == Events::READ)?;
+        let accepted = accept(entry.target.handle)?;
+        (entry.pending, entry.queued) = (Events::NONE, false);
+        self.stats.count_dispatch(Events::READ);
+        Some(accepted)
     }
 
     /// Undoes part of a `take`. Returns the number, if it must go on the ready queue again.

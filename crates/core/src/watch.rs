@@ -67,6 +67,15 @@ impl Watch {
         matches!(self.state, State::Armed | State::Spent)
     }
 
+    #[inline]
+    fn call(&self, callback: Callback) -> Call {
+        Call::new(callback, self.owner).passing(if self.options.no_args {
+            Arguments::None
+        } else {
+            Arguments::Object
+        })
+    }
+
     /// The callbacks that an event leads to, with `ERROR` standing for `error`.
     #[inline]
     fn due(&self, ready: Events) -> Events {
@@ -228,8 +237,7 @@ impl Runtime {
         *calls += 1;
         *due = *due & rest;
         watch.running = true;
-        let arguments = if watch.options.no_args { Arguments::None } else { Arguments::Object };
-        Some(Call::new(callback, watch.owner).passing(arguments))
+        Some(watch.call(callback))
     }
 
     #[inline]
@@ -242,6 +250,27 @@ impl Runtime {
         if watch.state == State::Ended {
             self.loops.at(watch.home.index()).ended_watches.push(handle);
         }
+    }
+
+    /// `watch_finish`, `watch_ready` and `watch_next` in one, if nothing is out of the ordinary and the
+    /// front of the ready queue is a readable registration. Otherwise it changes nothing.
+    #[inline(always)]
+    pub(crate) fn watch_pass_on(&mut self, home: Handle, finished: Handle) -> Option<(Handle, Call)> {
+        self.watches.get(finished).filter(|watch| watch.state == State::Armed && !watch.was_passed_over)?;
+        let event_loop =
+            self.loops.get_mut(home).filter(|event_loop| !event_loop.stopping && event_loop.is_ours())?;
+        let &Work::Descriptor(fd) = event_loop.ready.front()? else { return None };
+        let next = event_loop.poller.take_readable(fd, |handle| {
+            let watch =
+                self.watches.get_mut(handle).filter(|watch| watch.state == State::Armed && !watch.running)?;
+            (watch.wanted.has(Events::READ) && !watch.options.oneshot).then_some(())?;
+            watch.running = true;
+            Some((handle, watch.call(Callback::Read)))
+        })?;
+        event_loop.ready.pop_front();
+        event_loop.poller.stats.read_callback_calls += 1;
+        self.watches.at(finished.index()).running = false;
+        Some(next)
     }
 
     /// An exception cut an event short. The kernel does not repeat an edge, so the rest is kept.

@@ -115,6 +115,12 @@ pub unsafe extern "C" fn le_drive_next(
     // SAFETY: the drive has begun, and only this thread and its signal handlers write to `signals`.
     let (drive, signals) = unsafe { (&mut *drive.cast::<Drive>(), AtomicI32::from_ptr(signals)) };
     runtime.guard(|runtime| {
+        if let Some(call) =
+            (outcome == Outcome::Returned).then(|| drive.next_of_run(&mut runtime.core)).flatten()
+        {
+            step.action = step.describe(runtime, call);
+            return Ok(0);
+        }
         step.action = match drive.next(&mut runtime.core, outcome, signals)? {
             Step::Call(call) => step.describe(runtime, call),
             Step::Changes => LeAction::Continue,

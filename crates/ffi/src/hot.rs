@@ -1,6 +1,7 @@
 //! The calls that programs make by the million, each with an export of its own.
 
 use crate::runtime::{LE_BLOCKED, LE_REJECTED, LeRuntime, LeStatus};
+use linux_event_core::Runtime;
 use linux_event_core::clock;
 use linux_event_core::defer::Moment;
 use linux_event_core::dgram::{Dgram, Verdict};
@@ -124,21 +125,40 @@ pub unsafe extern "C" fn le_io_new(
     })
 }
 
-/// Writes to a byte stream, through its framer if `is_framed`.
+fn verdict(may_go_on: bool) -> LeStatus {
+    if may_go_on { 0 } else { LE_BLOCKED }
+}
+
+/// Writes to a byte stream.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn le_stream_write(
     runtime: &mut LeRuntime,
     stream: Handle,
     bytes: LeBytes,
-    is_framed: bool,
 ) -> LeStatus {
     // SAFETY: the bytes are lent for this call.
     let bytes = unsafe { bytes.get() }.unwrap_or_default();
     runtime.guard(|runtime| {
-        let may_go_on = runtime.core.command(stream, |stream: &mut Stream, cx| {
-            if is_framed { stream.send(cx, bytes) } else { stream.write(cx, bytes) }
-        })?;
-        Ok(if may_go_on { 0 } else { LE_BLOCKED })
+        runtime.core.command(stream, |stream: &mut Stream, cx| stream.write(cx, bytes)).map(verdict)
+    })
+}
+
+/// Frames a payload, and writes it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn le_stream_send(
+    runtime: &mut LeRuntime,
+    stream: Handle,
+    payload: LeBytes,
+) -> LeStatus {
+    #[inline(never)]
+    fn send(core: &mut Runtime, stream: Handle, payload: &[u8]) -> Result<LeStatus> {
+        core.command(stream, |stream: &mut Stream, cx| stream.send(cx, payload)).map(verdict)
+    }
+    // SAFETY: the bytes are lent for this call.
+    let payload = unsafe { payload.get() }.unwrap_or_default();
+    runtime.guard(|LeRuntime { core, .. }| {
+        let is_held = core.get_mut(stream).is_some_and(|stream: &mut Stream| stream.hold_frame(payload));
+        if is_held { Ok(0) } else { send(core, stream, payload) }
     })
 }
 

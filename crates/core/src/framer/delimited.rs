@@ -34,7 +34,7 @@ impl Delimiter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn cut(&self, held: &[u8], scan: &mut Scan, limits: Limits) -> Cut {
         let width = self.bytes().len();
         let reach = limits.longest_payload().saturating_add(width);

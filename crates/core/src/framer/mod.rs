@@ -154,12 +154,27 @@ impl Framer {
 
     /// Finds the first frame of `held`, which starts at a frame boundary. `None` asks for more bytes,
     /// and is given only while fewer than `max_buffer` are held. Returning a frame resets `scan`.
-    #[inline]
+    #[inline(always)]
     pub fn cut(&self, held: &[u8], scan: &mut Scan, max_buffer: usize) -> Result<Option<Frame>, FrameError> {
         let limits = Limits { max_frame: self.max_frame, max_buffer };
         // Hiding the rest of a large read makes it meet the limit exactly where small reads would.
         let visible = &held[..held.len().min(max_buffer)];
         let frame = match &self.kind {
+            Kind::Delimiter(delimiter) => delimiter.cut(visible, scan, limits),
+            _ => self.cut_any(visible, scan, limits),
+        }?;
+        match frame {
+            Some(_) => *scan = Scan::default(),
+            None if visible.len() == max_buffer => return Err(FrameError::MaxBuffer { limit: max_buffer }),
+            None => {}
+        }
+        Ok(frame)
+    }
+
+    /// Out of line, so that the commonest framer need not pay for the others' registers.
+    #[inline(never)]
+    fn cut_any(&self, visible: &[u8], scan: &mut Scan, limits: Limits) -> Cut {
+        match &self.kind {
             Kind::Delimiter(delimiter) => delimiter.cut(visible, scan, limits),
             Kind::Line { .. } => delimited::cut_line(visible, scan, limits),
             Kind::Fixed { size } => Ok(cut_fixed(visible, *size)),
@@ -170,13 +185,18 @@ impl Framer {
                 decimal::cut(visible, *separator, *include_prefix, limits)
             }
             Kind::LengthField(layout) => layout.cut(visible, limits),
-        }?;
-        match frame {
-            Some(_) => *scan = Scan::default(),
-            None if visible.len() == max_buffer => return Err(FrameError::MaxBuffer { limit: max_buffer }),
-            None => {}
         }
-        Ok(frame)
+    }
+
+    /// What follows the payload, if that is all that `wrap` would add.
+    #[inline]
+    pub fn trailer(&self, payload: &[u8]) -> Option<&[u8]> {
+        match &self.kind {
+            _ if self.max_frame.is_some_and(|limit| payload.len() as u64 > limit) => None,
+            Kind::Delimiter(delimiter) => Some(delimiter.bytes()),
+            Kind::Line { terminator } => Some(terminator),
+            _ => None,
+        }
     }
 
     /// Frames a payload for sending, without allocating or copying it.

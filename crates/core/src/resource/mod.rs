@@ -11,6 +11,7 @@ use crate::callback::{Call, Callback};
 use crate::error::{Result, refuse};
 use crate::handle::Handle;
 use crate::sys::epoll::Events;
+use crate::value::Lent;
 use std::any::Any;
 
 macro_rules! resource_kinds {
@@ -139,6 +140,12 @@ pub trait Resource: AsAny {
 
     /// Asked until it gives `None`: in a turn, and inside a method that called [`Context::wake`].
     fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {
+        None
+    }
+
+    /// A short cut, asked first when a callback has returned: if `finish` and `next` would only lead to
+    /// the same callback with other bytes, those bytes.
+    fn repeat(&mut self, callback: Callback) -> Option<Lent> {
         None
     }
 

@@ -86,6 +86,13 @@ impl Runtime {
         self.resources.get(handle)?.body.as_deref()?.as_any().downcast_ref()
     }
 
+    /// A resource of this process, for a method that needs nothing but the resource itself.
+    #[inline(always)]
+    pub fn get_mut<T: Resource>(&mut self, handle: Handle) -> Option<&mut T> {
+        let entry = self.resources.get_mut(handle).filter(|entry| entry.process.is_current())?;
+        entry.body.as_deref_mut()?.as_any_mut().downcast_mut()
+    }
+
     /// Runs a method that the program called. A child of a plain fork may not, once it is attached.
     #[inline]
     pub fn command<T: Resource, R>(

@@ -9,6 +9,7 @@ use crate::resource::{Abandonment, Context, Disposition, Next, Resource, Resourc
 use crate::socket::connector::Progress;
 use crate::sys::Errno;
 use crate::sys::epoll::Events;
+use crate::value::Lent;
 use std::mem::take;
 
 impl Stream {
@@ -150,6 +151,14 @@ impl Resource for Stream {
 
     fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {
         self.next_call(cx).map(Next::Call)
+    }
+
+    fn repeat(&mut self, callback: Callback) -> Option<Lent> {
+        let frame = self.input.ahead.as_ref().filter(|_| callback == Callback::OnMessage)?;
+        let is_plain = self.relays.is_none() && self.consumer.is_none() && self.is_sound();
+        let is_undisturbed = !(self.input.is_paused || self.owed.drain || self.owed.transport_ready);
+        (is_plain && is_undisturbed && self.policy.tuning.message_batch_size == 0).then_some(())?;
+        Some(self.deliver(frame.clone()))
     }
 
     fn finish(&mut self, cx: &mut Context<'_>, callback: Callback, died: bool) {

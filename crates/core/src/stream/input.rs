@@ -11,7 +11,7 @@ use crate::resource::Context;
 use crate::sys::epoll::Events;
 use crate::sys::{Errno, socket};
 use crate::transport::{Halt, Received};
-use crate::value::Value;
+use crate::value::{Lent, Value};
 
 /// No read asks for more, whatever `read_size` allows.
 const LARGEST_READ: usize = 4 << 20;
@@ -31,7 +31,7 @@ pub(super) struct Input {
     pub buffer: Buffer,
     scan: Scan,
     /// The frame after the one being delivered, if it is complete.
-    ahead: Option<Frame>,
+    pub ahead: Option<Frame>,
     /// A failed read, reported after the input that came before it.
     failure: Option<Box<Error>>,
     /// What the kernel has announced and reading has not yet used up.
@@ -162,10 +162,15 @@ impl Stream {
             Some(frame) => frame,
             None => self.read_frame(cx, 0).unwrap_or_else(|error| self.reject(cx, &error))?,
         };
-        let message = Arguments::Bytes(self.input.buffer.held()[frame.message].into());
+        Some(cx.call(Callback::OnMessage).passing(Arguments::Bytes(self.deliver(frame))))
+    }
+
+    #[inline(always)]
+    pub(super) fn deliver(&mut self, frame: Frame) -> Lent {
+        let message = self.input.buffer.held()[frame.message].into();
         self.input.buffer.consume(frame.wire_len);
         self.look_ahead();
-        Some(cx.call(Callback::OnMessage).passing(message))
+        message
     }
 
     fn next_batch(&mut self, cx: &mut Context<'_>, size: usize) -> Option<Call> {
@@ -194,12 +199,12 @@ impl Stream {
     }
 
     /// An error is met again when its turn comes.
-    #[inline]
+    #[inline(always)]
     fn look_ahead(&mut self) {
         self.input.ahead = self.cut(0).unwrap_or(None);
     }
 
-    #[inline]
+    #[inline(always)]
     fn cut(&mut self, offset: usize) -> std::result::Result<Option<Frame>, FrameError> {
         let held = &self.input.buffer.held()[offset..];
         let Some(framer) = self.policy.framer.as_ref().filter(|_| !held.is_empty()) else { return Ok(None) };

@@ -84,7 +84,7 @@ impl Link {
         self.main.iter_mut().chain(&mut self.separate_write)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, buffer: &mut Vec<u8>, limit: usize) -> Attempt<Received> {
         let fd = self.read_fd().unwrap_or(-1);
         match if self.is_socket() { socket::receive(fd, buffer, limit) } else { io::read(fd, buffer, limit) }
@@ -96,7 +96,7 @@ impl Link {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(&self, parts: &[IoSlice<'_>]) -> Attempt<usize> {
         let fd = self.write_fd().unwrap_or(-1);
         written(match self.kind {

@@ -85,6 +85,16 @@ impl Stream {
         Ok(bytes.is_empty() || self.put(cx, &[bytes], bytes.len()))
     }
 
+    /// A short cut, to try before `send`: adds a frame to replies that are being held already.
+    #[inline(always)]
+    pub fn hold_frame(&mut self, payload: &[u8]) -> bool {
+        let framer =
+            self.policy.framer.as_ref().filter(|_| self.output.is_held && self.output.side == Side::Open);
+        let Some(trailer) = framer.and_then(|framer| framer.trailer(payload)) else { return false };
+        self.has_room_to_hold((payload.len() + trailer.len()) as u64)
+            && self.output.queue.extend_last(payload, trailer)
+    }
+
     /// Frames, and then writes.
     #[inline]
     pub fn send(&mut self, cx: &mut Context<'_>, payload: &[u8]) -> Result<bool> {
@@ -103,7 +113,7 @@ impl Stream {
         Ok(false)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn put(&mut self, cx: &mut Context<'_>, parts: &[&[u8]], length: usize) -> bool {
         if self.may_hold(cx, length as u64) {
             self.output.queue.push(parts, 0);
@@ -138,9 +148,14 @@ impl Stream {
             } && output.queue.is_empty()
                 && self.can_transmit()
                 && self.is_sound();
-        // Only the kernel's answer can justify a verdict on watermarks or the limit.
-        let total = output.queue.len() + length;
-        is_wanted && total < MOST_HELD && total <= tuning.watermarks.high && !tuning.watermarks.forbids(total)
+        is_wanted && self.has_room_to_hold(length)
+    }
+
+    /// Only the kernel's answer can justify a verdict on watermarks or the limit.
+    #[inline]
+    fn has_room_to_hold(&self, length: u64) -> bool {
+        let (total, watermarks) = (self.output.queue.len() + length, &self.policy.tuning.watermarks);
+        total < MOST_HELD && total <= watermarks.high && !watermarks.forbids(total)
     }
 
     #[inline]
@@ -148,7 +163,7 @@ impl Stream {
         self.is_transport_ready() && !self.output.is_broken
     }
 
-    #[inline]
+    #[inline(always)]
     fn transmit(&mut self, cx: &mut Context<'_>, parts: &[&[u8]], length: usize) -> Attempt<usize> {
         let joined = &mut cx.runtime.scratch;
         let count = match parts {
@@ -165,7 +180,7 @@ impl Stream {
         Ok(count)
     }
 
-    #[inline]
+    #[inline(always)]
     fn transmit_bytes(&mut self, bytes: &[u8]) -> Attempt<usize> {
         match &mut self.secure {
             Some(secure) => secure.write(bytes),

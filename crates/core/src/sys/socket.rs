@@ -66,12 +66,14 @@ fn with_address(
 }
 
 /// Appends at most `limit` received bytes to `buffer`.
+#[inline(always)]
 pub fn receive(fd: RawFd, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
     // SAFETY: `append` passes room for `limit` bytes, and recv(2) fills as many as it returns.
     unsafe { append(buffer, limit, |room| call("recv", || libc::recv(fd, room, limit, 0))) }
 }
 
 /// Sends on a connected socket, without raising `SIGPIPE`.
+#[inline(always)]
 pub fn send(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
     if let [bytes] = parts {
         // SAFETY: the kernel reads exactly the length given.
@@ -79,6 +81,10 @@ pub fn send(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
             libc::send(fd, bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL)
         });
     }
+    send_parts(fd, parts)
+}
+
+fn send_parts(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
     // SAFETY: a zeroed header is valid, `IoSlice` has the layout of `iovec`, and the parts are only read.
     unsafe {
         let mut message: libc::msghdr = std::mem::zeroed();

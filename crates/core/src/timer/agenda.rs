@@ -1,6 +1,7 @@
 //! One Loop's deadlines, in order. It is given the time and makes no system call.
 
 use super::heap::{Entry, Heap, Positions};
+use super::lane::Lane;
 use super::{Place, Timer};
 use crate::handle::Table;
 
@@ -17,6 +18,7 @@ impl Positions for Table<Timer> {
 #[derive(Default)]
 pub(crate) struct Agenda {
     heap: Heap,
+    lane: Lane,
     /// Scheduled during this turn and already due: they join the heap when the turn ends.
     held: Vec<u32>,
     /// The time by which the turn in progress judges what is due.
@@ -32,19 +34,23 @@ pub(crate) struct Agenda {
 impl Agenda {
     #[inline]
     pub fn len(&self) -> usize {
-        self.heap.entries().len() + self.held.len()
+        self.heap.entries().len() + self.lane.len() + self.held.len()
     }
 
     pub fn capacity(&self) -> usize {
-        self.heap.capacity()
+        self.heap.capacity() + self.lane.capacity()
     }
 
     /// Every timer that belongs to this Loop, each once.
     pub fn timers(&self, timers: &mut Table<Timer>) -> Vec<u32> {
-        let unplaced = self.running.iter().copied().filter(|&index| timers.at(index).place != Place::Heap);
+        let unplaced = self
+            .running
+            .iter()
+            .copied()
+            .filter(|&index| !matches!(timers.at(index).place, Place::Heap | Place::Lane));
         let mut all: Vec<u32> = unplaced.filter(|index| !self.held.contains(index)).collect();
         all.extend(&self.held);
-        all.extend(self.heap.entries().iter().map(|entry| entry.timer));
+        all.extend(self.heap.entries().iter().chain(self.lane.iter()).map(|entry| entry.timer));
         all
     }
 
@@ -61,13 +67,17 @@ impl Agenda {
         (timer.deadline, timer.sequence) = (deadline, entry.sequence);
 
         let (place, position) = (timer.place, timer.position);
-        if place != Place::Heap || self.batch_time.is_some_and(|now| deadline <= now) {
-            self.unschedule(timers, index);
-            self.insert(timers, index);
-        } else if !postponed && deadline < self.heap.entries()[position as usize].deadline {
-            self.heap.replace(position, entry, timers);
+        // An entry that stays too early costs nothing until `first` meets it.
+        match place {
+            Place::Nowhere => return self.insert(timers, index),
+            _ if self.batch_time.is_some_and(|now| deadline <= now) => {}
+            Place::Heap | Place::Lane if postponed => return,
+            Place::Heap if deadline >= self.heap.entries()[position as usize].deadline => return,
+            Place::Heap => return self.heap.replace(position, entry, timers),
+            Place::Lane | Place::Held | Place::Overdue => {}
         }
-        // Otherwise the entry stays too early, which costs nothing until `first` meets it.
+        self.unschedule(timers, index);
+        self.insert(timers, index);
     }
 
     /// Files a timer that has no place, under the deadline and sequence that it has.
@@ -78,9 +88,19 @@ impl Agenda {
             (timer.place, timer.position) = (Place::Held, self.held.len() as u32);
             self.held.push(index);
         } else {
+            self.file(timers, index);
+        }
+    }
+
+    #[inline(always)]
+    fn file(&mut self, timers: &mut Table<Timer>, index: u32) {
+        let timer = timers.at(index);
+        let entry = Entry { deadline: timer.deadline, sequence: timer.sequence, timer: index };
+        if let Some(position) = self.lane.push(entry) {
+            (timer.place, timer.position) = (Place::Lane, position);
+        } else {
             timer.place = Place::Heap;
-            self.heap
-                .push(Entry { deadline: timer.deadline, sequence: timer.sequence, timer: index }, timers);
+            self.heap.push(entry, timers);
         }
     }
 
@@ -90,6 +110,7 @@ impl Agenda {
         let position = timer.position;
         match std::mem::replace(&mut timer.place, Place::Nowhere) {
             Place::Heap => self.heap.remove(position, timers),
+            Place::Lane => self.lane.remove(position, timers),
             Place::Held => {
                 self.held.swap_remove(position as usize);
                 if let Some(&moved) = self.held.get(position as usize) {
@@ -104,13 +125,21 @@ impl Agenda {
     #[inline]
     pub fn first(&mut self, timers: &mut Table<Timer>) -> Option<Entry> {
         loop {
-            let root = *self.heap.entries().first()?;
-            let Timer { deadline, sequence, .. } = *timers.at(root.timer);
-            if sequence == root.sequence {
-                return Some(root);
+            let first = match (self.lane.front(), self.heap.entries().first()) {
+                (Some(front), Some(root)) if root.key() < front.key() => *root,
+                (front, root) => *front.or(root)?,
+            };
+            if timers.at(first.timer).sequence == first.sequence {
+                return Some(first);
             }
-            self.heap.replace(0, Entry { deadline, sequence, ..root }, timers);
+            self.refile(timers, first.timer);
         }
+    }
+
+    #[inline(never)]
+    fn refile(&mut self, timers: &mut Table<Timer>, index: u32) {
+        self.unschedule(timers, index);
+        self.file(timers, index);
     }
 
     pub fn begin_batch(&mut self, now: u64) {
@@ -139,6 +168,7 @@ impl Agenda {
     #[cold]
     fn renumber(&mut self, timers: &mut Table<Timer>) {
         let mut order: Vec<u32> = self.heap.take().iter().map(|entry| entry.timer).collect();
+        order.extend(std::mem::take(&mut self.lane).iter().map(|entry| entry.timer));
         order.extend(&self.held);
         order.sort_by_cached_key(|&index| timers.at(index).sequence);
         self.next_sequence = 0;
@@ -146,9 +176,8 @@ impl Agenda {
             let timer = timers.at(index);
             timer.sequence = self.next_sequence;
             self.next_sequence += 1;
-            if timer.place == Place::Heap {
-                self.heap
-                    .push(Entry { deadline: timer.deadline, sequence: timer.sequence, timer: index }, timers);
+            if timer.place != Place::Held {
+                self.file(timers, index);
             }
         }
     }

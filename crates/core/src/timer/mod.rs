@@ -2,6 +2,7 @@
 
 pub(crate) mod agenda;
 mod heap;
+mod lane;
 mod schedule;
 
 pub use schedule::Schedule;
@@ -29,6 +30,7 @@ enum State {
 enum Place {
     Nowhere,
     Heap,
+    Lane,
     Held,
     /// It came due inside its own callback, and goes back when that returns.
     Overdue,
@@ -270,7 +272,7 @@ impl Runtime {
         let event_loop = self.loops.at(timer.home);
         event_loop.agenda.running.retain(|&index| index != handle.index());
         match (timer.state, timer.place) {
-            (State::Active, Place::Heap | Place::Held) => {}
+            (State::Active, Place::Heap | Place::Lane | Place::Held) => {}
             (State::Active, Place::Overdue) => event_loop.agenda.insert(&mut self.timers, handle.index()),
             (State::Active, Place::Nowhere) => {
                 event_loop.poller.stats.timer_expired_calls += 1;

@@ -148,7 +148,7 @@ impl Drive {
     }
 
     /// Goes on until the host is needed. `signals` is non-zero while the host has handlers to run.
-    #[inline]
+    #[inline(never)]
     pub fn next(&mut self, runtime: &mut Runtime, outcome: Outcome, signals: &AtomicI32) -> Result<Step> {
         self.is_unwinding |= outcome == Outcome::Pending;
         self.finish_callback(runtime, outcome != Outcome::Returned);

@@ -2,7 +2,7 @@
 
 use super::{Drive, Driver};
 use crate::Runtime;
-use crate::callback::{Call, Callback};
+use crate::callback::{Arguments, Call, Callback};
 use crate::defer::{Batch, Moment};
 use crate::event_loop::Work;
 use crate::handle::{Handle, Kind};
@@ -26,6 +26,37 @@ impl Drive {
     pub(super) fn hand_out(&mut self, handle: Handle, call: Call) -> Call {
         self.running = Some((handle, call.callback));
         call
+    }
+
+    /// A short cut, to try before [`Drive::next`] when a callback has returned. It serves the two longest
+    /// runs of callbacks: the frames of one read, and raw registrations.
+    #[inline(always)]
+    pub fn next_of_run(&mut self, runtime: &mut Runtime) -> Option<Call> {
+        let (handle, callback) = self.running?;
+        if handle.kind() == Kind::Watch {
+            (matches!(self.source, Source::None) && !self.is_unwinding).then_some(())?;
+            let (next, call) = runtime.watch_pass_on(self.home, handle)?;
+            return Some(self.hand_out(next, call));
+        }
+        let entry = runtime.resources.get_mut(handle).filter(|entry| entry.process.is_current())?;
+        let bytes = entry.body.as_mut()?.repeat(callback)?;
+        Some(Call::new(callback, entry.owner).passing(Arguments::Bytes(bytes)))
+    }
+
+    #[inline]
+    fn start_watch(
+        &mut self,
+        runtime: &mut Runtime,
+        handle: Handle,
+        fd: RawFd,
+        ready: Events,
+    ) -> Option<Call> {
+        let mut due = runtime.watch_ready(handle, fd, ready);
+        let call = runtime.watch_next(handle, &mut due)?;
+        if due != Events::NONE {
+            self.source = Source::Watch { handle, due };
+        }
+        Some(self.hand_out(handle, call))
     }
 
     /// Starts on the front of the ready queue; `None` if it is empty. A timer gives its call at once.
@@ -83,17 +114,9 @@ impl Drive {
     fn take_descriptor(&mut self, runtime: &mut Runtime, fd: RawFd) -> Option<Call> {
         let poller = &mut runtime.loops.at(self.home.index()).poller;
         let (target, ready) = poller.take(fd)?;
-        poller.stats.count_dispatch(ready);
         let (handle, part) = (target.handle, target.part);
         match handle.kind() {
-            Kind::Watch => {
-                let mut due = runtime.watch_ready(handle, fd, ready);
-                let call = runtime.watch_next(handle, &mut due)?;
-                if due != Events::NONE {
-                    self.source = Source::Watch { handle, due };
-                }
-                return Some(self.hand_out(handle, call));
-            }
+            Kind::Watch => return self.start_watch(runtime, handle, fd, ready),
             Kind::Io => runtime.io_ready(self.home, part as RawFd, ready),
             _ => {
                 let is_served = self.serve(runtime, handle, |body, cx| {
