@@ -30,6 +30,7 @@ WriteMakefile(
     # inc/build.mk generates the one C file, and builds the library that it links.
     C           => [],
     OBJECT      => 'Event.generated$(OBJ_EXT)',
+    DEFINE      => '-fno-plt',
     INC         => '-Ixs -Ilib/Linux/Event/include',
     dynamic_lib => { OTHERLDFLAGS => '$(CORE_LDFLAGS)' },
 

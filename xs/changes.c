@@ -50,7 +50,7 @@ static inline void apply_change(pTHX_ Runtime *runtime, const LeChange *change)
     if (flags & LE_DROP_CALLBACKS) {
         if (type_of(object) == TYPE_STREAM && object->extras)
             retire_consumers(aTHX_ runtime, object->extras);
-        release_later(aTHX_ runtime, take_value(callbacks_of(object)));
+        release_later(aTHX_ runtime, take_callbacks(object));
     }
     if (flags & LE_DROP_DATA)
         release_later(aTHX_ runtime, take_value(&object->data));

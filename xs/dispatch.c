@@ -24,12 +24,21 @@ static void accept_directly(pTHX_ Object *listener, AV *template)
 /* NULL if the object has no such callback. */
 static inline SV *find_callback(Object *object, uint32_t callback)
 {
-    SV *callbacks = *callbacks_of(object), *entry;
     SSize_t slot = FIRST_CALLBACK_SLOT + callback;
+    if (object->magic.mg_private >> LATEST_SLOT_SHIFT == slot)
+        return object->latest_callback;
+    SV *callbacks = *callbacks_of(object);
     if (!callbacks || SvTYPE(callbacks) == SVt_PVCV)
         return callbacks;
-    entry = slot <= AvFILLp((AV *)callbacks) ? AvARRAY((AV *)callbacks)[slot] : NULL;
-    return entry && SvROK(entry) ? SvRV(entry) : NULL;
+    SV *entry = slot <= AvFILLp((AV *)callbacks) ? AvARRAY((AV *)callbacks)[slot] : NULL;
+    if (!entry || !SvROK(entry))
+        return NULL;
+    /* Global destruction takes blessed subs out of their tables. */
+    if (!SvOBJECT(SvRV(entry))) {
+        object->magic.mg_private = (object->magic.mg_private & ~LATEST_SLOT_MASK) | slot << LATEST_SLOT_SHIFT;
+        object->latest_callback = SvRV(entry);
+    }
+    return SvRV(entry);
 }
 
 static inline LeOutcome call_back(pTHX_ Dispatch *dispatch)

@@ -46,6 +46,7 @@ typedef struct {
         SV *stall_seconds; /* of a Loop */
     };
     Extras *extras;
+    SV *latest_callback; /* borrowed from the table, to spare its four dependent loads */
 } Object;
 
 /* Kept in mg_private: one type, and flags above it. */
@@ -62,6 +63,10 @@ enum {
 
     /* The class overrides the method that the hot path would skip: a Loop's add, a stream's write. */
     HAS_OVERRIDE = 0x10,
+
+    /* The upper byte is the slot that `latest_callback` came from, or 0. */
+    LATEST_SLOT_SHIFT = 8,
+    LATEST_SLOT_MASK = 0xff00,
 };
 
 /* One call of a driver, or of a method that has callbacks to run. */

@@ -70,7 +70,9 @@ callbacks(Object *object)
 void
 set_callbacks(Object *object, SV *callbacks)
   CODE:
-    replace_value(aTHX_ callbacks_of(object), SvROK(callbacks) ? SvREFCNT_inc(SvRV(callbacks)) : NULL);
+    SV *old = take_callbacks(object);
+    *callbacks_of(object) = SvROK(callbacks) ? SvREFCNT_inc(SvRV(callbacks)) : NULL;
+    SvREFCNT_dec(old);
 
 # Programs call this as the `data` method. Accepted Streams share one scalar, so it is never changed in place.
 void

@@ -82,6 +82,13 @@ static inline SV *take_value(SV **slot)
     return value;
 }
 
+/* The caller gets their count. */
+static inline SV *take_callbacks(Object *object)
+{
+    object->magic.mg_private &= ~LATEST_SLOT_MASK;
+    return take_value(callbacks_of(object));
+}
+
 /* Comes last, so that no DESTROY sees an object whose construction failed. */
 static inline void bless_object(pTHX_ Object *object, LeHandle handle, HV *class)
 {

@@ -67,6 +67,10 @@ impl LeStep {
     #[inline(always)]
     fn describe(&mut self, runtime: &mut LeRuntime, call: Call) -> LeAction {
         (self.callback, self.owner, self.guarded) = (call.callback as u32, call.owner, call.guarded);
+        // Tested apart, since the match becomes an indirect jump.
+        if let Arguments::Object = call.arguments {
+            return LeAction::Call;
+        }
         match call.arguments {
             Arguments::Object => LeAction::Call,
             Arguments::None => LeAction::CallBare,
