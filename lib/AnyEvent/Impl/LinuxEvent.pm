@@ -57,4 +57,6 @@ sub _timer : prototype($$$) ($after, $interval, $callback) {
 sub AnyEvent::Impl::LinuxEvent::_Io::DESTROY    ($self) { ($self->[0] // return)->cancel }
 sub AnyEvent::Impl::LinuxEvent::_Timer::DESTROY ($self) { ($$self     // return)->abandon }
 
+Linux::Event::_Native::hide_imports();
+
 1;

@@ -169,4 +169,6 @@ sub _try ($self, $callback) {
     eval { $self->$callback; 1 } or $self->emit(error => "Timer failed: $@");
 }
 
+Linux::Event::_Native::hide_imports();
+
 1;

@@ -144,7 +144,7 @@ for my $row (@ROWS) {
     %$row = (%DEFAULT, title => ucfirst $row->{type}, %$row, class => "Linux::Event::$row->{class}");
 }
 @ROWS = grep { $_->{type} ne 'tty' } @ROWS if !-w '/dev/ptmx';
-@ROWS = grep { eval { require($_->{class} =~ s{::}{/}gr . '.pm') } } @ROWS;    # TEMPORARY
+require($_->{class} =~ s{::}{/}gr . '.pm') for @ROWS;
 
 sub resources () { @ROWS }
 

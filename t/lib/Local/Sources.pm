@@ -16,6 +16,9 @@ use v5.36;
 
 use Exporter qw(import);
 use IO::Socket::INET;
+use Linux::Event::IO::Sock::Dgram;
+use Linux::Event::Kernel::Event;
+use Socket qw(AF_UNIX SOCK_DGRAM);
 use Linux::Event::IO::Sock::Listener;
 use Linux::Event::IO::Sock::Stream;
 use Local::Loop qw(ready_pair timer);
@@ -178,6 +181,29 @@ my @SOURCES = (
         callback => 'on_ready',
         bare     => 1,
         _on_connection(sub ($code) { (stream => { on_data => sub { }, on_ready => $code }) }),
+    },
+    {
+        name     => 'Dgram',
+        callback => 'on_datagram',
+        end      => 'close',
+        owns     => 1,
+        again    => \&_send_line,
+        start    => sub ($loop, $code) {
+            socketpair my $near, my $far, AF_UNIX, SOCK_DGRAM, 0 or die "socketpair: $!";
+            my @options = (loop => $loop, fh => $near, owns_socket => 1, on_datagram => $code);
+            _send_line(my $probe = { object => Linux::Event::IO::Sock::Dgram->new(@options), peer => $far });
+            return $probe;
+        },
+    },
+    {
+        name     => 'Event',
+        callback => 'on_event',
+        end      => 'cancel',
+        owns     => 1,
+        again    => sub ($probe) { $probe->{object}->signal },
+        start    => sub ($loop, $code) {
+            return { object => Linux::Event::Kernel::Event->new(loop => $loop, on_event => $code)->signal };
+        },
     },
 );
 

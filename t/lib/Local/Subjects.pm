@@ -21,8 +21,10 @@ use Test::More;
 use Linux::Event::IO::Pipe;
 use Linux::Event::IO::Sock::Stream;
 use Linux::Event::IO::TTY;
+use Local::Certificates qw(has_openssl);
 use Local::FarEnd;
 use Local::Recorder;
+use Local::SecureEnd;
 use Local::Test qw(exception tcp_pair unix_pair);
 
 our @EXPORT_OK = qw(LINES each_subject pipe_pair pty_pair subject subjects);
@@ -62,6 +64,18 @@ my @SUBJECTS = (
         open         => sub {
             my ($near, $far) = unix_pair();
             return Local::FarEnd->new(near => { fh => $near }, in => $far, out => $far);
+        },
+    },
+    {
+        name         => 'TLS',
+        base         => 'Linux::Event::IO::Sock::Stream',
+        kind         => 'stream-socket',
+        can          => [qw(half_close tail sees_end direct socket reset)],
+        write_errors => [EPIPE, ECONNRESET],
+        open         => sub {
+            my ($near, $far) = tcp_pair();
+            setsockopt $_, IPPROTO_TCP, TCP_NODELAY, 1 or die "TCP_NODELAY: $!" for $near, $far;
+            return Local::SecureEnd->new($near, $far);
         },
     },
     {
@@ -105,6 +119,8 @@ bless $_, __PACKAGE__ for @SUBJECTS;
 
 # Some build containers have no pseudo-terminals.
 @SUBJECTS = grep { $_->kind ne 'tty' } @SUBJECTS if exception(\&pty_pair);
+
+@SUBJECTS = grep { $_->has('plain') } @SUBJECTS if !has_openssl();
 
 sub LINES : prototype() { (framer => [Delimiter => "\n"]) }
 

@@ -129,7 +129,7 @@ impl Resource for Dgram {
             Phase::Ended(_) => return,
         }
         self.has_backlog |= ready.has(Events::READ);
-        self.budget = if self.policy.per_turn == 0 { usize::MAX } else { self.policy.per_turn };
+        cx.renew_budget(&mut self.budget, self.policy.per_turn);
         if ready.has(Events::BROKEN | Events::PEER_DONE) {
             self.trouble(cx, ready);
         }

@@ -56,6 +56,8 @@ pub(crate) struct Loop {
     /// Drives on the stack, less one that has stepped aside for a fork request.
     pub depth: u32,
     pub stopping: bool,
+    /// Tells one turn from the next.
+    pub turn: u32,
     pub event_capacity: usize,
     pub scope_limit: u64,
     pub reclaims_watchers: bool,
@@ -121,6 +123,7 @@ impl Runtime {
             fork_requests: Queue::default(),
             depth: 0,
             stopping: false,
+            turn: 0,
             event_capacity: DEFAULT_EVENT_CAPACITY,
             scope_limit: DEFAULT_SCOPE_LIMIT,
             reclaims_watchers: false,

@@ -26,9 +26,9 @@ pub(super) struct Delivery {
 }
 
 impl Delivery {
-    pub fn begin_pass(&mut self, ready: Events) {
+    pub fn begin_pass(&mut self, cx: &mut Context<'_>, ready: Events) {
         self.has_backlog |= ready != Events::NONE;
-        self.budget = RECORDS_PER_PASS;
+        cx.renew_budget(&mut self.budget, RECORDS_PER_PASS);
     }
 
     /// epoll knows nothing of the records that have been read.

@@ -132,8 +132,8 @@ impl Resource for Inotify {
         Ok(())
     }
 
-    fn ready(&mut self, _cx: &mut Context<'_>, _part: u32, ready: Events) {
-        self.delivery.begin_pass(ready);
+    fn ready(&mut self, cx: &mut Context<'_>, _part: u32, ready: Events) {
+        self.delivery.begin_pass(cx, ready);
     }
 
     fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {

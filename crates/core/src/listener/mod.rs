@@ -21,7 +21,7 @@ use std::os::fd::{OwnedFd, RawFd};
 #[derive(Clone, Copy)]
 pub struct Pace {
     /// The most accepts in one turn; 0 for no limit.
-    pub per_turn: u64,
+    pub per_turn: usize,
     /// Whether it is registered with `EPOLLET`.
     pub edge_triggered: bool,
     /// How long it pauses after running out of descriptors; until `resume` if not given.
@@ -65,7 +65,7 @@ pub struct Listener {
     accepted: u64,
     /// The kernel has not yet said that nobody is waiting.
     has_backlog: bool,
-    budget: u64,
+    budget: usize,
     arrival: Arrival,
     error: Option<Box<Error>>,
     drain: Drain,
@@ -263,7 +263,7 @@ impl Resource for Listener {
 
     fn ready(&mut self, cx: &mut Context<'_>, _part: u32, ready: Events) {
         self.has_backlog |= ready.has(Events::READ);
-        self.budget = if self.pace.per_turn == 0 { u64::MAX } else { self.pace.per_turn };
+        cx.renew_budget(&mut self.budget, self.pace.per_turn);
         if let Some(fd) = self.fd().filter(|_| ready.has(Events::BROKEN)) {
             let error = Error::new("listener", "watch", "the listening socket failed");
             self.report(error.with("errno", socket::take_error(fd).map(|errno| errno.0)).fatal());

@@ -71,6 +71,14 @@ impl Context<'_> {
         self.origin == Origin::Turn
     }
 
+    /// Sets `left` to `per_turn`, where 0 is no limit, but only once in a turn that serves it twice.
+    pub fn renew_budget(&mut self, left: &mut usize, per_turn: usize) {
+        let turn = self.runtime.loops.get(self.home).map_or(0, |event_loop| event_loop.turn);
+        if std::mem::replace(&mut self.runtime.resources.at(self.handle.index()).budget_turn, turn) != turn {
+            *left = if per_turn == 0 { usize::MAX } else { per_turn };
+        }
+    }
+
     /// Whether its Loop is being driven.
     pub fn is_loop_running(&self) -> bool {
         self.runtime.loops.get(self.home).is_some_and(|event_loop| event_loop.depth > 0)

@@ -47,6 +47,8 @@ pub(crate) struct Entry {
     /// A nested turn had to pass it over.
     pub was_passed_over: bool,
     pub is_queued: bool,
+    /// The turn in which it last took a budget.
+    pub budget_turn: u32,
     pub is_holding: bool,
 }
 
@@ -76,6 +78,7 @@ impl Runtime {
             calls: 0,
             was_passed_over: false,
             is_queued: false,
+            budget_turn: 0,
             is_holding: false,
         })
     }

@@ -6,6 +6,7 @@ use crate::error::{Error, Result, refuse};
 use crate::resource::Context;
 use crate::sys::epoll::Events;
 use crate::transport::{Attempt, Ceremony, Halt, Received, Transport};
+use std::os::fd::RawFd;
 
 enum Stage {
     /// Not started: the socket is not usable yet, or `cleartext` bytes of the queue go first.
@@ -93,6 +94,14 @@ impl Secure {
         Ok(sent)
     }
 
+    /// Starts the handshake's clock, unless output has still to leave in the clear.
+    pub fn begin(&mut self, fd: RawFd, now: u64) {
+        if let Stage::Waiting { cleartext: 0, received } = &self.stage {
+            self.transport.start(fd, received);
+            self.enter(Stage::Handshake, Ceremony::Handshake, now);
+        }
+    }
+
     fn enter(&mut self, stage: Stage, ceremony: Ceremony, now: u64) {
         let limit = self.transport.time_limit(ceremony);
         (self.stage, self.deadline) = (stage, (limit > 0).then(|| now.saturating_add(limit)));
@@ -165,10 +174,7 @@ impl Stream {
         let Some((secure, fd)) = self.secure.as_mut().filter(|_| is_sound).zip(self.link.read_fd()) else {
             return;
         };
-        if let Stage::Waiting { cleartext: 0, received } = &mut secure.stage {
-            secure.transport.start(fd, received);
-            secure.enter(Stage::Handshake, Ceremony::Handshake, cx.now());
-        }
+        secure.begin(fd, cx.now());
         if !matches!(secure.stage, Stage::Handshake) {
             return;
         }

@@ -109,8 +109,13 @@ impl Stream {
 
     /// It is both attached and established.
     pub(super) fn start(&mut self, cx: &mut Context<'_>) -> std::result::Result<(), Box<Error>> {
-        let started =
-            self.watch(cx).and_then(|()| if self.secure.is_some() { Ok(()) } else { self.start_clocks(cx) });
+        if let Some((secure, fd)) = self.secure.as_mut().zip(self.link.read_fd()) {
+            secure.begin(fd, cx.now());
+        }
+        let started = self.watch(cx).and_then(|()| match &self.secure {
+            Some(secure) => cx.set_alarm(secure.deadline),
+            None => self.start_clocks(cx),
+        });
         if let Err(errno) = started {
             self.link.unwatch(cx);
             self.deadlines.stop();

@@ -32,6 +32,7 @@ impl Drive {
             Err(errno) => return Err(Error::system("setup", "epoll_wait", errno).into()),
         }
 
+        event_loop.turn = event_loop.turn.wrapping_add(1);
         let had_leftovers = !event_loop.ready.is_empty();
         event_loop.collect(had_leftovers);
         if let Some(time) = jump.filter(|_| !interrupted && event_loop.ready_count(had_leftovers) == 0) {

@@ -92,4 +92,6 @@ sub _trim ($key) {
     $_->cancel for $queue->{handles}->@*;
 }
 
+Linux::Event::_Native::hide_imports();
+
 1;

@@ -162,4 +162,6 @@ sub DESTROY ($self) {
     $self->SUPER::DESTROY;
 }
 
+Linux::Event::_Native::hide_imports();
+
 1;

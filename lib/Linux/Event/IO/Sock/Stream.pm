@@ -110,7 +110,8 @@ for my $option (keys %SOCKET_OPTIONS) {
 }
 
 sub _ask_transport ($self, $question) {
-    return call(recall($self, 'transport') // return(undef), "tls.$question");
+    my $transport = recall($self, 'transport') // return undef;
+    return call($transport, "tls.$question");
 }
 
 sub _socket_options ($class, $options) {
