@@ -24,7 +24,6 @@ rusttest : pure_all
 
 authortest : pure_all
 	$(MAKE) --no-print-directory test_dynamic TEST_FILES="$(sort $(shell find xt -name '*.t'))"
-	+$(if $(PERL_XS),$(CARGO) test $(CARGO_FLAGS) --quiet --manifest-path $(PERL_XS))
 
 header :
 	$(CBINDGEN) --output $(CORE_HEADER)

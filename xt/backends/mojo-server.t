@@ -8,6 +8,7 @@ use Bench::Harness qw(start_server);
 use File::Temp     ();
 use HTTP::Tiny;
 use IO::Socket::INET;
+use Local::Clients qw(holds_wrk);
 use Mojo::File ();
 
 alarm 300;
@@ -35,11 +36,6 @@ sub serve ($ready, @command) {
     $app->start(@command, '--listen', 'http://127.0.0.1?fd=' . fileno $socket);
 }
 
-sub wrk ($url) {
-    open my $wrk, '-|', qw(wrk --threads 1 --connections 16 --duration 2s --timeout 60s), $url or die "wrk: $!";
-    return do { local $/ = undef; readline $wrk };
-}
-
 for my $command (['daemon'], ['prefork', '--workers', 2, '--pid-file', "$directory/pid"]) {
     subtest "$command->[0] serves wrk" => sub {
         my $server = start_server(sub ($ready) { serve($ready, @$command) });
@@ -48,9 +44,7 @@ for my $command (['daemon'], ['prefork', '--workers', 2, '--pid-file', "$directo
         like $client->get($url)->{content}, qr/\AMojo::Reactor::LinuxEvent \d+\z/,
             'on our reactor, answering from a native Timer';
 
-        my $report = wrk($url);
-        like $report,   qr/\b[1-9]\d* requests in/, 'requests were served';
-        unlike $report, qr/Socket errors|Non-2xx/,  'none failed';
+        holds_wrk $url;
 
         # The manager stops its workers, which a KILL would leave behind.
         kill $command->[0] eq 'prefork' ? 'QUIT' : 'TERM', $server->pid;

@@ -9,7 +9,6 @@ use v5.36;
 
 use Errno        qw(EAGAIN);
 use IO::Handle   ();
-use IO::Select   ();
 use List::Util   qw(min);
 use Scalar::Util qw(weaken);
 use Socket       qw(SHUT_WR);
@@ -137,7 +136,12 @@ sub clog ($self, $pending = 5000) {
 
 # Takes turns until the kernel, which frees room for a while by itself, accepts no more of the queue.
 sub await_stall ($self) {
-    return $self->turn_until(sub { !IO::Select->new($self->near_write)->can_write(0.1) });
+    # A terminal may gain room without waking epoll, so progress is the test, and not writability.
+    return $self->turn_until(sub {
+        my $pending = $self->{object}->pending_bytes;
+        $self->loop->run_once(100);
+        return $self->{object}->pending_bytes == $pending;
+    });
 }
 
 ## What a transport overrides

@@ -59,9 +59,8 @@ sub offer ($self, $bytes) {
 
 # A turn of any Loop writes held output, so none is taken while nothing has arrived.
 sub collect ($self) {
-    return if !defined fileno $self->{in} || !IO::Select->new($self->{in})->can_read(0);
     $self->{stream}->resume_read;
-    1 while $self->pump;
+    $self->pump while IO::Select->new($self->{own_loop}->poll_fd)->can_read(0);
     $self->{stream}->pause_read;
     return;
 }
