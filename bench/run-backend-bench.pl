@@ -5,53 +5,15 @@ use FindBin;
 use lib "$FindBin::Bin/lib", "$FindBin::Bin/../blib/lib", "$FindBin::Bin/../blib/arch";
 
 use Bench::Frameworks qw(framework framework_names);
-use Bench::Harness    qw(alternate cpu_seconds isolated options ratio report start_server);
-use IO::Socket::INET;
-use POSIX  qw(ceil);
-use Socket qw(MSG_WAITALL SOMAXCONN);
-
-my $MESSAGE = 'x' x 64;
-
-# Each workload returns the CPU seconds that one operation takes.
-sub echo ($framework, $backend, $options) {
-    my $server = start_server(sub ($ready) {
-        $framework->{select}->($backend);
-        my $listener = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => SOMAXCONN) or die "$@\n";
-        $ready->($listener->sockport);
-        my @sockets = map { scalar $listener->accept } 1 .. $options->{connections};
-        $_->blocking(0) for @sockets;
-        $framework->{echo}->(@sockets);
-    });
-    my @clients = map { $server->connect } 1 .. $options->{connections};
-    my $rounds  = ceil($options->{messages} / @clients);
-    exchange(@clients);    # until this returns, the server may still be setting up
-    return $server->cpu_seconds_during(sub { exchange(@clients) for 1 .. $rounds }) / ($rounds * @clients);
-}
-
-sub exchange (@clients) {
-    syswrite $_, $MESSAGE for @clients;
-    for my $client (@clients) {
-        recv $client, my $reply, length $MESSAGE, MSG_WAITALL;
-        die "the server sent a wrong reply\n" if $reply ne $MESSAGE;
-    }
-}
-
-sub timer_churn ($framework, $backend, $options) {
-    return isolated(sub {
-        $framework->{select}->($backend);
-        srand 1;
-        my @active = map { $framework->{timer}->(3600 + rand 3600) } 1 .. $options->{active};
-        my @delays = map { 3600 + rand 3600 } 1 .. $options->{timers};
-        return cpu_seconds(sub { $framework->{churn}->(\@delays) }) / @delays;
-    });
-}
+use Bench::Harness    qw(alternate options ratio report);
+use Bench::Jobs       qw(echo timer_churn);
 
 sub compare ($name, $workload, $options) {
     my $framework = framework($name);
     my $median    = alternate(
         $options->{runs},
-        ours  => sub { $workload->($framework, 'LinuxEvent',        $options) },
-        rival => sub { $workload->($framework, $framework->{rival}, $options) },
+        ours  => sub { $workload->($framework, 'LinuxEvent', $options)->{cpu} },
+        rival => sub { $workload->($framework, $framework->{rival}, $options)->{cpu} },
     );
     return {
         framework => $name,
@@ -81,7 +43,7 @@ my $options = options(
     connections => 100,
     messages    => 30_000,
     active      => 10_000,
-    timers      => 50_000,
+    seconds     => 0.3,
 );
 framework($_) for $options->{frameworks}->@*;
 
@@ -100,7 +62,7 @@ run-backend-bench.pl - each framework on our back end, against its fastest other
 =head1 SYNOPSIS
 
     perl bench/run-backend-bench.pl [--frameworks NAME,...] [--connections N] [--messages N]
-        [--active N] [--timers N] [--runs N] [--json] [--help]
+        [--active N] [--seconds S] [--runs N] [--json] [--help]
 
 =head1 DESCRIPTION
 
@@ -134,9 +96,9 @@ Default AnyEvent,IO::Async,Mojo,Future::IO.
 
 Echo connections, and messages in a sample. Default 100 and 30000.
 
-=item --active N, --timers N
+=item --active N, --seconds S
 
-Timers that stay, and timers made in a sample. Default 10000 and 50000.
+Timers that stay, and the CPU time that a sample of churn lasts. Default 10000 and 0.3.
 
 =item --runs N
 

@@ -44,10 +44,15 @@ my $listener = Linux::Event::IO::Sock::Listener->new(
 );
 
 my %on_signal = (
-    HUP => sub (@) { say eval { $listener->reload_tls; 'reloaded' } // "not reloaded: $@" },
-    map { $_ => sub (@) { $listener->drain(timeout => 10) if $listener->is_running } } qw(TERM INT),
+    HUP => sub (@) {
+        say eval { $listener->reload_tls; 'reloaded' } // "not reloaded: $@";
+    },
+    map {
+        $_ => sub (@) { $listener->drain(timeout => 10) if $listener->is_running }
+    } qw(TERM INT),
 );
-Linux::Event::Kernel::Signal->new(loop => $loop, signals => $_, on_signal => $on_signal{$_}) for keys %on_signal;
+Linux::Event::Kernel::Signal->new(loop => $loop, signals => $_, on_signal => $on_signal{$_})
+    for keys %on_signal;
 
 STDOUT->autoflush(1);
 say 'listening on ', $listener->host, ' port ', $listener->port;

@@ -51,11 +51,11 @@ my $listener = Linux::Event::IO::Sock::Listener->new(
     loop                => $loop,
     host                => $option{host},
     port                => $option{port},
-    max_accept_per_tick => 0,                       # so that one turn empties the backlog
+    max_accept_per_tick => 0,                        # so that one turn empties the backlog
     retry_after         => 1,
     stream              => { class => 'Request' },
 );
-$listener->pause;                                   # only the workers accept
+$listener->pause;                                    # only the workers accept
 
 my (%workers, $is_stopping);
 
@@ -65,7 +65,7 @@ subscribe([qw(TERM INT)] => \&stop_workers);
 say 'listening on ', $listener->host, ' port ', $listener->port;
 start_worker(0) for 1 .. $option{workers};
 
-$loop->run;    # goes on in each worker, as well as in the master
+$loop->run;                                          # goes on in each worker, as well as in the master
 
 sub subscribe ($signals, $handler) {
     Linux::Event::Kernel::Signal->new(loop => $loop, signals => $signals, on_signal => $handler);

@@ -46,7 +46,8 @@ sub on_change ($event) {
 sub note_change ($tree_has_changed) {
     watch_everything()                                     if $tree_has_changed;
     return $countdown->reschedule(after => $QUIET_SECONDS) if $countdown && $countdown->is_active;
-    $countdown = Linux::Event::Kernel::Timer->new(loop => $loop, after => $QUIET_SECONDS, on_timer => \&start_build);
+    $countdown =
+        Linux::Event::Kernel::Timer->new(loop => $loop, after => $QUIET_SECONDS, on_timer => \&start_build);
 }
 
 sub start_build (@) {

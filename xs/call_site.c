@@ -95,6 +95,8 @@ static void mark_hot_methods(pTHX)
         "Linux::Event::_Io::cancel",           "Linux::Event::Loop::defer",
         "Linux::Event::_ByteStream::write",    "Linux::Event::_ByteStream::send",
         "Linux::Event::IO::Sock::Dgram::send", "Linux::Event::_Native::data",
+        "Linux::Event::Kernel::Timer::abandon", "Linux::Event::Loop::after_fork",
+        "Linux::Event::_Io::events",
     };
     for (size_t index = 0; index < C_ARRAY_LENGTH(names); index++)
         mark_hot_method(aTHX_ names[index]);

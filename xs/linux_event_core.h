@@ -265,6 +265,15 @@ LeStatus le_timer_reschedule(LeRuntime *runtime, LeHandle timer, const LeSchedul
 // Ends a Timer, a registration, an `io` handle or a deferred call.
 LeStatus le_cancel(LeRuntime *runtime, LeHandle handle);
 
+// Ends a Timer, even in a child of a plain fork.
+LeStatus le_timer_abandon(LeRuntime *runtime, LeHandle timer);
+
+// Whether a Loop belongs to this process.
+bool le_loop_is_ours(const LeRuntime *runtime, LeHandle home);
+
+// Changes the interest of an `io` handle.
+LeStatus le_io_set_events(LeRuntime *runtime, LeHandle io, LeBytes events);
+
 // Queues a call: for a turn, or for a moment between two turns.
 LeStatus le_defer(LeRuntime *runtime,
                   LeOwner owner,

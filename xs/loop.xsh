@@ -60,3 +60,32 @@ io(...)
     LeStatus status = le_io_new(runtime->core, owner_of(io), handle_of(loop), fd, bytes_of(aTHX_ ST(2)), &handle);
     complete_new(aTHX_ cv, io, status, handle, library_class(aTHX_ runtime, CLASS_IO));
     XSRETURN(1);
+
+void
+after_fork(...)
+  CODE:
+    check_count(aTHX_ cv, items, 1, 1);
+    note_hot_call(aTHX);
+    fetch_arguments(aTHX_ ax, items);
+    Object *loop = object_of(aTHX_ cv, ST(0), TYPE_LOOP);
+    bool is_inherited = !le_loop_is_ours(runtime_of(loop)->core, handle_of(loop));
+    if (is_inherited)
+        CALL_CORE(cv, loop, "loop.after_fork");
+    ST(0) = boolSV(is_inherited);
+    XSRETURN(1);
+
+MODULE = Linux::Event    PACKAGE = Linux::Event::_Io
+
+void
+events(...)
+  CODE:
+    check_count(aTHX_ cv, items, 1, 2);
+    note_hot_call(aTHX);
+    fetch_arguments(aTHX_ ax, items);
+    Object *io = object_of(aTHX_ cv, ST(0), TYPE_IO);
+    Runtime *runtime = runtime_of(io);
+    if (items > 1)
+        complete(aTHX_ cv, runtime, io, le_io_set_events(runtime->core, handle_of(io), bytes_of(aTHX_ ST(1))));
+    SV *events = GIMME_V == G_VOID ? &PL_sv_undef : CALL_CORE(cv, io, "io.events");
+    ST(0) = events;
+    XSRETURN(1);

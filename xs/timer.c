@@ -3,6 +3,9 @@
 /* The slots of what Timer's _examine says about a class, and then the class's name. */
 enum { TIMER_CLASS, TIMER_METHOD, TIMER_OVERRIDES_ATTACH, TIMER_CLASS_NAME };
 
+/* The aliases of `cancel` are numbered by the type that they take. This one is `abandon`. */
+enum { ABANDONED_TIMER = TYPE_TIMER | (TYPE_MASK + 1) };
+
 static AV *examine_timer_class(pTHX_ Runtime *runtime, SV *name)
 {
     SV *examined = call_perl(aTHX_ LIBRARY_SUB("Kernel::Timer::_examine"), 0, name, NULL);

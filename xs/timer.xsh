@@ -71,17 +71,20 @@ void
 cancel(...)
   ALIAS:
     Linux::Event::Kernel::Timer::cancel = TYPE_TIMER
+    Linux::Event::Kernel::Timer::abandon = ABANDONED_TIMER
     Linux::Event::_Deferred::cancel = TYPE_DEFERRED
     Linux::Event::_Io::cancel = TYPE_IO
   CODE:
     check_count(aTHX_ cv, items, 1, 1);
     note_hot_call(aTHX);
     fetch_arguments(aTHX_ ax, items);
-    Object *object = object_of(aTHX_ cv, ST(0), ix);
+    Object *object = object_of(aTHX_ cv, ST(0), ix & TYPE_MASK);
     Runtime *runtime = runtime_of(object);
     /* A destructor that this sets off may free the caller's variable. */
     ST(0) = GIMME_V == G_VOID ? &PL_sv_undef : mortal_reference(aTHX_ object);
-    complete(aTHX_ cv, runtime, object, le_cancel(runtime->core, handle_of(object)));
+    LeStatus status = ix == ABANDONED_TIMER ? le_timer_abandon(runtime->core, handle_of(object))
+                                            : le_cancel(runtime->core, handle_of(object));
+    complete(aTHX_ cv, runtime, object, status);
     XSRETURN(1);
 
 NV

@@ -28,7 +28,8 @@ each_subject 'last_error, then on_error while open, then on_close' => sub ($subj
     for my $cause (sort keys %CAUSES) {
         my ($far, $given, @seen);
         my $on_error = sub ($self, $error) {
-            ($given, @seen) = ($error, refaddr($self->last_error) == refaddr($error), $self->state, $far->near_handles);
+            ($given, @seen) =
+                ($error, refaddr($self->last_error) == refaddr($error), $self->state, $far->near_handles);
             $self->on_error($error);
         };
         (my $near, $far) = $subject->start(@STRICT_LINES, on_error => $on_error);
@@ -38,7 +39,7 @@ each_subject 'last_error, then on_error while open, then on_close' => sub ($subj
         isa_ok $given, 'Linux::Event::Error';
         is_deeply \@seen, [1, 'active', 'open'], 'what on_error saw';
         is refaddr($near->last_error), refaddr($given), 'last_error stays';
-        is $given->fatal, 0, 'fatal is 0';
+        is $given->fatal,              0,               'fatal is 0';
     }
 };
 

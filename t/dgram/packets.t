@@ -41,10 +41,15 @@ for my $family ([udp => [host => '127.0.0.1', port => 0]], [unix => [unix => soc
         my $echo   = sub ($self, $payload, $peer) { push @peers, $peer; $self->send($payload, to => $peer) };
         my $server = $DGRAM->new(loop => $loop, @$source, on_datagram => $echo);
         my @target =
-            $name eq 'udp' ? (host => '127.0.0.1', port => $server->local->port) : (@$source, local_unix => socket_path);
+            $name eq 'udp'
+            ? (host => '127.0.0.1', port => $server->local->port)
+            : (@$source, local_unix => socket_path);
         my @clients = map {
-            $DGRAM->connect(@target, $_ && $name eq 'unix' ? (local_unix => socket_path) : (),
-                on_datagram => sub ($, $payload, $) { push @echoed, $payload })
+            $DGRAM->connect(
+                @target,
+                $_ && $name eq 'unix' ? (local_unix => socket_path) : (),
+                on_datagram => sub ($, $payload, $) { push @echoed, $payload }
+            )
         } 0, 1;
         is $clients[0]->send($_), 1, 'queued before attachment' for 'one', '', 'x' x 9000;
         $loop->add($_) for @clients;
@@ -52,7 +57,8 @@ for my $family ([udp => [host => '127.0.0.1', port => 0]], [unix => [unix => soc
         wait_for $loop, sub { @echoed == 4 };
         is_deeply [sort @echoed], ['', 'one', 'other', 'x' x 9000], 'an empty packet is one too';
         my $part = $name eq 'udp' ? 'port' : 'path';
-        is_deeply [map { $_->$part } @peers], [map { $_->local->$part } @clients[0, 0, 0, 1]], 'a kept Address stays as it was';
+        is_deeply [map { $_->$part } @peers], [map { $_->local->$part } @clients[0, 0, 0, 1]],
+            'a kept Address stays as it was';
     };
 }
 
@@ -64,7 +70,8 @@ subtest 'no packet is lost to a pause, an exception or a stop' => sub {
     );
     for my $name (sort keys %interruption) {
         my ($loop, @log) = Linux::Event::Loop->new;
-        my $on_datagram = sub ($self, $payload, $) { push @log, $payload; $interruption{$name}->($self) if @log == 1 };
+        my $on_datagram =
+            sub ($self, $payload, $) { push @log, $payload; $interruption{$name}->($self) if @log == 1 };
         my ($dgram, $far) = logging($loop, \@log, on_datagram => $on_datagram);
         send_each $far, qw(a b c);
         is exception(sub { $loop->poll }), $name eq 'exception' ? "broken\n" : undef, $name;
@@ -88,7 +95,10 @@ subtest 'a turn takes no more than its budget' => sub {
 subtest 'edge triggering delivers everything' => sub {
     my ($loop,  @log) = Linux::Event::Loop->new;
     my ($dgram, $far) = logging($loop, \@log, edge_triggered => 1, max_datagrams_per_tick => 0);
-    for my $round (1, 2) { send_each $far, 1 .. 9; wait_for $loop, sub { @log == 9 * $round } }
+    for my $round (1, 2) {
+        send_each $far, 1 .. 9;
+        wait_for $loop, sub { @log == 9 * $round }
+    }
     loop_sleeps $loop;
 };
 
@@ -107,7 +117,8 @@ subtest 'a full receiver leads to a queue, watermarks and one on_drain' => sub {
     my ($dgram, $far)  = logging($loop, \@log, high_watermark => 3000, low_watermark => 1000);
     my ($sent,  @seen) = 0;
     1 while $dgram->send(sprintf '%01000d', ++$sent);
-    is_deeply [$dgram->pending_bytes, $dgram->pending_datagrams], [4000, 4], 'send returns 0 above the high watermark';
+    is_deeply [$dgram->pending_bytes, $dgram->pending_datagrams], [4000, 4],
+        'send returns 0 above the high watermark';
     loop_sleeps $loop;
     wait_for $loop, sub { push @seen, received($far); @seen == $sent };
     is_deeply [map { 0 + $_ } @seen], [1 .. $sent], 'all arrive, whole and in order';
@@ -120,7 +131,10 @@ subtest 'a hard limit rejects a packet and keeps the rest' => sub {
         my @callbacks = (on_datagram => sub (@) { }, on_error => sub ($, $error) { push @errors, $error });
         my $dgram     = $DGRAM->connect(host => '127.0.0.1', port => 9, @$case, @callbacks);
         is_deeply [map { $dgram->send('abc') } 1 .. 3], [1, 1, undef], "$case->[0] may be reached";
-        error_is $errors[0], 'output_limit/send', pending_bytes => 9, pending_datagrams => 3, limit => $case->[1];
+        error_is $errors[0], 'output_limit/send',
+            pending_bytes     => 9,
+            pending_datagrams => 3,
+            limit             => $case->[1];
         is $dgram->pending_datagrams, 2, 'the queue stays';
     }
 };
@@ -132,8 +146,11 @@ subtest 'a refused port is reported, and the socket stays open' => sub {
     # A socket that is connected to itself holds the port, and refuses everyone else.
     my $holder = $DGRAM->new(@silent, port => 0);
     connect $holder->fh, $holder->local->sockaddr or die "connect: $!";
-    my $dgram = $DGRAM->connect(loop => $loop, @silent, port => $holder->local->port);
-    my @warnings = warnings_of sub { $dgram->send('x'); wait_for $loop, sub { $dgram->last_error } };
+    my $dgram    = $DGRAM->connect(loop => $loop, @silent, port => $holder->local->port);
+    my @warnings = warnings_of sub {
+        $dgram->send('x');
+        wait_for $loop, sub { $dgram->last_error }
+    };
     is_deeply [$dgram->last_error->errno, $dgram->state], [ECONNREFUSED, 'active'], 'the error';
     like "@warnings", qr/refused/, 'is a warning without on_error';
     loop_sleeps $loop;
@@ -143,10 +160,11 @@ subtest 'a bad send is refused' => sub {
     my ($connected, $far) = logging(undef, []);
     my $bound = $DGRAM->new(host => '127.0.0.1', port => 0, on_datagram => sub (@) { });
     refused sub { $connected->send($_) }, 'defined scalar' for undef, [];
-    refused sub { $connected->send("\x{100}") },                 'byte string';
-    refused sub { $connected->send('x', to => $bound->local) },  'to is not valid';
-    refused sub { $connected->send('x', colour => 1) },          'unknown options: colour';
-    refused sub { $bound->send('x', @$_) }, 'to requires a Linux::Event::Address' for [], [to => 'text'], [to => {}];
+    refused sub { $connected->send("\x{100}") }, 'byte string';
+    refused sub { $connected->send('x', to     => $bound->local) }, 'to is not valid';
+    refused sub { $connected->send('x', colour => 1) },             'unknown options: colour';
+    refused sub { $bound->send('x', @$_) }, 'to requires a Linux::Event::Address'
+        for [], [to => 'text'], [to => {}];
     is_deeply [received($far)], [], 'nothing was sent';
     refused sub { $connected->close->send('x') }, 'terminal';
 };

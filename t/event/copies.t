@@ -25,7 +25,8 @@ my %START = (
             return sub { $thread->join };
         },
         "a thread's thread" => sub ($code) {
-            my $thread = threads->create({ scalar => 1 }, sub { threads->create({ scalar => 1 }, $code)->join });
+            my $thread =
+                threads->create({ scalar => 1 }, sub { threads->create({ scalar => 1 }, $code)->join });
             return sub { $thread->join };
         },
         )
@@ -33,12 +34,18 @@ my %START = (
 );
 
 sub counter ($loop) {
-    Linux::Event::Kernel::Event->new(loop => $loop, on_event => sub ($self, $count) { $self->{sum} += $count });
+    Linux::Event::Kernel::Event->new(
+        loop     => $loop,
+        on_event => sub ($self, $count) { $self->{sum} += $count }
+    );
 }
 
 # The calls that are not refused as they should be.
 sub managing ($event) {
-    my %call = map { my $name = $_; ($name => sub { $event->$name }) } qw(cancel data loop state is_active);
+    my %call = map {
+        my $name = $_;
+        ($name => sub { $event->$name })
+    } qw(cancel data loop state is_active);
     $call{'data(1)'} = sub { $event->data(1) };
     $call{add}       = sub { Linux::Event::Loop->new->add($event) };
     return join ' ', grep { (exception($call{$_}) // '') !~ /$MANAGED/ } sort keys %call;
@@ -64,12 +71,15 @@ for my $where (sort keys %START) {
         my $loop = Linux::Event::Loop->new;
         for my $event (counter($loop), counter(undef), counter($loop)->cancel) {
             my $state = $event->state;
-            is $start->(sub { managing($event) })->(),            '',                      "$state: the rest is refused";
-            is $start->(sub { 0 + !!$event->is_terminal })->(), 0 + ($state eq 'cancelled'), 'but for is_terminal';
-            is $event->state,                                     $state,                  'no effect on the owner';
+            is $start->(sub { managing($event) })->(), '', "$state: the rest is refused";
+            is $start->(sub { 0 + !!$event->is_terminal })->(), 0 + ($state eq 'cancelled'),
+                'but for is_terminal';
+            is $event->state, $state, 'no effect on the owner';
         }
         my $cancelled = counter(undef)->cancel;
-        like $start->(sub { exception(sub { $cancelled->signal }) })->(), qr/Event is cancelled/, 'not a dead one';
+        like $start->(sub {
+            exception(sub { $cancelled->signal });
+        })->(), qr/Event is cancelled/, 'not a dead one';
     };
 
     subtest "$where signals before attachment, and after dropping the Loop" => sub {
@@ -86,7 +96,9 @@ for my $where (sort keys %START) {
         my $loop = Linux::Event::Loop->new;
         my ($wait, $go) = unix_pair();
         my $event = counter($loop);
-        my $other = $start->(sub { sysread $wait, my $byte, 1; $event->signal; $event->is_terminal ? 'dead' : 'fine' });
+        my $other =
+            $start->(sub { sysread $wait, my $byte, 1; $event->signal; $event->is_terminal ? 'dead' : 'fine' }
+            );
         my $before = fd_count();
         $event->cancel;
         is fd_count(), $before - 1, 'cancel closes the descriptor';

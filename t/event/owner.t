@@ -33,7 +33,7 @@ sub counts_of_turn ($loop) {
 
 subtest 'construction is checked' => sub {
     my $before = fd_count();
-    refused sub { $CLASS->new },                'must define on_event';
+    refused sub { $CLASS->new }, 'must define on_event';
     refused sub { Child->new(on_event => $_) }, 'on_event must be a coderef' for undef, 'x', [];
     refused sub { Child->new(z => 1, a => 2) }, 'unknown options: a, z';
     refused sub { Child->new->new },            'class method';
@@ -101,7 +101,9 @@ subtest 'a signal from the callback comes on a later turn' => sub {
 
 subtest 'a count is spent if the callback dies' => sub {
     my $loop   = Linux::Event::Loop->new;
-    my @events = map { event($loop, sub ($) { die "on purpose\n" })->signal($_) } 1, 2;
+    my @events = map {
+        event($loop, sub ($) { die "on purpose\n" })->signal($_)
+    } 1, 2;
     is exception(sub { $loop->poll }), "on purpose\n", 'the exception leaves the driver' for @events;
     is_deeply [sort split ' ', counts_of_turn($loop)], [1, 2], 'each count came once';
     ok $_->is_active, 'still active' for @events;
@@ -109,7 +111,9 @@ subtest 'a count is spent if the callback dies' => sub {
 
 subtest 'cancel discards a count, even one that this turn found ready' => sub {
     my ($loop, @events) = Linux::Event::Loop->new;
-    @events = map { event($loop, sub ($) { $_->cancel for @events })->signal } 1, 2;
+    @events = map {
+        event($loop, sub ($) { $_->cancel for @events })->signal
+    } 1, 2;
     is counts_of_turn($loop), 1, 'only the first is called';
 };
 
@@ -119,11 +123,12 @@ subtest 'states' => sub {
     my $facts = sub { [$event->state, $event->loop, !!$event->is_active, !!$event->is_terminal] };
     is_deeply $facts->(), ['unattached', undef, !1, !1], 'unattached';
     $loop->add($event);
-    is_deeply $facts->(),                                              ['active', $loop, !0, !1], 'active';
-    is_deeply [$event->data, $event->data('new'), $event->data(undef)], ['old', 'new', undef],     'data';
+    is_deeply $facts->(), ['active', $loop, !0, !1], 'active';
+    is_deeply [$event->data, $event->data('new'), $event->data(undef)], ['old', 'new', undef], 'data';
     is $event->cancel, $event, 'cancel returns it' for 1, 2;
     is_deeply $facts->(), ['cancelled', undef, !1, !0], 'cancelled';
-    refused $_, 'Event is cancelled' for sub { $event->data }, sub { $event->data(1) }, sub { $event->signal };
+    refused $_, 'Event is cancelled'
+        for sub { $event->data }, sub { $event->data(1) }, sub { $event->signal };
     refused sub { $loop->add($event) }, 'Event is not unattached';
 };
 

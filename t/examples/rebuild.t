@@ -9,7 +9,8 @@ alarm 120;
 my $root = tempdir(CLEANUP => 1);
 
 # The build says what the file holds, and fails if that is "bad".
-my $build   = 'open my $file, "<", shift or exit 1; my $text = <$file> // ""; print "saw $text\n"; exit($text eq "bad")';
+my $build =
+    'open my $file, "<", shift or exit 1; my $text = <$file> // ""; print "saw $text\n"; exit($text eq "bad")';
 my $watcher = Local::Program->perl('examples/rebuild.pl', $root, $^X, '-e', $build, "$root/new/file");
 is $watcher->line, "watching $root\n", 'it starts';
 

@@ -27,22 +27,26 @@ sub forked ($loop, $lists, $code) {
 each_resource 'what is not listed stays with the parent' => sub ($row) {
     my $loop  = Linux::Event::Loop->new;
     my $probe = probe($row, loop => $loop);
-    is forked($loop, [], sub { $loop->poll; $probe->{object}->state, $loop->count, $probe->{calls}->@* }), "$row->{left} 0", $row->{type};
+    is forked($loop, [], sub { $loop->poll; $probe->{object}->state, $loop->count, $probe->{calls}->@* }),
+        "$row->{left} 0", $row->{type};
     is answers($loop, $probe), $row->{answer}, 'where it works';
     finish $loop, $probe;
 };
 
 each_resource 'each list takes the types that it should' => sub ($row) {
     for my $list (qw(share clone move)) {
-        my $loop   = Linux::Event::Loop->new;
-        my $probe  = probe($row, loop => $loop);
-        my @lists  = ($list => [$probe->{object}]);
+        my $loop  = Linux::Event::Loop->new;
+        my $probe = probe($row, loop => $loop);
+        my @lists = ($list => [$probe->{object}]);
         if (!grep { $_ eq $list } $row->{lists}->@*) {
             refused sub { $loop->fork(@lists) }, "$row->{title} does not support '$list'";
         }
         else {
-            is forked($loop, \@lists, sub { $loop->count, answers($loop, $probe) }), "1 $row->{answer}", "$list a $row->{type}";
-            is_deeply [$probe->{object}->state, $probe->{calls}], [$row->{moved}, []], 'the parent gives it up' if $list eq 'move';
+            is forked($loop, \@lists, sub { $loop->count, answers($loop, $probe) }), "1 $row->{answer}",
+                "$list a $row->{type}";
+            is_deeply [$probe->{object}->state, $probe->{calls}], [$row->{moved}, []],
+                'the parent gives it up'
+                if $list eq 'move';
             $loop->poll, splice $probe->{calls}->@* if $list eq 'clone';
             is answers($loop, $probe), $row->{answer}, 'the parent keeps it' if $list ne 'move';
         }
@@ -51,6 +55,7 @@ each_resource 'each list takes the types that it should' => sub ($row) {
 };
 
 subtest 'a moved Stream takes its queue and its unfinished frame along' => sub {
+
     package Lines { use parent -norequire, 'Linux::Event::IO::Sock::Stream'; use Linux::Event::Framer 'Line' }
     my ($loop, $line, $near, $far) = (Linux::Event::Loop->new, undef, unix_pair());
     my $stream = Lines->new(loop => $loop, fh => $near, on_message => sub ($, $message) { $line = $message });
@@ -70,8 +75,13 @@ subtest 'a moved Stream takes its queue and its unfinished frame along' => sub {
 subtest 'the duty to remove a path follows a move' => sub {
     for my $list (qw(share move)) {
         my ($loop, $path) = (Linux::Event::Loop->new, socket_path);
-        my $listener = Linux::Event::IO::Sock::Listener->new(loop => $loop, unix => $path, stream => { on_data => sub { } });
-        is forked($loop, [$list => [$listener]], sub { 0 + !!-S $path, $listener->close->state }), '1 closed', $list;
+        my $listener = Linux::Event::IO::Sock::Listener->new(
+            loop   => $loop,
+            unix   => $path,
+            stream => { on_data => sub { } }
+        );
+        is forked($loop, [$list => [$listener]], sub { 0 + !!-S $path, $listener->close->state }),
+            '1 closed', $list;
         is 0 + !!-S $path, $list eq 'share' ? 1 : 0, 'after the child has closed it';
     }
 };
@@ -83,10 +93,12 @@ subtest "the child's Loop starts afresh" => sub {
     $loop->set_event_capacity(9);
     $loop->run_for(0);
     my $report = sub {
-        $watch->fd, $deferred->is_active, $loop->stats->{run_for_calls}, $loop->event_capacity, $timer->deadline, $timer->interval,
+        $watch->fd, $deferred->is_active, $loop->stats->{run_for_calls}, $loop->event_capacity,
+            $timer->deadline, $timer->interval,
             forked($loop, [clone => [$timer]], sub { $timer->state });
     };
-    is forked($loop, [clone => [$timer]], $report), '-1 0 0 9 ' . $timer->deadline . ' 7 active', 'and can fork again';
+    is forked($loop, [clone => [$timer]], $report), '-1 0 0 9 ' . $timer->deadline . ' 7 active',
+        'and can fork again';
     is_deeply [$watch->fd, $deferred->is_active], [fileno $near, 1], 'the parent is as it was';
 };
 
@@ -94,20 +106,22 @@ subtest 'a child that cannot set itself up changes nothing' => sub {
     my $loop = Linux::Event::Loop->new;
     my ($inotify, $stream) = map { probe(resource($_), loop => $loop) } qw(inotify stream);
     rename "$inotify->{beside}", my $elsewhere = "$inotify->{beside}.moved" or die "rename: $!";
-    refused sub { $loop->fork(clone => [$inotify->{object}], move => [$stream->{object}]) }, qr/\Afork\(\): inotify_add_watch .*No such file/;
+    refused sub { $loop->fork(clone => [$inotify->{object}], move => [$stream->{object}]) },
+        qr/\Afork\(\): inotify_add_watch .*No such file/;
     rename $elsewhere, "$inotify->{beside}";
-    is waitpid(-1, WNOHANG),   -1,        'it has been reaped';
+    is waitpid(-1, WNOHANG),    -1,        'it has been reaped';
     is answers($loop, $stream), 'on_data', 'and nothing has moved';
 };
 
 subtest 'refusals come before any process is made' => sub {
     my $loop  = Linux::Event::Loop->new;
     my $timer = timer($loop, sub ($) { $loop->fork });
-    refused sub { $loop->fork(copy  => []) },                       'unknown options: copy';
-    refused sub { $loop->fork(share => $timer) },                   'share must be an array reference';
-    refused sub { $loop->fork(move  => [{}]) },                     'entries must be resource objects';
+    refused sub { $loop->fork(copy  => []) },                         'unknown options: copy';
+    refused sub { $loop->fork(share => $timer) },                     'share must be an array reference';
+    refused sub { $loop->fork(move  => [{}]) },                       'entries must be resource objects';
     refused sub { $loop->fork(clone => [$timer], move => [$timer]) }, 'only one disposition list';
-    refused sub { $loop->fork(clone => [$_]) }, 'not current in this Loop' for timer(undef, sub { }), bless {}, 'Other';
+    refused sub { $loop->fork(clone => [$_]) }, 'not current in this Loop'
+        for timer(undef, sub { }), bless {}, 'Other';
     refused sub { $loop->poll }, 'Loop must be quiescent';
     is waitpid(-1, WNOHANG), -1, 'no child';
 };
@@ -139,7 +153,8 @@ subtest 'a request that fails is spent' => sub {
     refused sub { $loop->poll }, 'not current in this Loop', 'without on_error it is thrown';
     like $message, qr/not current in this Loop/, 'or else reported';
     is $loop->poll, 0, 'once';
-    refused sub { $loop->defer_fork(@$_) }, qr/\Adefer_fork\(\): / for [colour => 1], [move => 1], [on_child => 1];
+    refused sub { $loop->defer_fork(@$_) }, qr/\Adefer_fork\(\): /
+        for [colour => 1], [move => 1], [on_child => 1];
 };
 
 subtest 'stop keeps a request for the next drive' => sub {

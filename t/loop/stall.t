@@ -42,7 +42,7 @@ subtest 'the report names the callback and where it is' => sub {
     my $elapsed = real_time() - $start;
     my $seconds = delete $reports[0]{seconds};
     cmp_ok $seconds, '>=', 2 * $LIMIT, 'seconds covers the callback';
-    cmp_ok $seconds, '<=', $elapsed, 'and no more than the turn';
+    cmp_ok $seconds, '<=', $elapsed,   'and no more than the turn';
     is_deeply \@reports,
         [{
         object   => $timer,

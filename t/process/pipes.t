@@ -14,8 +14,13 @@ my $loop = Linux::Event::Loop->new;
 subtest 'a megabyte goes through, with backpressure' => sub {
     my ($input, $drains) = (join('', map { sprintf "%07d\n", $_ } 1 .. 1 << 17), 0);
     my @marks = (stdin_high_watermark => 1000, stdin_low_watermark => 0);
-    my $cat   = perl_child(undef, 'print while <STDIN>', stdin => 'pipe', @marks, on_stdin_drain => sub ($) { $drains++ });
-    is_deeply [$cat->write_stdin($input), $cat->pending_stdin_bytes], [0, length $input], 'it queues before attachment';
+    my $cat   = perl_child(
+        undef, 'print while <STDIN>',
+        stdin => 'pipe',
+        @marks, on_stdin_drain => sub ($) { $drains++ }
+    );
+    is_deeply [$cat->write_stdin($input), $cat->pending_stdin_bytes], [0, length $input],
+        'it queues before attachment';
     await $loop, $loop->add($cat->close_stdin);
     ok $cat->{out} eq $input, 'in order';
     is_deeply [$drains, $cat->{log}], [1, [qw(out_eof exit)]], 'one on_stdin_drain, and EOF before the exit';
@@ -23,11 +28,16 @@ subtest 'a megabyte goes through, with backpressure' => sub {
 };
 
 subtest 'what the pipes hold at the exit comes first' => sub {
-    my $process = perl_child($loop, 'fcntl STDOUT, 1031, 1 << 20 or die; print "x" x 900_000; print STDERR "e"',
-        stderr => 'pipe', read_size => 1000, max_reads_per_tick => 1)->pause_output;
+    my $process = perl_child(
+        $loop, 'fcntl STDOUT, 1031, 1 << 20 or die; print "x" x 900_000; print STDERR "e"',
+        stderr             => 'pipe',
+        read_size          => 1000,
+        max_reads_per_tick => 1
+    )->pause_output;
     has_exited $process->pid;
     await $loop, $process;
-    is_deeply [length $process->{out}, $process->{err}, $process->{log}], [900_000, 'e', [qw(out_eof err_eof exit)]],
+    is_deeply [length $process->{out}, $process->{err}, $process->{log}],
+        [900_000, 'e', [qw(out_eof err_eof exit)]],
         'whatever the budget and the pause';
 };
 
@@ -65,28 +75,32 @@ subtest 'errors of stdin close it, and the child runs on' => sub {
 
 subtest 'bad input for stdin is refused' => sub {
     my $process = perl_child(undef, '1', stdin => 'pipe');
-    refused sub { $process->write_stdin($_) }, 'bytes must be a defined scalar' for undef, [];
-    refused sub { $process->write_stdin("\x{100}") }, 'bytes must be a byte string';
+    refused sub { $process->write_stdin($_) },           'bytes must be a defined scalar' for undef, [];
+    refused sub { $process->write_stdin("\x{100}") },    'bytes must be a byte string';
     refused sub { perl_child(undef, '1')->close_stdin }, 'stdin is not configured as a pipe';
 };
 
 subtest 'a timeout sends TERM, and later KILL' => sub {
     my $clock = Linux::Event::Test::Clock->new;
     my ($meek, $stubborn) =
-        map { perl_child($loop, "$_; print 1; sleep 100", timeout => 60, kill_after => 10) } '1', '$SIG{TERM} = "IGNORE"';
+        map { perl_child($loop, "$_; print 1; sleep 100", timeout => 60, kill_after => 10) } '1',
+        '$SIG{TERM} = "IGNORE"';
     wait_for $loop, sub { $meek->{out} && $stubborn->{out} };
     ok !$meek->timed_out, 'not before its time';
     $clock->advance(60);
-    is_deeply [await($loop, $meek)->term_signal, $meek->timed_out, $stubborn->state], [SIGTERM, 1, 'running'], 'TERM';
+    is_deeply [await($loop, $meek)->term_signal, $meek->timed_out, $stubborn->state],
+        [SIGTERM, 1, 'running'], 'TERM';
     $clock->advance(10);
     is await($loop, $stubborn)->term_signal, SIGKILL, 'KILL';
 };
 
 subtest 'a group is signalled whole, even after its leader has gone' => sub {
-    my $clock  = Linux::Event::Test::Clock->new;
-    my $family = 'unless (fork) { alarm 100; $SIG{TERM} = "IGNORE"; print $$ } sleep 100';
+    my $clock   = Linux::Event::Test::Clock->new;
+    my $family  = 'unless (fork) { alarm 100; $SIG{TERM} = "IGNORE"; print $$ } sleep 100';
     my @leaders = map { perl_child($loop, $family, process_group => 1, @$_) } [], [timeout => 60];
-    wait_for $loop, sub { !grep { !$_->{out} } @leaders };
+    wait_for $loop, sub {
+        !grep { !$_->{out} } @leaders;
+    };
     await $loop, $leaders[0]->signal_group('KILL');
     ok has_exited($leaders[0]{out}), 'signal_group';
 

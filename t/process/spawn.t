@@ -14,16 +14,18 @@ use Test::More;
 my $PROCESS = 'Linux::Event::Kernel::Process';
 my $loop    = Linux::Event::Loop->new;
 
-sub output_of (@child) { await($loop, perl_child($loop, @child))->{out} }
+sub output_of (@child)   { await($loop, perl_child($loop, @child))->{out} }
 sub status_of ($process) { [map { $process->$_ } qw(state exit_code term_signal core_dumped raw_status)] }
 
 subtest 'the status' => sub {
     local $? = 5;
     my $process = perl_child(undef, 'exit 3');
-    is_deeply [$process->pid, status_of($process)], [undef, ['unattached', undef, undef, 0, undef]], 'before attachment';
+    is_deeply [$process->pid, status_of($process)], [undef, ['unattached', undef, undef, 0, undef]],
+        'before attachment';
     await $loop, $loop->add($process);
     is_deeply status_of($process), ['exited', 3, undef, 0, 3 << 8], 'of an exit';
-    is_deeply [0 + $?, $process->loop, waitpid($process->pid, WNOHANG)], [5, undef, -1], 'it is reaped, and $? is left alone';
+    is_deeply [0 + $?, $process->loop, waitpid($process->pid, WNOHANG)], [5, undef, -1],
+        'it is reaped, and $? is left alone';
     $process = perl_child($loop, 'sleep 100')->signal('KILL');
     is_deeply status_of(await $loop, $process), ['exited', undef, SIGKILL, 0, SIGKILL], 'of a signal';
     refused sub { $process->signal(SIGTERM) }, 'Process is not running';
@@ -36,13 +38,13 @@ subtest 'arguments, directory and environment reach the child as they are' => su
     my $directory = realpath tempdir(CLEANUP => 1);
     is output_of('print readlink "/proc/self/cwd"', cwd => $directory), $directory, 'cwd';
     local $ENV{INHERITED} = 'yes';
-    is output_of('print $ENV{INHERITED}'),                                   'yes',    'the parent\'s environment';
+    is output_of('print $ENV{INHERITED}'), 'yes', 'the parent\'s environment';
     is output_of('print $ENV{INHERITED} // $ENV{A}', env => { A => 'b=c' }), 'b=c', 'or only the one given';
 };
 
 subtest 'the standard descriptors' => sub {
-    is output_of('print "a"; print STDERR "b"', stderr => 'stdout'), 'ab',   'stderr may follow stdout';
-    is output_of('print eof STDIN ? "empty" : "not"', stdin => 'null'), 'empty', 'null';
+    is output_of('print "a"; print STDERR "b"',       stderr => 'stdout'), 'ab', 'stderr may follow stdout';
+    is output_of('print eof STDIN ? "empty" : "not"', stdin  => 'null'),   'empty', 'null';
     pipe my $reader, my $writer or die "pipe: $!";
     await $loop, perl_child($loop, 'print "given"', stdout => $writer);
     ok close($writer), 'a handle stays open for the caller';
@@ -68,15 +70,19 @@ subtest 'with 0, 1 and 2 closed' => sub {
 subtest 'a failure to start leaves nothing, and may be tried again' => sub {
     my $directory = tempdir(CLEANUP => 1) . '/late';
     my ($process, $before) = (perl_child(undef, 'print 1', cwd => $directory), fd_count);
-    error_is exception(sub { $loop->add($process) }), 'process/posix_spawn', errno => ENOENT, message => qr/\Q$directory\E/;
-    is_deeply [$process->state, fd_count, waitpid(-1, WNOHANG)], ['unattached', $before, -1], 'no descriptor or child';
+    error_is exception(sub { $loop->add($process) }), 'process/posix_spawn',
+        errno   => ENOENT,
+        message => qr/\Q$directory\E/;
+    is_deeply [$process->state, fd_count, waitpid(-1, WNOHANG)], ['unattached', $before, -1],
+        'no descriptor or child';
     mkdir $directory;
     is await($loop, $loop->add($process))->{out}, 1, 'the second attempt';
     refused sub { $loop->add($process) }, 'add(): Process is not unattached';
 };
 
 subtest 'signals that the library blocked are not blocked in the child' => sub {
-    my $signal = Linux::Event::Kernel::Signal->new(loop => $loop, signals => 'TERM', on_signal => sub (@) { });
+    my $signal =
+        Linux::Event::Kernel::Signal->new(loop => $loop, signals => 'TERM', on_signal => sub (@) { });
     is await($loop, perl_child($loop, 'sleep 100')->signal(SIGTERM))->term_signal, SIGTERM, 'it dies of TERM';
     $signal->cancel;
 };
@@ -88,9 +94,13 @@ subtest 'an existing process' => sub {
         has_exited $pid;
         my $process = $PROCESS->new(loop => $loop, pid => $pid, reap => $reap, on_exit => sub ($) { });
         is $process->state, 'running', 'on_exit does not run inside new';
-        is_deeply [await($loop, $process)->exit_code, waitpid $pid, 0], $reap ? [4, -1] : [undef, $pid], "reap => $reap";
+        is_deeply [await($loop, $process)->exit_code, waitpid $pid, 0], $reap ? [4, -1] : [undef, $pid],
+            "reap => $reap";
     }
-    error_is exception(sub { $PROCESS->new(loop => $loop, pid => 2147483647, on_exit => sub ($) { }) }), 'process/pidfd_open';
+    error_is exception(sub {
+        $PROCESS->new(loop => $loop, pid => 2147483647, on_exit => sub ($) { });
+        }),
+        'process/pidfd_open';
 };
 
 subtest 'a child that someone else reaps gets one true report' => sub {
@@ -101,7 +111,8 @@ subtest 'a child that someone else reaps gets one true report' => sub {
 
     local $SIG{CHLD} = 'IGNORE';
     my $lost = await $loop, perl_child($loop, 'exit 3', stdout => 'null');
-    like "@{ $lost->{log} } " . ($lost->exit_code // 'none'), qr{\A(?:exit 3|process/waitid none)\z}, 'or the kernel does, or nobody';
+    like "@{ $lost->{log} } " . ($lost->exit_code // 'none'), qr{\A(?:exit 3|process/waitid none)\z},
+        'or the kernel does, or nobody';
     loop_sleeps $loop;
 };
 
@@ -109,7 +120,8 @@ subtest 'dropping the Loop leaves the child running' => sub {
     my $own     = Linux::Event::Loop->new;
     my $process = perl_child($own, 'sleep 100', stdout => 'null');
     undef $own;
-    is_deeply [waitpid($process->pid, WNOHANG), $process->loop, $process->{log}], [0, undef, undef], 'with no callback';
+    is_deeply [waitpid($process->pid, WNOHANG), $process->loop, $process->{log}], [0, undef, undef],
+        'with no callback';
     kill KILL => $process->pid;
     waitpid $process->pid, 0;
 };
@@ -117,37 +129,45 @@ subtest 'dropping the Loop leaves the child running' => sub {
 package Chatty {
     use parent -norequire, 'Linux::Event::Kernel::Process';
     sub process_options ($) { (stdin_high_watermark => 1) }
-    sub on_exit         ($) { }
+    sub on_exit ($)         { }
 }
 
 subtest 'refusals' => sub {
     my @valid = (command => ['true'], on_exit => sub ($) { });
-    refused sub { $PROCESS->spawn(@valid, $_->@[1, 2]) }, qr/\Aspawn\(\): .*\Q$_->[0]\E/, $_->[0]
+    refused sub { $PROCESS->spawn(@valid, $_->@[1, 2]) }, qr/\Aspawn\(\): .*\Q$_->[0]\E/,
+        $_->[0]
         for (
-        ['command must be a nonempty array reference', command   => 'true'],
-        ['must be a defined scalar',                   command   => ['a', undef]],
-        ['cannot contain NUL',                         command   => ["a\0"]],
-        ['command arguments must be byte strings',     command   => ["\x{100}"]],
-        ['executable must be a non-empty string',      command   => ['']],
-        ['cwd must be a non-empty path',               cwd       => ''],
-        ['byte-string path',                           cwd       => "\x{100}"],
-        ['env must be a hash reference',               env       => []],
-        ['environment names must be nonempty',         env       => { 'a=b' => 1 }],
-        ['environment values must be defined scalars', env       => { a     => undef }],
-        ['must be inherit, pipe, null, or a filehandle', stdin   => 'stdout'],
-        ['read_size must be at least 1',               read_size => 0],
-        ['stdin_low_watermark must be <=',             stdin_high_watermark => 1],
-        ['on_stdout requires stdout => pipe',          on_stdout => sub (@) { }],
-        ['on_error must be a coderef',                 on_error  => undef],
-        ['timeout must be a non-negative number',      timeout   => -1],
-        ['unknown options: pid',                       pid       => 1],
+        ['command must be a nonempty array reference',   command              => 'true'],
+        ['must be a defined scalar',                     command              => ['a', undef]],
+        ['cannot contain NUL',                           command              => ["a\0"]],
+        ['command arguments must be byte strings',       command              => ["\x{100}"]],
+        ['executable must be a non-empty string',        command              => ['']],
+        ['cwd must be a non-empty path',                 cwd                  => ''],
+        ['byte-string path',                             cwd                  => "\x{100}"],
+        ['env must be a hash reference',                 env                  => []],
+        ['environment names must be nonempty',           env                  => { 'a=b' => 1 }],
+        ['environment values must be defined scalars',   env                  => { a     => undef }],
+        ['must be inherit, pipe, null, or a filehandle', stdin                => 'stdout'],
+        ['read_size must be at least 1',                 read_size            => 0],
+        ['stdin_low_watermark must be <=',               stdin_high_watermark => 1],
+        ['on_stdout requires stdout => pipe',            on_stdout            => sub (@) { }],
+        ['on_error must be a coderef',                   on_error             => undef],
+        ['timeout must be a non-negative number',        timeout              => -1],
+        ['unknown options: pid',                         pid                  => 1],
         );
-    refused sub { $PROCESS->spawn(colour => 1) },                         'on_exit callback is required';
-    refused sub { $PROCESS->new(on_exit => sub { }) },                    'pid is required';
-    refused sub { $PROCESS->new(on_exit => sub { }, pid => 1, reap => 2) }, 'reap must be zero or one';
-    refused sub { $PROCESS->new(on_exit => sub { }, pid => 1, on_stderr => sub { }) }, 'on_stderr is unavailable';
-    refused sub { Chatty->spawn(command => ['true']) },     qr/\AChatty .*stdin_low_watermark must be <=/;
-    refused sub { $PROCESS->spawn(@valid)->signal($_) },    'positive integer or a signal name' for 0, 'NOSUCH', undef;
+    refused sub { $PROCESS->spawn(colour => 1) }, 'on_exit callback is required';
+    refused sub {
+        $PROCESS->new(on_exit => sub { });
+    }, 'pid is required';
+    refused sub {
+        $PROCESS->new(on_exit => sub { }, pid => 1, reap => 2);
+    }, 'reap must be zero or one';
+    refused sub {
+        $PROCESS->new(on_exit => sub { }, pid => 1, on_stderr => sub { });
+    }, 'on_stderr is unavailable';
+    refused sub { Chatty->spawn(command => ['true']) }, qr/\AChatty .*stdin_low_watermark must be <=/;
+    refused sub { $PROCESS->spawn(@valid)->signal($_) }, 'positive integer or a signal name'
+        for 0, 'NOSUCH', undef;
     refused sub { $PROCESS->spawn(@valid)->signal_group(9) }, 'process_group';
 };
 

@@ -14,21 +14,24 @@ use Test::More;
 each_resource 'it is attached once, by add or by the loop option' => sub ($row) {
     my $loop  = Linux::Event::Loop->new;
     my $probe = probe($row);
-    is_deeply [$probe->{object}->state, $loop->add($probe->{object})->state], ['unattached', $row->{active}], $row->{type};
+    is_deeply [$probe->{object}->state, $loop->add($probe->{object})->state], ['unattached', $row->{active}],
+        $row->{type};
     is answers($loop, $probe), $row->{answer}, 'it works';
     refused sub { $_->add($probe->{object}) }, 'is not unattached' for $loop, Linux::Event::Loop->new;
     finish $loop, $probe;
     refused sub { $loop->add($probe->{object}) }, 'is not unattached';
-    refused sub { probe($row, loop => 'text') },  'loop must be an object';
-    refused sub { probe($row, colour => 1) },     'unknown options: colour';
+    refused sub { probe($row, loop   => 'text') }, 'loop must be an object';
+    refused sub { probe($row, colour => 1) },      'unknown options: colour';
 };
 
 each_resource 'the Loop knows it until its end' => sub ($row) {
     my $loop   = Linux::Event::Loop->new;
     my $probe  = probe($row, loop => $loop);
     my $object = $probe->{object};
-    is_deeply [$loop->count, $loop->census->{ $row->{type} }, $loop->has($object), "@{ $loop->objects }"], [1, 1, 1, "$object"], $row->{type};
-    is_deeply [$loop->inspect($object)->@{qw(type state registered)}], [$row->@{qw(type active)}, 1], 'inspect';
+    is_deeply [$loop->count, $loop->census->{ $row->{type} }, $loop->has($object), "@{ $loop->objects }"],
+        [1, 1, 1, "$object"], $row->{type};
+    is_deeply [$loop->inspect($object)->@{qw(type state registered)}], [$row->@{qw(type active)}, 1],
+        'inspect';
     finish $loop, $probe;
     is_deeply [$loop->count, $loop->alive, $loop->why_alive], [0, 0, []], 'and no longer';
     weaken $object;
@@ -40,7 +43,8 @@ each_resource 'dropping the Loop ends it, with no callback and no descriptor lef
     my ($before, $loop) = (fd_count, Linux::Event::Loop->new);
     my $probe = probe($row, loop => $loop);
     undef $loop;
-    is_deeply [$probe->{object}->is_terminal, $probe->{object}->loop, $probe->{calls}], [1, undef, []], $row->{type};
+    is_deeply [$probe->{object}->is_terminal, $probe->{object}->loop, $probe->{calls}], [1, undef, []],
+        $row->{type};
     waitpid $probe->{object}->pid, 0 if $row->{type} eq 'process';
     undef $probe;
     is fd_count, $before, 'descriptors';
@@ -50,7 +54,14 @@ each_resource 'nothing that a plainly forked child does reaches the parent' => s
     my $loop  = Linux::Event::Loop->new;
     my $probe = probe($row, loop => $loop);
     my ($method, @arguments) = $row->{end}->@*;
-    for my $deed (sub { }, sub { undef $loop }, sub { exception(sub { $probe->{object}->$method(@arguments) }) }) {
+    for my $deed (
+        sub { },
+        sub { undef $loop },
+        sub {
+            exception(sub { $probe->{object}->$method(@arguments) });
+        }
+        )
+    {
         child_prints $deed, '', $row->{type};
         is answers($loop, $probe), $row->{answer}, 'it still works';
     }
@@ -63,7 +74,11 @@ each_resource 'a copy is inert, and the original works' => sub ($row) {
     refused sub { dclone($probe->{object})->state }, 'is a copy', $row->{type};
     weaken(my $weak = $probe->{object});
     if ($Config{useithreads}) {
-        my $in_thread = sub { my $own = Linux::Event::Loop->new; $own->defer(sub { }); $weak = $own->poll };
+        my $in_thread = sub {
+            my $own = Linux::Event::Loop->new;
+            $own->defer(sub { });
+            $weak = $own->poll;
+        };
         local $File::Temp::KEEP_ALL = 1;
         is threads->create({ scalar => 1 }, $in_thread)->join, 1, 'a thread runs a Loop of its own';
     }
@@ -79,7 +94,9 @@ subtest 'any order of global destruction is safe' => sub {
             for my $probe (map { probe($_, loop => $loop) } resources()) {
                 my ($method, @arguments) = $probe->{row}{end}->@*;
                 @$probe{qw(cycle loop)} = ($probe, $loop);
-                $probe->{guard} = guard(sub { exception(sub { $probe->{object}->$method(@arguments) }) });
+                $probe->{guard} = guard(sub {
+                    exception(sub { $probe->{object}->$method(@arguments) });
+                });
             }
         }, '', "at level $level";
     }

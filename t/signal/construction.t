@@ -23,7 +23,7 @@ subtest 'signals are numbers or names, without repeats' => sub {
         [SIGHUP,                                      [SIGHUP]],
         ['15',                                        [15]],
         ['INT',                                       [SIGINT]],
-        [[SIGUSR2, 'SIGTERM', 'USR2', SIGHUP, 'HUP'], [SIGUSR2,  SIGTERM, SIGHUP]],
+        [[SIGUSR2, 'SIGTERM', 'USR2', SIGHUP, 'HUP'], [SIGUSR2, SIGTERM, SIGHUP]],
         [['RTMIN', 'SIGRTMAX'],                       [SIGRTMIN, SIGRTMAX]],
     );
     is_deeply subscribe(undef, $_->[0])->signals, $_->[1], "numbers @{ $_->[1] }" for @cases;
@@ -36,9 +36,12 @@ subtest 'the list is a copy, in any state' => sub {
 };
 
 subtest 'bad signals' => sub {
-    refused sub { $CLASS->new(on_signal => sub { }) }, 'signals is required';
-    refused sub { subscribe(undef, []) },              'at least one signal';
-    for my $bad (0, '00', -1, 1.5, '', ' 1', "1\n", "\x{661}", 'int', 'SIG', 'ZERO', 'SIG15', undef, {}, [1]) {
+    refused sub {
+        $CLASS->new(on_signal => sub { });
+    }, 'signals is required';
+    refused sub { subscribe(undef, []) }, 'at least one signal';
+    for my $bad (0, '00', -1, 1.5, '', ' 1', "1\n", "\x{661}", 'int', 'SIG', 'ZERO', 'SIG15', undef, {}, [1])
+    {
         refused sub { subscribe(undef, [SIGHUP, $bad]) }, 'positive integer or a signal name';
     }
     for my $bad (SIGKILL, SIGSTOP, 'KILL', SIGRTMIN - 1, SIGRTMAX + 1, 2**32 + 1, '9' x 30) {
@@ -47,11 +50,12 @@ subtest 'bad signals' => sub {
 };
 
 subtest 'other refusals' => sub {
-    refused sub { $CLASS->new(signals => SIGHUP) },                    'must define on_signal';
-    refused sub { Child->new(signals => SIGHUP, on_signal => $_) },    'on_signal must be a coderef' for undef, 'x', [];
-    refused sub { Child->new(signals => SIGHUP, z => 1, a => 2) },     'unknown options: a, z';
-    refused sub { Child->new(signals => SIGHUP)->new(signals => 1) },  'class method';
-    refused sub { Child->new(signals => SIGHUP, loop => $_) },         'loop must be an object' for 'x', {};
+    refused sub { $CLASS->new(signals => SIGHUP) }, 'must define on_signal';
+    refused sub { Child->new(signals => SIGHUP, on_signal => $_) }, 'on_signal must be a coderef'
+        for undef, 'x', [];
+    refused sub { Child->new(signals => SIGHUP, z => 1, a => 2) },    'unknown options: a, z';
+    refused sub { Child->new(signals => SIGHUP)->new(signals => 1) }, 'class method';
+    refused sub { Child->new(signals => SIGHUP, loop => $_) },        'loop must be an object' for 'x', {};
     is blocked_signals(), '', 'nothing was blocked';
 };
 

@@ -28,7 +28,7 @@ subtest 'by ascending number, then in order of attachment' => sub {
     subscribe($loop, [$USR1, $HUP],  logging('b'));
     $loop->add($late);
     is calls_after($loop, $USR2, $USR1, $HUP), "b:$HUP:1 a:$USR1:1 b:$USR1:1 c:$USR1:1 a:$USR2:1", 'one turn';
-    is signalfd_count(), 1, 'through one descriptor';
+    is signalfd_count(),                       1, 'through one descriptor';
     loop_sleeps $loop;
 };
 
@@ -106,16 +106,18 @@ subtest 'stop does not shorten a delivery' => sub {
 
 subtest 'nor does die' => sub {
     my $loop    = Linux::Event::Loop->new;
-    my @signals = map { subscribe($loop, [$USR1, $USR2], logging($_ => sub ($) { die [$calls[-1]] })) } qw(a b);
+    my @signals = map {
+        subscribe($loop, [$USR1, $USR2], logging($_ => sub ($) { die [$calls[-1]] }))
+    } qw(a b);
     kill $_, $$ for $USR1, $USR2;
     is_deeply exception(sub { $loop->run }), ["a:$USR1:1"], 'the first exception leaves the driver';
-    is join(' ', splice @calls),          $EVERYONE, 'after all were called';
+    is join(' ', splice @calls),         $EVERYONE, 'after all were called';
     is grep({ $_->is_active } @signals), 2,         'all stay active';
 
     my @handled;
     $loop->set_exception_handler(sub ($, $source) { push @handled, "$source" });
     is calls_after($loop, $USR1, $USR2), $EVERYONE, 'they are called again';
-    is "@handled", "@signals @signals", 'and a handler gets each exception, with its Signal';
+    is "@handled", "@signals @signals",             'and a handler gets each exception, with its Signal';
 };
 
 subtest 'a nested turn serves the others, and holds what is for the caller' => sub {
@@ -128,7 +130,8 @@ subtest 'a nested turn serves the others, and holds what is for the caller' => s
     };
     subscribe($loop, $QUEUED, logging(a => $wait));
     subscribe($loop, $QUEUED, logging('b'));
-    is calls_after($loop, $QUEUED), "a:$QUEUED:1 b:$QUEUED:1 b:$QUEUED:1 b:$QUEUED:1 back a:$QUEUED:2", 'none is lost';
+    is calls_after($loop, $QUEUED), "a:$QUEUED:1 b:$QUEUED:1 b:$QUEUED:1 b:$QUEUED:1 back a:$QUEUED:2",
+        'none is lost';
 };
 
 subtest 'Signals do not keep run_until_idle waiting' => sub {

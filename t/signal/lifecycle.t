@@ -45,20 +45,25 @@ subtest 'cancel in its own callback keeps data and loop until it returns' => sub
     for my $dies (0, 1) {
         my ($loop, @seen) = Linux::Event::Loop->new;
         my $callback = sub ($signal, @) {
-            @seen = ($signal->cancel->cancel->state, $signal->data, "@{[ $signal->loop ]}", $signal->loop->count);
+            @seen = (
+                $signal->cancel->cancel->state, $signal->data,
+                "@{[ $signal->loop ]}",         $signal->loop->count
+            );
             die "on purpose\n" if $dies;
         };
         my $signal = subscribe($loop, SIGUSR1, $callback, data => 'kept');
         kill USR1 => $$;
         is exception(sub { $loop->poll }), $dies ? "on purpose\n" : undef, 'the callback ends';
-        is_deeply \@seen,                         ['cancelled', 'kept', "$loop", 0], 'inside';
-        is_deeply [$signal->data, $signal->loop], [undef, undef],                    'afterwards';
+        is_deeply \@seen, ['cancelled', 'kept', "$loop", 0], 'inside';
+        is_deeply [$signal->data, $signal->loop], [undef, undef], 'afterwards';
     }
 };
 
 subtest 'a destructor set off by cancel may subscribe' => sub {
     my ($loop, $calls) = (Linux::Event::Loop->new, 0);
-    my $again = sub { subscribe($loop, SIGUSR1, sub (@) { $calls++ }) };
+    my $again = sub {
+        subscribe($loop, SIGUSR1, sub (@) { $calls++ });
+    };
     subscribe($loop, SIGUSR1, sub { }, data => guard($again))->cancel;
     kill USR1 => $$;
     $loop->poll;

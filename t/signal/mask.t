@@ -4,7 +4,7 @@ use lib 't/lib';
 use File::Temp ();
 
 # Compiled before the library is loaded, as a program's other modules may be.
-sub early_fork ()          { fork }
+sub early_fork ()           { fork }
 sub early_system (@command) { system @command }
 
 use Linux::Event::IO::Sock::Stream;
@@ -53,7 +53,8 @@ subtest '%SIG is untouched' => sub {
 
 subtest 'what is pending at the end' => sub {
     for my $end ('$signal->cancel', 'undef $loop', 'say "alive"; exit') {
-        is_deeply [in_child(<<~'PERL' . "$end; say 'alive'")], [0, "alive\n"], "does not kill the process: $end";
+        is_deeply [
+            in_child(<<~'PERL' . "$end; say 'alive'")], [0, "alive\n"], "does not kill the process: $end";
             use Local::Signals qw(subscribe);
             my $loop   = Linux::Event::Loop->new;
             my $signal = subscribe($loop, [qw(TERM RTMIN)]);
@@ -87,8 +88,8 @@ my %CHILD = (
     'system with a program'    => sub ($file) { system {'dd'} copy_status($file) },
     'system, compiled earlier' => sub ($file) { early_system(copy_status($file)) },
     'backticks'                => sub ($file) { my $output = qx(@{[ copy_status($file) ]}) },
-    'a piped open'             => sub ($file) { open my $out, '-|', copy_status($file) or die "dd: $!"; close $out },
-    'a forking open'           => sub ($file) { exec_after(open(my $out, '-|'), $file) },
+    'a piped open'   => sub ($file) { open my $out, '-|', copy_status($file) or die "dd: $!"; close $out },
+    'a forking open' => sub ($file) { exec_after(open(my $out, '-|'), $file) },
 );
 
 subtest 'children get the mask without our blocks' => sub {
@@ -145,7 +146,13 @@ subtest 'a thread of ours never takes a signal' => sub {
     my ($loop, @calls) = Linux::Event::Loop->new;
     require Linux::Event::_Resolver;
     Linux::Event::_Resolver::script('slow.test', addresses => ['127.0.0.1'], delay => 3600);
-    Linux::Event::IO::Sock::Stream->connect(loop => $loop, host => 'slow.test', port => 1, timeout => 0, on_data => sub { });
+    Linux::Event::IO::Sock::Stream->connect(
+        loop    => $loop,
+        host    => 'slow.test',
+        port    => 1,
+        timeout => 0,
+        on_data => sub { }
+    );
     cmp_ok scalar(my @threads = glob '/proc/self/task/*'), '>', 1, 'a lookup is in progress';
 
     subscribe($loop, $USR1, sub (@) { push @calls, 'Signal' });

@@ -14,10 +14,12 @@ my $loop = Linux::Event::Loop->default;
 
 subtest 'choosing the model' => sub {
     my $report = 'my $cv = AE::cv; my $w = AE::timer(0, 0, $cv); $cv->recv; print AnyEvent::detect()';
-    is_deeply [in_child("use EV; use AnyEvent::Impl::LinuxEvent; $report")], [0, 'AnyEvent::Impl::LinuxEvent'],
+    is_deeply [in_child("use EV; use AnyEvent::Impl::LinuxEvent; $report")],
+        [0, 'AnyEvent::Impl::LinuxEvent'],
         'loading it wins over EV';
     like + (in_child("use AnyEvent; use EV; BEGIN { AE::cv } use AnyEvent::Impl::LinuxEvent; $report"))[1],
-        qr/\AAnyEvent uses AnyEvent::Impl::EV, so .*\nAnyEvent::Impl::EV\z/, 'too late, it warns and keeps out';
+        qr/\AAnyEvent uses AnyEvent::Impl::EV, so .*\nAnyEvent::Impl::EV\z/,
+        'too late, it warns and keeps out';
 
     local $ENV{PERL_ANYEVENT_MODEL} = 'LinuxEvent';
     is_deeply [in_child("use AnyEvent; $report")], [0, 'AnyEvent::Impl::LinuxEvent'], 'by the environment';

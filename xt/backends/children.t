@@ -68,7 +68,9 @@ subtest 'every watcher of a child is told, though one dies' => sub {
     my ($pid, @statuses) = exiting_child(6);
     my $watcher = AE::child $pid, sub (@) { die "first\n" };
     IO::Async::Loop->new->watch_process($pid, sub ($, $status) { push @statuses, $status });
-    Future::IO->waitpid($pid)->on_done(sub ($status) { push @statuses, $status });
+    Future::IO->waitpid($pid)->on_done(sub ($status) {
+        push @statuses, $status;
+    });
     is exception(sub { $loop->run_until_idle }), "first\n", 'the exception leaves the driver';
     $loop->run_until_idle;
     is_deeply \@statuses, [6 << 8, 6 << 8], 'the others get the status';

@@ -22,7 +22,9 @@ sub ready_watchers ($backend, $calls) {
 }
 
 sub pause ($backend) {
-    $backend->{wait}->(sub ($done) { $backend->{timer}->(0.01, $done) });
+    $backend->{wait}->(sub ($done) {
+        $backend->{timer}->(0.01, $done);
+    });
 }
 
 sub still_work_in_parent ($calls, @stops) {
@@ -98,7 +100,10 @@ subtest 'a child forked in a Mojo callback can reset and start again' => sub {
         Mojo::IOLoop->start;
         return $fired;
     };
-    Mojo::IOLoop->next_tick(sub ($ioloop) { $output = forked($child); $ioloop->stop });
+    Mojo::IOLoop->next_tick(sub ($ioloop) {
+        $output = forked($child);
+        $ioloop->stop;
+    });
     Mojo::IOLoop->start;
     is $output, 'fired', 'with only its own timer';
     ok(Mojo::IOLoop->singleton->reactor->remove($distant), 'the parent keeps its own');

@@ -51,15 +51,17 @@ subtest 'timers for one date fire in the order they were set' => sub {
 
 subtest 'bad calls are refused' => sub {
     my $code = sub { };
-    refused sub { $loop->watch_time(code => $code) },                 "'at' or 'after'";
-    refused sub { $loop->watch_time(after => 1) },                    "Expected 'code'";
+    refused sub { $loop->watch_time(code => $code) },                  "'at' or 'after'";
+    refused sub { $loop->watch_time(after => 1) },                     "Expected 'code'";
     refused sub { $loop->watch_idle(when => 'never', code => $code) }, "Expected 'when'";
-    refused sub { $loop->watch_io(on_read_ready => $code) },          "Expected 'handle'";
-    refused sub { $loop->watch_process($$, $code) for 1, 2 },         'Already have a handler';
+    refused sub { $loop->watch_io(on_read_ready => $code) },           "Expected 'handle'";
+    refused sub { $loop->watch_process($$, $code) for 1, 2 },          'Already have a handler';
     $loop->unwatch_process($$);
 };
 
-is_deeply [$loop->run_process(command => [$^X, '-e', 'print "hi"; exit 3'], capture => [qw(exitcode stdout)])->get],
+is_deeply [
+    $loop->run_process(command => [$^X, '-e', 'print "hi"; exit 3'], capture => [qw(exitcode stdout)])->get
+    ],
     [3 << 8, 'hi'], 'run_process gives the status and the output';
 
 done_testing;

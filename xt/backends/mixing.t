@@ -43,7 +43,8 @@ subtest 'three HTTP clients, an async sub and native resources share one Loop' =
     my $on_request = sub ($stream, $path) {
         push @waiting, [$stream, shout($path)->get];
         return if @waiting < 3;
-        $_->[0]->end("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: @{[length $_->[1]]}\r\n\r\n$_->[1]")
+        $_->[0]->end(
+            "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: @{[length $_->[1]]}\r\n\r\n$_->[1]")
             for @waiting;
     };
     my $listener = Linux::Event::IO::Sock::Listener->new(
@@ -55,13 +56,23 @@ subtest 'three HTTP clients, an async sub and native resources share one Loop' =
     my $url = 'http://127.0.0.1:' . $listener->port;
 
     my $agent = Mojo::UserAgent->new;
-    $agent->get_p("$url/mojo")->then(sub ($transaction) { $result{mojo} = $transaction->result->body });
+    $agent->get_p("$url/mojo")->then(sub ($transaction) {
+        $result{mojo} = $transaction->result->body;
+    });
     http_get "$url/anyevent", sub ($body, $) { $result{anyevent} = $body };
     IO::Async::Loop->new->add(my $http = Net::Async::HTTP->new);
-    $http->GET("$url/ioasync")->on_done(sub ($response) { $result{ioasync} = $response->content })->retain;
-    shout('async')->on_done(sub ($word) { $result{async} = $word })->retain;
+    $http->GET("$url/ioasync")->on_done(sub ($response) {
+        $result{ioasync} = $response->content;
+    })->retain;
+    shout('async')->on_done(sub ($word) {
+        $result{async} = $word;
+    })->retain;
 
-    Linux::Event::Kernel::Timer->new(loop => $loop, after => 0.002, on_timer => sub ($) { $result{timer} = 'TIMER' });
+    Linux::Event::Kernel::Timer->new(
+        loop     => $loop,
+        after    => 0.002,
+        on_timer => sub ($) { $result{timer} = 'TIMER' }
+    );
     Linux::Event::Kernel::Process->spawn(
         loop      => $loop,
         command   => [$^X, '-e', 'print "PROCESS"'],
@@ -77,9 +88,9 @@ subtest 'three HTTP clients, an async sub and native resources share one Loop' =
 
 # Each makes a source that soon calls the code once, and returns whatever must stay alive.
 my %source = (
-    Timer    => sub ($code) { Linux::Event::Kernel::Timer->new(loop => $loop, after => 0, on_timer => $code) },
-    defer    => sub ($code) { $loop->defer($code) },
-    Process  => sub ($code) {
+    Timer   => sub ($code) { Linux::Event::Kernel::Timer->new(loop => $loop, after => 0, on_timer => $code) },
+    defer   => sub ($code) { $loop->defer($code) },
+    Process => sub ($code) {
         Linux::Event::Kernel::Process->spawn(loop => $loop, command => ['true'], on_exit => $code);
     },
     watch => sub ($code) {
@@ -102,9 +113,14 @@ my %source = (
         return IO::Socket::INET->new(PeerAddr => '127.0.0.1', PeerPort => $listener->port);
     },
     Dgram => sub ($code) {
-        my $socket =
-            Linux::Event::IO::Sock::Dgram->new(loop => $loop, host => '127.0.0.1', port => 0, on_datagram => $code);
-        IO::Socket::INET->new(Proto => 'udp', PeerAddr => '127.0.0.1', PeerPort => $socket->local->port)->send('x');
+        my $socket = Linux::Event::IO::Sock::Dgram->new(
+            loop        => $loop,
+            host        => '127.0.0.1',
+            port        => 0,
+            on_datagram => $code
+        );
+        IO::Socket::INET->new(Proto => 'udp', PeerAddr => '127.0.0.1', PeerPort => $socket->local->port)
+            ->send('x');
     },
     Signal => sub ($code) {
         Linux::Event::Kernel::Signal->new(loop => $loop, signals => ['USR2'], on_signal => $code);
@@ -123,7 +139,8 @@ for my $kind (sort keys %source) {
     my @keep = $source{$kind}->(sub (@) {
         my $condvar = AE::cv;
         my $timer   = AE::timer 0.001, 0, sub { $condvar->send('condvar') };
-        push @results, shout('async')->get, IO::Async::Loop->new->delay_future(after => 0.001)->then_done('future')->get,
+        push @results, shout('async')->get,
+            IO::Async::Loop->new->delay_future(after => 0.001)->then_done('future')->get,
             $condvar->recv;
     });
     wait_for $loop, sub { @results };

@@ -9,7 +9,7 @@ use File::Temp     ();
 use HTTP::Tiny;
 use IO::Socket::INET;
 use Local::Clients qw(holds_wrk);
-use Mojo::File ();
+use Mojo::File     ();
 
 alarm 300;
 my $directory = File::Temp->newdir;
@@ -26,7 +26,8 @@ sub serve ($ready, @command) {
                 loop     => Linux::Event::Loop->default,
                 after    => 0,
                 data     => $controller->render_later->tx,    # it must outlive a client that leaves
-                on_timer => sub ($) { $controller->render(text => ref(Mojo::IOLoop->singleton->reactor) . " $$") },
+                on_timer =>
+                    sub ($) { $controller->render(text => ref(Mojo::IOLoop->singleton->reactor) . " $$") },
             );
         }
     );
@@ -38,7 +39,9 @@ sub serve ($ready, @command) {
 
 for my $command (['daemon'], ['prefork', '--workers', 2, '--pid-file', "$directory/pid"]) {
     subtest "$command->[0] serves wrk" => sub {
-        my $server = start_server(sub ($ready) { serve($ready, @$command) });
+        my $server = start_server(sub ($ready) {
+            serve($ready, @$command);
+        });
         my $url    = 'http://127.0.0.1:' . $server->port . '/';
         my $client = HTTP::Tiny->new(proxy => undef, http_proxy => undef, keep_alive => 0);
         like $client->get($url)->{content}, qr/\AMojo::Reactor::LinuxEvent \d+\z/,

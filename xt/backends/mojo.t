@@ -77,12 +77,17 @@ subtest 'again restarts a timer' => sub {
     $reactor->again($often, 11);
     is_deeply [map { $after->($_) } 9, 1, 1, 11], ['', 'o', 'r', 'r'], 'with the old time or a new one';
     refused sub { $reactor->again($once) }, 'Timer not active';
-    is_deeply [map { $reactor->remove($_) } $once, $often, $often], [!!0, !!1, !!0], 'remove says what it found';
+    is_deeply [map { $reactor->remove($_) } $once, $often, $often], [!!0, !!1, !!0],
+        'remove says what it found';
 };
 
 subtest 'ticks' => sub {
     my @order;
-    is $reactor->next_tick(sub ($) { push @order, 1; $reactor->next_tick(sub ($) { push @order, 3 }) }), undef,
+    is $reactor->next_tick(sub ($) {
+        push @order, 1;
+        $reactor->next_tick(sub ($) { push @order, 3 });
+        }),
+        undef,
         'next_tick returns undef';
     $reactor->next_tick(sub ($) { push @order, 2 });
     $reactor->one_tick;
@@ -120,7 +125,7 @@ subtest 'starting and stopping' => sub {
 };
 
 subtest 'exceptions become error events' => sub {
-    my ($near, $far) = unix_pair();
+    my ($near,  $far)    = unix_pair();
     my ($other, @errors) = Mojo::Reactor::LinuxEvent->new;
     $other->on(error => sub ($, $error) { push @errors, $error });
     $other->io($near => sub (@) { $other->remove($near); die "io\n" });

@@ -18,7 +18,8 @@ each_backend 'a native driver runs its timers, in order and never early', sub ($
     my ($start, @fired) = Linux::Event::Kernel::Timer->now;
     my @keep = map {
         my $delay = $_;
-        $backend->{timer}->($delay, sub (@) { push @fired, [$delay, Linux::Event::Kernel::Timer->now - $start] });
+        $backend->{timer}
+            ->($delay, sub (@) { push @fired, [$delay, Linux::Event::Kernel::Timer->now - $start] });
     } -1, 0, 0.01, 0.02;
     is scalar @fired, 0, 'none fires at once';
     $loop->run_until_idle;
@@ -29,7 +30,11 @@ each_backend 'a native driver runs its timers, in order and never early', sub ($
 each_backend 'its own wait runs native objects', sub ($backend) {
     my $fired;
     $backend->{wait}->(sub ($done) {
-        Linux::Event::Kernel::Timer->new(loop => $loop, after => 0.001, on_timer => sub ($) { $fired++; $done->() });
+        Linux::Event::Kernel::Timer->new(
+            loop     => $loop,
+            after    => 0.001,
+            on_timer => sub ($) { $fired++; $done->() }
+        );
     });
     is $fired, 1, 'the Timer fired';
 };
@@ -71,7 +76,7 @@ each_backend 'files, and pipes at their end, are readable', sub ($backend) {
 };
 
 subtest 'all the frameworks can watch one handle' => sub {
-    my ($near,  $far) = unix_pair();
+    my ($near, $far) = unix_pair();
     my ($calls, @stops);
     each_backend 'watches it', sub ($backend) {
         my $index = @stops;

@@ -20,14 +20,15 @@ open STDERR, '>', '/dev/null' or die "/dev/null: $!";
 sub class_for ($symbol, @framer) {
     my %methods = (
         got     => sub ($self, @values) { push $self->{got}->@*, @values },
-        flushed => sub ($self, $count)  { $self->note(flushed => $count) },
+        flushed => sub ($self, $count) { $self->note(flushed => $count) },
         paused  => sub ($self, $resume) { $self->{resume} = $resume },
-        explode => sub ($self)          { die "from Perl\n" },
+        explode => sub ($self) { die "from Perl\n" },
         map { $_ => undef } qw(on_data on_message on_messages),
     );
     my $class   = Local::Recorder::subclass('Linux::Event::IO::Sock::Stream', @framer, methods => \%methods);
     my $address = DynaLoader::dl_find_symbol($library, $symbol);
-    Linux::Event::Framer->declare_native_consumer($class, { provider => $library, abi_version => 1, operations_address => $address });
+    Linux::Event::Framer->declare_native_consumer($class,
+        { provider => $library, abi_version => 1, operations_address => $address });
     return $class;
 }
 
@@ -43,7 +44,9 @@ sub told (@commands) {
 
 subtest 'values reach Perl' => sub {
     my ($stream) = told('values', 'close');
-    is_deeply $stream->{got}, [[undef, '-9223372036854775808', 0.5, ''], { text => "\x{263a}" }, "\xff\0", 'Closed'], 'as they were made';
+    is_deeply $stream->{got},
+        [[undef, '-9223372036854775808', 0.5, ''], { text => "\x{263a}" }, "\xff\0", 'Closed'],
+        'as they were made';
     is $stream->events, 'flushed(2) close', 'flush, and the close';
 };
 
@@ -58,7 +61,8 @@ subtest 'a pause is lifted from Perl' => sub {
 subtest 'an error, a die and a panic each become an exception' => sub {
     my ($stream, $error) = told('error');
     like $error, qr/\Aprobe: as asked/, 'an error';
-    is_deeply [$stream->state, $stream->{got}->@*], ['active', 'before the error'], 'follows the queued calls';
+    is_deeply [$stream->state, $stream->{got}->@*], ['active', 'before the error'],
+        'follows the queued calls';
     $stream->close;
 
     ($stream, $error) = told('explode');
@@ -67,11 +71,12 @@ subtest 'an error, a die and a panic each become an exception' => sub {
 
     ($stream, $error) = told('panic');
     like $error, qr/\Aprobe panicked: at 2/, 'a panic';
-    is_deeply [$stream->state, $stream->{got}], ['closed', undef], 'closes the object, with none of the calls';
-    is +(told('panic later', 'close'))[1], undef, 'a panic in a destructor is contained';
+    is_deeply [$stream->state, $stream->{got}], ['closed', undef],
+        'closes the object, with none of the calls';
+    is + (told('panic later', 'close'))[1], undef, 'a panic in a destructor is contained';
     refused sub { class_for('STILLBORN')->new(fh => (unix_pair())[0]) }, 'failed to create context';
 
-    is +(told('live', 'close'))[0]{got}[0], 2, 'and none of them skipped a destructor';
+    is + (told('live', 'close'))[0]{got}[0], 2, 'and none of them skipped a destructor';
 };
 
 subtest 'the HTTP example' => sub {
@@ -82,13 +87,15 @@ subtest 'the HTTP example' => sub {
         syswrite $socket, $request;
         return join ' ', read_to_eof($loop, $socket) =~ m{^HTTP/1.1 (\d+)}mg;
     };
-    is curl("$url/a?b", '--next', '--noproxy', '*', '--data', 'body', "$url/c") =~ s/,.*//gr, "GET /a?b\nPOST /c\n", 'answers curl';
+    is curl("$url/a?b", '--next', '--noproxy', '*', '--data', 'body', "$url/c") =~ s/,.*//gr,
+        "GET /a?b\nPOST /c\n", 'answers curl';
     holds_wrk "$url/";
     my $head = "GET / HTTP/1.1\r\nHost: x\r\n";
     is $answer->("$head\r\n${head}Connection: close\r\n\r\n"), '200 200', 'pipelined requests';
     is $answer->("${head}X: " . 'x' x 20_000),                 400,       'an oversized head';
-    is $answer->($_), 400, 'a malformed one' for "GET\0/\r\n\r\n", "GET / HTTP/1.1\r\n\r\n", "${head}Content-Length: -1\r\n\r\n";
-    is +($server->stop)[1], '', 'and it complained of nothing';
+    is $answer->($_), 400, 'a malformed one'
+        for "GET\0/\r\n\r\n", "GET / HTTP/1.1\r\n\r\n", "${head}Content-Length: -1\r\n\r\n";
+    is + ($server->stop)[1], '', 'and it complained of nothing';
 };
 
 done_testing;

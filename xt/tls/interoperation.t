@@ -28,31 +28,48 @@ for my $version (qw(1.2 1.3)) {
             stream    => { class => $LINES, tls => { %$identity, alpn => ['chat'] } },
             on_accept => sub ($, $accepted) { $stream = $accepted },
         );
-        my @options = (qw(-quiet -verify_quiet -verify_return_error -alpn chat -servername localhost), $flag, -CAfile => $cert);
-        my $client  = Local::Program->start(qw(openssl s_client), @options, -connect => '127.0.0.1:' . $listener->port);
+        my @options = (
+            qw(-quiet -verify_quiet -verify_return_error -alpn chat -servername localhost),
+            $flag, -CAfile => $cert
+        );
+        my $client =
+            Local::Program->start(qw(openssl s_client), @options, -connect => '127.0.0.1:' . $listener->port);
         $client->type("ping\n");
         wait_for $loop, sub { $stream && $stream->count('message') };
         $stream->end("pong\n");
         is_deeply [$client->finish], [0, "pong\n"], 'it verified us, and saw a clean end';
-        is_deeply [$stream->events, $stream->tls_protocol, $stream->selected_alpn], ['message(ping)', "TLSv$version", 'chat'], 'our side';
+        is_deeply [$stream->events, $stream->tls_protocol, $stream->selected_alpn],
+            ['message(ping)', "TLSv$version", 'chat'], 'our side';
     };
 
     subtest "our client talks to openssl s_server in TLS $version" => sub {
         my $path   = socket_path;
-        my $server = Local::Program->start(qw(openssl s_server -rev -naccept 1), $flag, -unix => $path, -cert => $cert, -key => $key);
+        my $server = Local::Program->start(
+            qw(openssl s_server -rev -naccept 1), $flag,
+            -unix => $path,
+            -cert => $cert,
+            -key  => $key
+        );
         1 while ($server->line // die 'no server') !~ /\AACCEPT/;
-        my $stream = $LINES->connect(loop => $loop, unix => $path, tls => { server_name => '127.0.0.1', ca_file => $cert });
+        my $stream = $LINES->connect(
+            loop => $loop,
+            unix => $path,
+            tls  => { server_name => '127.0.0.1', ca_file => $cert }
+        );
         $stream->send('stressed');
         wait_for $loop, sub { $stream->events };
         is_deeply [$stream->events, $stream->tls_protocol], ['message(desserts)', "TLSv$version"], 'a reply';
         $stream->end;
         wait_for $loop, sub { $stream->is_closed };
-        is +($server->finish)[0], 0, 'and it ends well';
+        is + ($server->finish)[0], 0, 'and it ends well';
     };
 
     subtest "curl fetches from the HTTPS example in TLS $version" => sub {
         my $server = Local::Program->perl('examples/https-server.pl', '--cert', $cert, '--key', $key);
-        my @fetch  = ("--tlsv$version", '--tls-max', $version, '--cacert', $cert, 'https://127.0.0.1:' . $server->port . '/');
+        my @fetch  = (
+            "--tlsv$version", '--tls-max', $version, '--cacert', $cert,
+            'https://127.0.0.1:' . $server->port . '/'
+        );
         is curl(@fetch), "hello over TLSv$version\n", 'the page';
         kill HUP => $server->pid;
         is $server->line, "reloaded\n",                'HUP';

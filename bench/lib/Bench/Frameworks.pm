@@ -21,10 +21,47 @@ sub select_io_async ($backend) {
 }
 
 sub echo_with_futures ($socket) {
-    Future::IO->sysread($socket, 65_536)->on_done(sub ($bytes = undef) {
-        return if !defined $bytes;
-        Future::IO->syswrite($socket, $bytes)->on_done(sub ($) { echo_with_futures($socket) })->retain;
-    })->retain;
+    Future::IO->sysread($socket, 65_536)->on_done(
+        sub ($bytes = undef) {
+            return if !defined $bytes;
+            Future::IO->syswrite($socket, $bytes)->on_done(sub ($) { echo_with_futures($socket) })->retain;
+        }
+    )->retain;
+}
+
+sub answer_line ($output, $line) { $$output .= "$line\n" }
+
+# Calls a sub for each whole line, and joins the replies so that they leave in one write.
+sub answer_lines ($input) {
+    my ($output, @lines) = ('', split /\n/, $$input, -1);
+    $$input = pop @lines // '';
+    answer_line(\$output, $_) for @lines;
+    return $output;
+}
+
+sub serve_with_ev ($callback_for, @sockets) {
+    my @watchers = map { EV::io($_, EV::READ(), $callback_for->($_)) } @sockets;
+    EV::run();
+}
+
+sub serve_with_anyevent ($on_read, @sockets) {
+    my @handles = map { AnyEvent::Handle->new(fh => $_, on_read => $on_read, on_eof => sub { }) } @sockets;
+    AnyEvent->condvar->recv;
+}
+
+sub serve_with_io_async ($on_read, @sockets) {
+    require IO::Async::Stream;
+    my $loop = IO::Async::Loop->new;
+    $loop->add(IO::Async::Stream->new(handle => $_, on_read => $on_read, autoflush => 1)) for @sockets;
+    $loop->run;
+}
+
+sub serve_with_mojo ($on_read, @sockets) {
+    for my $stream (map { Mojo::IOLoop::Stream->new($_) } @sockets) {
+        $stream->on(read => $on_read);
+        Mojo::IOLoop->stream($stream);
+    }
+    Mojo::IOLoop->start;
 }
 
 my @FRAMEWORKS = (
@@ -35,11 +72,8 @@ my @FRAMEWORKS = (
             require AnyEvent::Handle;
             expect(AnyEvent::detect(), "AnyEvent::Impl::$backend");
         },
-        echo => sub (@sockets) {
-            my $on_read = sub ($handle) { $handle->push_write(substr $handle->{rbuf}, 0, 65_536, '') };
-            my @handles = map { AnyEvent::Handle->new(fh => $_, on_read => $on_read, on_eof => sub { }) } @sockets;
-            AnyEvent->condvar->recv;
-        },
+        echo => sub (@sockets) { serve_with_anyevent(sub ($handle) { $handle->push_write(substr $handle->{rbuf}, 0, 65_536, '') }, @sockets) },
+        lines => sub (@sockets) { serve_with_anyevent(sub ($handle) { $handle->push_write(answer_lines(\$handle->{rbuf})) }, @sockets) },
         timer => sub ($delay) { AE::timer($delay, 0, \&never) },
         churn => sub ($delays) {
             for (@$delays) { my $watcher = AE::timer($_, 0, \&never) }
@@ -48,13 +82,8 @@ my @FRAMEWORKS = (
     'IO::Async' => {
         rival  => 'Epoll',
         select => \&select_io_async,
-        echo   => sub (@sockets) {
-            require IO::Async::Stream;
-            my $loop    = IO::Async::Loop->new;
-            my $on_read = sub ($stream, $buffer, $) { $stream->write($$buffer); $$buffer = ''; 0 };
-            $loop->add(IO::Async::Stream->new(handle => $_, on_read => $on_read, autoflush => 1)) for @sockets;
-            $loop->run;
-        },
+        echo => sub (@sockets) { serve_with_io_async(sub ($stream, $buffer, $) { $stream->write($$buffer); $$buffer = ''; 0 }, @sockets) },
+        lines => sub (@sockets) { serve_with_io_async(sub ($stream, $buffer, $) { $stream->write(answer_lines($buffer)); 0 }, @sockets) },
         timer => sub ($delay) { IO::Async::Loop->new->watch_time(after => $delay, code => \&never) },
         churn => sub ($delays) {
             my $loop = IO::Async::Loop->new;
@@ -68,13 +97,8 @@ my @FRAMEWORKS = (
             require Mojo::IOLoop;
             expect(ref Mojo::IOLoop->singleton->reactor, "Mojo::Reactor::$backend");
         },
-        echo => sub (@sockets) {
-            for my $stream (map { Mojo::IOLoop::Stream->new($_) } @sockets) {
-                $stream->on(read => sub ($stream, $bytes) { $stream->write($bytes) });
-                Mojo::IOLoop->stream($stream);
-            }
-            Mojo::IOLoop->start;
-        },
+        echo => sub (@sockets) { serve_with_mojo(sub ($stream, $bytes) { $stream->write($bytes) }, @sockets) },
+        lines => sub (@sockets) { serve_with_mojo(sub ($stream, $bytes) { $stream->write(answer_lines(\($stream->{input} .= $bytes))) }, @sockets) },
         timer => sub ($delay) { Mojo::IOLoop->timer($delay => \&never) },
         churn => sub ($delays) {
             my $reactor = Mojo::IOLoop->singleton->reactor;
@@ -98,10 +122,37 @@ my @FRAMEWORKS = (
     },
 );
 
+# Two that are no frameworks, and have no back ends: this library's own classes, and EV with no buffering.
+my @BARE = (
+    'Linux::Event' => {
+        select => sub ($) { require Bench::Native },
+        echo   => sub (@sockets) { Bench::Native::serve('Bench::Native::Echo',  @sockets) },
+        lines  => sub (@sockets) { Bench::Native::serve('Bench::Native::Lines', @sockets) },
+        timer  => sub ($delay)   { Bench::Native::timer($delay) },
+        churn  => sub ($delays)  { Bench::Native::churn($delays) },
+    },
+    EV => {
+        select => sub ($) { require EV },
+        echo   => sub (@sockets) {
+            serve_with_ev(sub ($socket) { sub { sysread $socket, my $bytes, 65_536 and syswrite $socket, $bytes } }, @sockets);
+        },
+        lines => sub (@sockets) {
+            serve_with_ev(sub ($socket) {
+                my $input = '';
+                return sub { sysread $socket, $input, 65_536, length $input and syswrite $socket, answer_lines(\$input) };
+            }, @sockets);
+        },
+        timer => sub ($delay) { EV::timer($delay, 0, \&never) },
+        churn => sub ($delays) {
+            for (@$delays) { my $watcher = EV::timer($_, 0, \&never) }
+        },
+    },
+);
+
 sub framework_names () { pairkeys @FRAMEWORKS }
 
 sub framework ($name) {
-    return {@FRAMEWORKS}->{$name} // die "no framework '$name'; there are @{[framework_names()]}\n";
+    return { @FRAMEWORKS, @BARE }->{$name} // die "no framework '$name'; there are @{[framework_names()]}\n";
 }
 
 1;

@@ -16,7 +16,8 @@ sub build_example ($name) {
     my $target = ($ENV{CARGO_TARGET_DIR} // "$ROOT/target") . '/perl-xs';
     local $ENV{PERL} = $^X;
     my @paths = ('--manifest-path', "$ROOT/crates/perl-xs/Cargo.toml", '--target-dir', $target);
-    system(qw(cargo build --quiet --locked --release --example), $name, @paths) == 0 or die "cannot build the example $name\n";
+    system(qw(cargo build --quiet --locked --release --example), $name, @paths) == 0
+        or die "cannot build the example $name\n";
     return "$target/release/examples/lib$name.so";
 }
 

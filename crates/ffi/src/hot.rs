@@ -91,6 +91,29 @@ pub extern "C" fn le_cancel(runtime: &mut LeRuntime, handle: Handle) -> LeStatus
     runtime.guard(|runtime| runtime.core.cancel(handle).map(|()| 0))
 }
 
+/// Ends a Timer, even in a child of a plain fork.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_timer_abandon(runtime: &mut LeRuntime, timer: Handle) -> LeStatus {
+    runtime.guard(|runtime| {
+        runtime.core.discard(timer);
+        Ok(0)
+    })
+}
+
+/// Whether a Loop belongs to this process.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_loop_is_ours(runtime: &LeRuntime, home: Handle) -> bool {
+    runtime.core.is_loop_ours(home)
+}
+
+/// Changes the interest of an `io` handle.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn le_io_set_events(runtime: &mut LeRuntime, io: Handle, events: LeBytes) -> LeStatus {
+    // SAFETY: the bytes are lent for this call.
+    let events = unsafe { events.get() };
+    runtime.guard(|runtime| runtime.core.io_set_events(io, events.unwrap_or(b"?")).map(|()| 0))
+}
+
 /// Queues a call: for a turn, or for a moment between two turns.
 #[unsafe(no_mangle)]
 pub extern "C" fn le_defer(

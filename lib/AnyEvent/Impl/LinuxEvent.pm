@@ -43,12 +43,13 @@ sub _io : prototype($$$) ($fh, $is_writer, $callback) {
         'AnyEvent::Impl::LinuxEvent::_Io';
 }
 
-sub _timer : prototype($$$) ($after, $interval, $callback) {
+# Programs make these by the thousand, so the usual timer takes no signature and calls no helper but one.
+sub _timer : prototype($$$) {    ## no critic (RequireArgUnpacking)
     return bless \Linux::Event::Kernel::Timer->new(
         loop     => shared_loop(),
-        on_timer => \&$callback,
-        after    => delay($after),
-        $interval && $interval > 0 ? (every => max(delay($interval), SHORTEST_INTERVAL)) : (),
+        on_timer => \&{ $_[2] },
+        after    => $_[0] && $_[0] > 0 && $_[0] < LONGEST_DELAY ? 0 + $_[0] : delay($_[0]),
+        $_[1] && $_[1] > 0 ? (every => max(delay($_[1]), SHORTEST_INTERVAL)) : (),
         ),
         'AnyEvent::Impl::LinuxEvent::_Timer';
 }

@@ -17,9 +17,9 @@ our $VERSION = '0.200';
 
 my $default;
 
-# The drivers, `defer` and `io` are XS.
+# The drivers, `after_fork`, `defer` and `io` are XS.
 forward(loop => result  => qw(alive census count objects poll_fd running stats));
-forward(loop => nothing => qw(after_fork reset_stats stop));
+forward(loop => nothing => qw(reset_stats stop));
 hide_imports();
 
 sub new ($class, @arguments) {
@@ -109,6 +109,6 @@ sub defer_fork ($self, @options) {
 }
 
 sub CLONE_SKIP (@) { 1 }
-sub CLONE      (@) { undef $default }
+sub CLONE (@)      { undef $default }
 
 1;

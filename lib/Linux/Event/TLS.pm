@@ -43,7 +43,10 @@ sub server ($class, @keys) {
 sub CLONE_SKIP (@) { 1 }
 
 sub _session ($class, $role, $keys) {
-    my $settings = $role eq 'client' ? Linux::Event::_TLSOptions::client($keys) : Linux::Event::_TLSOptions::server($keys);
+    my $settings =
+        $role eq 'client'
+        ? Linux::Event::_TLSOptions::client($keys)
+        : Linux::Event::_TLSOptions::server($keys);
     return create($class, scalar => "tls.$role", $settings);
 }
 

@@ -4,9 +4,10 @@ package Linux::Event::_Adoption;
 
 use v5.36;
 
-use Linux::Event::_Handles     qw(descriptor_of empty_buffers pin);
-use Linux::Event::_Native      qw(call create);
-use Linux::Event::_Options     qw(anything check check_class_method coderefs common_rules hash_reference pairs seconds);
+use Linux::Event::_Handles qw(descriptor_of empty_buffers pin);
+use Linux::Event::_Native  qw(call create);
+use Linux::Event::_Options
+    qw(anything check check_class_method coderefs common_rules hash_reference pairs seconds);
 use Linux::Event::_Refusal     qw(refuse);
 use Linux::Event::_StreamClass ();
 
@@ -28,7 +29,7 @@ sub handle_rules () {
 sub deadline ($name, $given) {
     my @unknown = sort grep { !$DEADLINE{$_} } keys hash_reference($name, $given)->%*;
     refuse('unknown deadline options: ' . join ', ', @unknown) if @unknown;
-    refuse('exactly one of after or at is required')           if exists $given->{after} == exists $given->{at};
+    refuse('exactly one of after or at is required') if exists $given->{after} == exists $given->{at};
     my $deadline = check(\%DEADLINE, $given);
     my $label    = $deadline->{operation};
     refuse('operation must be a non-empty string') if ref $label || !length $label;

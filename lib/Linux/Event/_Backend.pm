@@ -22,7 +22,7 @@ my %holder;    # for each framework, its loop object that uses the default Loop
 # The Loop of a framework that has no loop object. In a child, that is the inherited one, with its
 # watchers, unless something has already asked for a new default.
 sub shared_loop () {
-    $shared->after_fork if $shared;
+    return $shared if $shared && !$shared->after_fork;
     return $shared = Linux::Event::Loop->default;
 }
 
@@ -51,7 +51,9 @@ sub is_inherited ($loop) {
 }
 
 # Frameworks take any number as a delay, where a Timer refuses what is negative or endless.
-sub delay ($seconds) { !($seconds && $seconds > 0) ? 0 : $seconds < LONGEST_DELAY ? 0 + $seconds : LONGEST_DELAY }
+sub delay ($seconds) {
+    !($seconds && $seconds > 0) ? 0 : $seconds < LONGEST_DELAY ? 0 + $seconds : LONGEST_DELAY;
+}
 
 sub CLONE (@) { ($shared, %holder) = () }
 

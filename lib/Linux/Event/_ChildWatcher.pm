@@ -47,8 +47,9 @@ sub _observe ($loop, $pid) {
     my $on_exit = sub ($process) { delete $observers{$key}; _collect($process->loop, $pid) };
 
     local $@ = undef;
-    my $process =
-        eval { Linux::Event::Kernel::Process->new(loop => $loop, pid => $pid, reap => 0, on_exit => $on_exit) };
+    my $process = eval {
+        Linux::Event::Kernel::Process->new(loop => $loop, pid => $pid, reap => 0, on_exit => $on_exit);
+    };
     return weaken($observers{$key} = $process) if $process;
     die $@                                     if !(blessed $@ && ($@->errno // 0) == ESRCH);
     return _report($pid, LOST);
@@ -70,7 +71,8 @@ sub _report ($pid, $status) {
         for my $serial (sort { $a <=> $b } keys %$group) {
             weaken(my $watcher = $group->{$serial});
             next if is_inherited($watcher->{loop});
-            $watcher->{loop}->defer(sub { (my $callback = ($watcher // return)->{callback})->($pid, $status) });
+            $watcher->{loop}
+                ->defer(sub { (my $callback = ($watcher // return)->{callback})->($pid, $status) });
         }
     }
 }

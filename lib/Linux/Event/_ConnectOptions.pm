@@ -30,16 +30,18 @@ sub rules () { %RULES }
 
 # What the core needs of checked options.
 sub request ($options) {
-    my $target = choose_source($options, %TARGETS) // refuse('exactly one address mode is required: host and port, unix, or sockaddr');
-    my @local  = grep { defined $options->{$_} } @LOCAL;
+    my $target = choose_source($options, %TARGETS)
+        // refuse('exactly one address mode is required: host and port, unix, or sockaddr');
+    my @local = grep { defined $options->{$_} } @LOCAL;
     if ($target eq 'sockaddr') {
         my $family = $options->{family} // refuse('family is required with sockaddr');
-        refuse('local options require an IPv4 or IPv6 sockaddr') if @local && $family != AF_INET && $family != AF_INET6;
+        refuse('local options require an IPv4 or IPv6 sockaddr')
+            if @local && $family != AF_INET && $family != AF_INET6;
     }
     elsif (exists $options->{family}) {
         refuse('family is not allowed without sockaddr');
     }
-    check_host_and_port($options)                       if $target eq 'host';
+    check_host_and_port($options)                         if $target eq 'host';
     refuse("$local[0] is not valid for Unix connections") if $target eq 'unix' && @local;
     return ($options->%{ keys %RULES }, timeout => $options->{timeout} // 10);
 }

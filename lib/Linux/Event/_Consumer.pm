@@ -15,18 +15,23 @@ my %FLAG          = (starts_paused => 1, wants_flush => 2, is_raw => 4);
 my $ALL_FLAGS     = 7;
 
 sub examine ($declaration) {
-    refuse("native consumer ABI version mismatch: $declaration->{abi_version} is declared, and $ABI_VERSION is supported")
-        if $declaration->{abi_version} != $ABI_VERSION;
+    refuse(
+        "native consumer ABI version mismatch: $declaration->{abi_version} is declared, and $ABI_VERSION is supported"
+    ) if $declaration->{abi_version} != $ABI_VERSION;
     my $table = describe_operations($declaration->{operations_address});
     my %flags = map { $_ => $table->{flags} & $FLAG{$_} ? 1 : 0 } keys %FLAG;
     my $fault = _fault($table, %flags);
     refuse("the native consumer's operations table $fault") if $fault;
-    return { address => 0 + $declaration->{operations_address}, provider => $declaration->{provider}, flags => \%flags };
+    return {
+        address  => 0 + $declaration->{operations_address},
+        provider => $declaration->{provider},
+        flags    => \%flags
+    };
 }
 
 sub check_class ($class) {
     my $is_raw = $class->{consumer}{flags}{is_raw};
-    refuse('a raw native consumer requires an unframed class')     if $is_raw  && $class->{framer};
+    refuse('a raw native consumer requires an unframed class')    if $is_raw  && $class->{framer};
     refuse('a native consumer requires a built-in native framer') if !$is_raw && !$class->{framer};
     refuse("a native consumer cannot be combined with $_")
         for grep { $class->{methods}{$_} || $class->{tuning}{$_} }
@@ -60,8 +65,9 @@ sub _fault ($table, %flag) {
     return 'is smaller than ABI v1'          if $table->{struct_size} < $SMALLEST_SIZE;
     return 'has unsupported flags'           if $table->{flags} & ~$ALL_FLAGS;
     return 'is incomplete'
-        if !length $table->{name} || grep { !$table->{$_} } qw(create event destroy), $flag{is_raw} ? () : 'message';
-    return 'wants a flush without a flush function'     if $flag{wants_flush} && !$table->{flush};
+        if !length $table->{name} || grep { !$table->{$_} } qw(create event destroy),
+        $flag{is_raw} ? () : 'message';
+    return 'wants a flush without a flush function'    if $flag{wants_flush} && !$table->{flush};
     return 'wants raw input without an input function' if $flag{is_raw}      && !$table->{input};
     return undef;
 }

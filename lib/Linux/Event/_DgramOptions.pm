@@ -42,7 +42,7 @@ my %ADDRESSING = (
 
 # For each constructor, the key that picks a source, and the other keys that suit it.
 my %SOURCES = (
-    new     => [[fh => qw(owns_socket bind_device)], [unix => @PATH], [host => qw(port bind_device)]],
+    new     => [[fh   => qw(owns_socket bind_device)], [unix => @PATH], [host => qw(port bind_device)]],
     connect => [[unix => 'local_unix', @PATH], [host => qw(port local_host local_port bind_device)]],
 );
 
@@ -54,7 +54,8 @@ sub request ($class, $constructor, $options) {
     my %policy = (%DEFAULTS, ($of_class{$class} //= class_options($class, datagram_options => \%POLICY))->%*);
     $policy{$_} = $options->{$_} for grep { exists $options->{$_} } keys %POLICY;
     my %place = _place($constructor, $options);
-    $place{fd} = descriptor_of(delete $place{fh}) // refuse('fh must be a datagram socket') if exists $place{fh};
+    $place{fd} = descriptor_of(delete $place{fh}) // refuse('fh must be a datagram socket')
+        if exists $place{fh};
 
     if (defined $place{unix} || _is_unix_socket($options->{fh})) {
         my @unsuited = grep { exists $options->{$_} || $policy{$_} } sort @IP_FLAGS, 'v6only';
@@ -68,13 +69,14 @@ sub request ($class, $constructor, $options) {
 
 sub _place ($constructor, $options) {
     my %given = $options->%{ grep { exists $options->{$_} } keys %ADDRESSING };
-    my ($suited) = grep { exists $given{ $_->[0] } || ($_->[0] eq 'host' && exists $given{port}) } $SOURCES{$constructor}->@*;
+    my ($suited) = grep { exists $given{ $_->[0] } || ($_->[0] eq 'host' && exists $given{port}) }
+        $SOURCES{$constructor}->@*;
     refuse('exactly one socket source is required') if !$suited;
 
     my @keys  = $suited->[1] eq 'local_unix' && !defined $given{local_unix} ? qw(unix local_unix) : @$suited;
     my %place = map { $_ => delete $given{$_} } grep { exists $given{$_} } @keys;
     refuse("options not valid with $keys[0]: " . join ', ', sort keys %given) if %given;
-    check_host_and_port(\%place)                                               if $keys[0] eq 'host';
+    check_host_and_port(\%place)                                              if $keys[0] eq 'host';
     return %place;
 }
 

@@ -78,9 +78,10 @@ sub _carry_out ($loop, $request) {
         my $forked = eval { Linux::Event::Loop::fork($loop, $request->%{@LISTS}) };
         ($forked, $@ || "fork failed: $!\n");
     };
-    my ($callback, @arguments) = !defined $pid ? (on_error => $failure) : $pid ? (on_parent => $pid) : 'on_child';
+    my ($callback, @arguments) =
+        !defined $pid ? (on_error => $failure) : $pid ? (on_parent => $pid) : 'on_child';
     die $failure if !defined $pid && !$request->{on_error};
-    return $request->{$callback} && $request->{$callback}->(@arguments);
+    return $request->{$callback}  && $request->{$callback}->(@arguments);
 }
 
 1;

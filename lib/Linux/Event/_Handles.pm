@@ -4,7 +4,7 @@ package Linux::Event::_Handles;
 
 use v5.36;
 
-use Exporter qw(import);
+use Exporter   qw(import);
 use IO::Handle ();
 
 use Linux::Event::_Native  qw(call);

@@ -18,9 +18,9 @@ my %TYPE = (
     tty      => ['IO::TTY',            'fd', @BYTE_STREAM_KEYS],
     stream   => ['IO::Sock::Stream',   'fd', @BYTE_STREAM_KEYS, qw(local peer transport)],
     listener => ['IO::Sock::Listener', qw(fd host port path family accepted paused)],
-    dgram    => ['IO::Sock::Dgram',    qw(fd local peer pending_bytes pending_datagrams connected read_paused)],
-    timer    => ['Kernel::Timer',      qw(deadline interval expirations)],
-    signal   => ['Kernel::Signal',     qw(signals)],
+    dgram    => ['IO::Sock::Dgram', qw(fd local peer pending_bytes pending_datagrams connected read_paused)],
+    timer    => ['Kernel::Timer',   qw(deadline interval expirations)],
+    signal   => ['Kernel::Signal',  qw(signals)],
     event    => ['Kernel::Event'],
     inotify  => ['Kernel::Inotify', qw(fd watches)],
     process  => ['Kernel::Process', qw(pid pending_stdin_bytes)],
@@ -36,8 +36,9 @@ sub has ($loop, $object) {
 }
 
 sub inspect ($loop, $object) {
-    my $type   = is_native($object) && call($object, 'resource.kind');
-    my %report = (type => $type || 'unknown', class => scalar blessed($object), registered => has($loop, $object));
+    my $type = is_native($object) && call($object, 'resource.kind');
+    my %report =
+        (type => $type || 'unknown', class => scalar blessed($object), registered => has($loop, $object));
     return \%report if !$report{registered};
 
     my ($class, @keys) = $TYPE{$type}->@*;
@@ -52,7 +53,10 @@ sub why_alive ($loop) {
     my $pending = call($loop, 'loop.pending_deferred');
     return [
         (map { +{ inspect($loop, $_)->%*, object => $_ } } call($loop, 'loop.objects')->@*),
-        (map { +{ type => 'registration', registered => 1, fd => $_ } } call($loop, 'loop.registrations')->@*),
+        (
+            map { +{ type => 'registration', registered => 1, fd => $_ } }
+                call($loop, 'loop.registrations')->@*
+        ),
         $pending ? { type => 'deferred', pending => $pending } : (),
     ];
 }
@@ -69,7 +73,8 @@ sub pressure ($loop) {
     return {
         registrations => _usage($held->@{qw(registered_fds registry_capacity)}),
         timers        => _usage($held->@{qw(active_timers timer_heap_capacity)}),
-        event_batch   => { capacity => $capacity, maximum => $maximum, utilization => $maximum && $maximum / $capacity },
+        event_batch   =>
+            { capacity => $capacity, maximum => $maximum, utilization => $maximum && $maximum / $capacity },
     };
 }
 

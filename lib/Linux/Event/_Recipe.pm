@@ -39,7 +39,10 @@ sub new ($package, $given) {
 sub warn_if_plain ($self) {
     my $name = $self->{class}{name};
     return if $self->{tls} || !($self->{class}{tls} || $name->can('tls_defaults'));
-    return warn Linux::Event::_Refusal::message("$name is set up for TLS, but the recipe has no tls key, so its connections are plain", undef, 0);
+    return
+        warn Linux::Event::_Refusal::message(
+        "$name is set up for TLS, but the recipe has no tls key, so its connections are plain",
+        undef, 0);
 }
 
 # What lets XS make each Stream by itself, or undef if some Perl code has to see it first.
@@ -58,8 +61,8 @@ sub template ($self, $loop) {
 
 # Makes and attaches the Stream through its class's `new`. After an exception the connection is closed.
 sub accept_connection ($self, $listener) {
-    my ($fd, $peer) = call($listener, 'listener.take_arrival')->@*;
-    my ($loop, $fh) = (call($listener, 'listener.loop'), open_socket($fd, '&='));
+    my ($fd,   $peer) = call($listener, 'listener.take_arrival')->@*;
+    my ($loop, $fh)   = (call($listener, 'listener.loop'), open_socket($fd, '&='));
     my $stream;
     local $@ = undef;
     return if eval {
@@ -72,7 +75,8 @@ sub accept_connection ($self, $listener) {
             _accepted => 1,
             _retuned  => $self->{class},
         );
-        die "$self->{class}{name}->new did not return a Stream\n" if !(is_native($stream) && $stream->isa($STREAM));
+        die "$self->{class}{name}->new did not return a Stream\n"
+            if !(is_native($stream) && $stream->isa($STREAM));
         $loop->add($stream) if !call($stream, 'stream.is_closed') && !call($loop, 'loop.has', $stream);
         call($listener, 'listener.enrol', $stream);
         1;
@@ -84,7 +88,8 @@ sub accept_connection ($self, $listener) {
 }
 
 sub _class_name ($, $name) {
-    return "$name" if !ref $name && length $name && Linux::Event::_StreamClass::kind_of($name) eq 'stream-socket';
+    return "$name"
+        if !ref $name && length $name && Linux::Event::_StreamClass::kind_of($name) eq 'stream-socket';
     refuse("stream class must name $STREAM or a loaded subclass of it");
 }
 

@@ -22,7 +22,7 @@ sub message ($reason, $method, $is_bare) {
     while (my @frame = caller $depth++) {
         ($file, $line) = @frame[1, 2];
         $method = $1 if $depth > 1 && $frame[3] =~ /::([a-z]\w*)\z/;
-        last         if $frame[0]               !~ $OURS;
+        last if $frame[0] !~ $OURS;
     }
     return ($is_bare || !defined $method ? '' : "$method(): ") . "$reason at $file line $line.\n";
 }

@@ -62,7 +62,11 @@ sub new_value ($rules, $name, @value) {
 }
 
 sub hook_error ($message) {
-    return Linux::Event::Error->new(type => 'socket_configuration', operation => 'configure_socket', message => $message);
+    return Linux::Event::Error->new(
+        type      => 'socket_configuration',
+        operation => 'configure_socket',
+        message   => $message
+    );
 }
 
 sub _device ($name, $value) {

@@ -50,8 +50,11 @@ sub merged ($class, $options) {
 # The contract has these refusals begin with the name of the class.
 sub _class_values ($class) {
     local $@ = undef;
-    my $values = eval { _check_watermarks({ %DEFAULTS, class_options($class, process_options => \%TUNING)->%* }) };
-    return $values // die ref $@ ? $@ : $@ =~ s/\A\w+\(\): (?:\Q$class\E process_options\(\) )?/$class process_options(): /r;
+    my $values =
+        eval { _check_watermarks({ %DEFAULTS, class_options($class, process_options => \%TUNING)->%* }) };
+    return $values // die ref $@
+        ? $@
+        : $@ =~ s/\A\w+\(\): (?:\Q$class\E process_options\(\) )?/$class process_options(): /r;
 }
 
 sub _check_watermarks ($values) {

@@ -29,7 +29,7 @@ sub report ($loop, $seconds, $object, $name, $code, $table) {
 
     # Where a sub of ours stands in front of the program's, the program wants to hear of its own.
     my $setup = ref $table eq 'ARRAY' && ref $table->[0] eq 'HASH' ? $table->[0] : {};
-    $name = $setup->{slowest} // $name;
+    $name = $setup->{slowest}          // $name;
     $code = $setup->{callbacks}{$name} // $code;
 
     my %report = (seconds => $seconds, object => $object, callback => $name, _locate($code));
@@ -40,8 +40,8 @@ sub report ($loop, $seconds, $object, $name, $code, $table) {
 sub _locate ($code) {
     local ($@, $!) = ('', 0);
     require B;
-    my $sub = B::svref_2object($code);
-    my $op  = $sub->XSUB ? undef : $sub->ROOT;
+    my $sub       = B::svref_2object($code);
+    my $op        = $sub->XSUB  ? undef                 : $sub->ROOT;
     my $statement = $op && $$op ? _first_statement($op) : undef;
     return (
         sub  => Sub::Util::subname($code),
@@ -53,7 +53,8 @@ sub _locate ($code) {
 # A signature is compiled to statements too, which are not the program's.
 sub _first_statement ($op) {
     return $op if $op->isa('B::COP') && $op->name ne 'null';
-    return undef if !($op->flags & B::OPf_KIDS()) || ($op->name eq 'null' && B::ppname($op->targ) eq 'pp_argcheck');
+    return undef
+        if !($op->flags & B::OPf_KIDS()) || ($op->name eq 'null' && B::ppname($op->targ) eq 'pp_argcheck');
     for (my $child = $op->first; $$child; $child = $child->sibling) {
         return _first_statement($child) // next;
     }

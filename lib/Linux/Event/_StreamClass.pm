@@ -41,7 +41,8 @@ sub of ($, $name) {
 }
 
 sub kind_of ($name) {
-    my ($base) = grep { UNIVERSAL::isa($name, $_) } sort keys %KIND_OF_BASE;    ## no critic (ProhibitUniversalIsa)
+    my ($base) =
+        grep { UNIVERSAL::isa($name, $_) } sort keys %KIND_OF_BASE;    ## no critic (ProhibitUniversalIsa)
     return $base ? $KIND_OF_BASE{$base} : 'other';
 }
 
@@ -53,7 +54,11 @@ sub retuned ($self, $tuning) {
 
 # The callback that input goes to, or undef for a native consumer.
 sub input_callback ($self, $batch_size = $self->{tuning}{message_batch_size}) {
-    return $self->{consumer} ? undef : !$self->{framer} ? 'on_data' : $batch_size ? 'on_messages' : 'on_message';
+    return
+          $self->{consumer} ? undef
+        : !$self->{framer}  ? 'on_data'
+        : $batch_size       ? 'on_messages'
+        :                     'on_message';
 }
 
 # Why an object with these constructor callbacks could not take input, or undef.
@@ -85,8 +90,10 @@ sub callback_table ($self, $given, $had_consumer = 0) {
     return table(
         { class => $self, given => $given, callbacks => \%callbacks, had_consumer => $had_consumer },
         %callbacks,
-        $had_consumer                 ? Linux::Event::_Consumer::callbacks($self->{consumer})                    : (),
-        $callbacks{configure_socket} ? (configure_socket => \&Linux::Event::IO::Sock::Stream::_configure_attempt) : (),
+        $had_consumer ? Linux::Event::_Consumer::callbacks($self->{consumer}) : (),
+        $callbacks{configure_socket}
+        ? (configure_socket => \&Linux::Event::IO::Sock::Stream::_configure_attempt)
+        : (),
     );
 }
 
@@ -119,8 +126,11 @@ sub _examine ($name) {
 
 sub _with_policy ($self) {
     Linux::Event::_Consumer::check_class($self) if $self->{consumer};
-    $self->{policy} =
-        create('Linux::Event::_Opaque', scalar => 'stream_setup.policy', { $self->%{qw(tuning framer socket_options)} });
+    $self->{policy} = create(
+        'Linux::Event::_Opaque',
+        scalar => 'stream_setup.policy',
+        { $self->%{qw(tuning framer socket_options)} }
+    );
     return $self;
 }
 

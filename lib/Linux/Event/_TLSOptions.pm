@@ -35,7 +35,8 @@ sub client ($keys) {
 
 sub server ($keys) {
     refuse("missing $_") for grep { !defined $keys->{$_} } qw(cert_file key_file);
-    refuse('verify_client requires client_ca_file') if $keys->{verify_client} && !defined $keys->{client_ca_file};
+    refuse('verify_client requires client_ca_file')
+        if $keys->{verify_client} && !defined $keys->{client_ca_file};
     return _with_defaults($keys, \%SERVER);
 }
 
@@ -73,9 +74,11 @@ sub _alpn ($name, $protocols) {
 sub _names ($name, $given) {
     my %checked;
     for my $host (sort keys hash_reference($name, $given)->%*) {
-        refuse("$name names must be host names, which may begin with *.") if $host !~ /\A(?:\*\.)?[!-)+-~]+\z/;
+        refuse("$name names must be host names, which may begin with *.")
+            if $host !~ /\A(?:\*\.)?[!-)+-~]+\z/;
         my $files = $checked{$host} = hash_of(\%KEY_PAIR)->("$name $host", $given->{$host});
-        refuse("$name $host requires cert_file and key_file") if grep { !defined $files->{$_} } keys %KEY_PAIR;
+        refuse("$name $host requires cert_file and key_file")
+            if grep { !defined $files->{$_} } keys %KEY_PAIR;
     }
     return \%checked;
 }

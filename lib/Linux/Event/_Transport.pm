@@ -41,7 +41,8 @@ sub for_upgrade ($keys) {
 }
 
 sub complaint ($transport) {
-    return $transport && call($transport, 'tls.is_bound') ? 'the TLS transport is already bound to a Stream' : undef;
+    return $transport
+        && call($transport, 'tls.is_bound') ? 'the TLS transport is already bound to a Stream' : undef;
 }
 
 sub install ($stream, $transport, $is_upgrade) {

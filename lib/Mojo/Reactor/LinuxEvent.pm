@@ -17,7 +17,9 @@ use constant { NATIVE => 0, CALLBACK => 1, KIND => 2, SECONDS => 3 };
 
 # Mojo::IOLoop picks its reactor as it loads.
 if    (!$INC{'Mojo/IOLoop.pm'}) { $ENV{MOJO_REACTOR} ||= __PACKAGE__ }
-elsif (!$ENV{MOJO_REACTOR})     { warn 'Mojo::IOLoop already has a reactor: load ' . __PACKAGE__ . " before it\n" }
+elsif (!$ENV{MOJO_REACTOR}) {
+    warn 'Mojo::IOLoop already has a reactor: load ' . __PACKAGE__ . " before it\n";
+}
 
 sub new ($class, @attributes) {
     my $self = $class->SUPER::new(@attributes);
@@ -40,7 +42,7 @@ sub io ($self, $handle, $callback) {
         if ($readable) {
             eval { $self->$callback(0); 1 } or $self->emit(error => "I/O watcher failed: $@");
         }
-        my $watcher = $writable && $self->{io}{$fd} or return;
+        my $watcher = $writable && $self->{io}{$fd}  or return;
         eval { $watcher->[CALLBACK]->($self, 1); 1 } or $self->emit(error => "I/O watcher failed: $@");
     };
 

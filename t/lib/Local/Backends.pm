@@ -76,9 +76,12 @@ my @BACKENDS = (
     'Future::IO' => {
         timer  => sub ($delay, $code) { cancelling(Future::IO->sleep($delay)->on_done($code)) },
         reader =>
-            sub ($fh, $code) { cancelling(Future::IO::Impl::LinuxEvent->ready_for_read($fh)->on_done($code)) },
+            sub ($fh, $code) { cancelling(Future::IO::Impl::LinuxEvent->ready_for_read($fh)->on_done($code)) }
+        ,
         child => sub ($pid, $code) {
-            my $future = Future::IO->waitpid($pid)->on_done(sub ($status) { $code->($pid, $status) });
+            my $future = Future::IO->waitpid($pid)->on_done(sub ($status) {
+                $code->($pid, $status);
+            });
             return cancelling($future->on_fail(sub (@) { $code->($pid, -1) }));
         },
         wait => sub ($start) {

@@ -21,7 +21,11 @@ sub authority ($name) { self_signed($name) }
 
 sub self_signed ($name, @extensions) {
     my $files = _new_files();
-    _openssl(qw(req -x509 -days 2), @NEW_KEY, _outputs($files), -subj => "/CN=$name", map { (-addext => $_) } @extensions);
+    _openssl(
+        qw(req -x509 -days 2), @NEW_KEY, _outputs($files),
+        -subj => "/CN=$name",
+        map { (-addext => $_) } @extensions
+    );
     return $files;
 }
 

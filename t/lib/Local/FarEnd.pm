@@ -136,6 +136,7 @@ sub clog ($self, $pending = 5000) {
 
 # Takes turns until the kernel, which frees room for a while by itself, accepts no more of the queue.
 sub await_stall ($self) {
+
     # A terminal may gain room without waking epoll, so progress is the test, and not writability.
     return $self->turn_until(sub {
         my $pending = $self->{object}->pending_bytes;

@@ -15,12 +15,12 @@ our @EXPORT_OK = qw(await has_exited perl_child);
 sub perl_child ($loop, $source, %options) {
     %options = (stdout => 'pipe', %options);
     my %callbacks = (
-        on_exit  => sub ($self)         { push $self->{log}->@*, 'exit' },
+        on_exit  => sub ($self) { push $self->{log}->@*, 'exit' },
         on_error => sub ($self, $error) { push $self->{log}->@*, $error->type . '/' . $error->operation },
     );
     for my $name (grep { ($options{"std$_"} // '') eq 'pipe' } qw(out err)) {
         $callbacks{"on_std$name"}       = sub ($self, $bytes) { $self->{$name} .= $bytes };
-        $callbacks{"on_std${name}_eof"} = sub ($self)         { push $self->{log}->@*, "${name}_eof" };
+        $callbacks{"on_std${name}_eof"} = sub ($self) { push $self->{log}->@*, "${name}_eof" };
     }
     my @command = ($^X, '-e', "alarm 120; \$| = 1; $source", '--', (delete $options{arguments} // [])->@*);
     return Linux::Event::Kernel::Process->spawn(loop => $loop, command => \@command, %callbacks, %options);
@@ -33,10 +33,13 @@ sub await ($loop, $process) {
 
 # Waits, with no turn of its Loop, until the process is a zombie or is gone.
 sub has_exited ($pid) {
-    return wait_for(Linux::Event::Loop->new, sub {
-        open my $stat, '<', "/proc/$pid/stat" or return 1;
-        return (readline($stat) // ') Z ') =~ /\) Z /;
-    });
+    return wait_for(
+        Linux::Event::Loop->new,
+        sub {
+            open my $stat, '<', "/proc/$pid/stat" or return 1;
+            return (readline($stat) // ') Z ') =~ /\) Z /;
+        }
+    );
 }
 
 1;

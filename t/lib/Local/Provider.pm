@@ -26,9 +26,11 @@ my %FLAG = (paused => 1, flush => 2, raw => 4, unknown => 8);
         include_dirs         => [dirname($INC{'Linux/Event/Loop.pm'}) . '/include'],
         extra_compiler_flags => '-O0',
     );
-    my $library = DynaLoader::dl_load_file($builder->link(objects => $object, lib_file => "$directory/provider.so"))
+    my $library =
+        DynaLoader::dl_load_file($builder->link(objects => $object, lib_file => "$directory/provider.so"))
         // die DynaLoader::dl_error();
-    DynaLoader::dl_install_xsub('Local::Provider::_boot', DynaLoader::dl_find_symbol($library, 'boot_provider'))->();
+    DynaLoader::dl_install_xsub('Local::Provider::_boot',
+        DynaLoader::dl_find_symbol($library, 'boot_provider'))->();
 }
 
 # An object's `data` holds subs that run inside these calls, and whose results replace the usual ones.
@@ -38,12 +40,21 @@ sub _scripted ($self, $call, $usual, @arguments) {
 }
 
 my %METHODS = (
-    host      => sub ($self, $function, $id = $self->{id}) { host($id, $function) },
-    c_create  => sub ($self, $id)    { $self->note('create'); $self->{id} = $id; _scripted($self, create => [1]) },
-    c_message => sub ($self, $frame) { $self->note(message => $$frame); _scripted($self, message => [0], $frame) },
-    c_input   => sub ($self, $bytes) { $self->note(input   => $bytes);  _scripted($self, input   => [0, length $bytes], $bytes) },
-    c_flush   => sub ($self)         { $self->note('flush'); _scripted($self, flush => [0]) },
-    c_event   => sub ($self, $code, @rest) { $self->note(event => $code); $self->{why} = \@rest; _scripted($self, event => []) },
+    host     => sub ($self, $function, $id = $self->{id}) { host($id, $function) },
+    c_create =>
+        sub ($self, $id) { $self->note('create'); $self->{id} = $id; _scripted($self, create => [1]) },
+    c_message =>
+        sub ($self, $frame) { $self->note(message => $$frame); _scripted($self, message => [0], $frame) },
+    c_input => sub ($self, $bytes) {
+        $self->note(input => $bytes);
+        _scripted($self, input => [0, length $bytes], $bytes);
+    },
+    c_flush => sub ($self) { $self->note('flush'); _scripted($self, flush => [0]) },
+    c_event => sub ($self, $code, @rest) {
+        $self->note(event => $code);
+        $self->{why} = \@rest;
+        _scripted($self, event => []);
+    },
     map { $_ => undef } qw(on_data on_message on_messages),
 );
 
@@ -58,7 +69,12 @@ sub consumer_class (%spec) {
         framer => $bits & $FLAG{raw} ? undef : ['Line'],
         %spec, methods => { %METHODS, ($spec{methods} // {})->%* },
     );
-    my %definition = (provider => $table, abi_version => $spec{declared} // 1, operations_address => unpack 'Q', pack 'p', $$table);
+    my %definition = (
+        provider           => $table,
+        abi_version        => $spec{declared} // 1,
+        operations_address => unpack 'Q',
+        pack 'p', $$table
+    );
     Linux::Event::Framer->declare_native_consumer($class, \%definition);
     return $class;
 }

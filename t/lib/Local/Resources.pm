@@ -41,7 +41,7 @@ my @ROWS  = (
         title  => 'TTY',
         class  => 'IO::TTY',
         answer => 'on_data',
-        poke   => \&_write,     # a new terminal echoes
+        poke   => \&_write,                        # a new terminal echoes
         make   => sub ($class, $log, %options) {
             open my $master, '+<', '/dev/ptmx' or die "/dev/ptmx: $!";
             return ($class->new(fh => $master, $log->(@BYTES), %options), $master);
@@ -103,7 +103,8 @@ my @ROWS  = (
         left   => 'cancelled',
         answer => 'on_signal',
         poke   => sub ($signal, $) { kill $signal->signals->[0], $$ },
-        make   => sub ($class, $log, %options) { $class->new(signals => 'USR1', $log->('on_signal'), %options) },
+        make   =>
+            sub ($class, $log, %options) { $class->new(signals => 'USR1', $log->('on_signal'), %options) },
     },
     {
         type   => 'event',
@@ -132,7 +133,7 @@ my @ROWS  = (
         end    => [signal => 'KILL'],
         answer => 'on_stdout',
         poke   => sub ($process, $) { $process->write_stdin('x') },
-        make   => sub ($class, $log, %options) {
+        make   => sub ($class,   $log, %options) {
             my @callbacks = $log->(qw(on_stdout on_stdout_eof on_error on_exit));
             return $class->spawn(command => ['cat'], stdin => 'pipe', stdout => 'pipe', @callbacks, %options);
         },
@@ -162,7 +163,10 @@ sub each_resource ($promise, $code) {
 sub probe ($row, %options) {
     my @calls;
     my $log = sub (@names) {
-        map { my $name = $_; ($name => sub (@) { push @calls, $name }) } @names;
+        map {
+            my $name = $_;
+            ($name => sub (@) { push @calls, $name })
+        } @names;
     };
     my ($object, $beside) = $row->{make}->($row->{class}, $log, %options);
     return { row => $row, object => $object, beside => $beside, calls => \@calls };
@@ -172,7 +176,9 @@ sub probe ($row, %options) {
 sub answers ($loop, $probe) {
     my ($row, $calls) = $probe->@{qw(row calls)};
     $row->{poke}->($probe->@{qw(object beside)});
-    wait_for $loop, sub { grep { $_ eq $row->{answer} } @$calls };
+    wait_for $loop, sub {
+        grep { $_ eq $row->{answer} } @$calls;
+    };
     return join ' ', splice @$calls;
 }
 

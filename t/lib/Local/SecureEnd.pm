@@ -8,7 +8,7 @@ use parent 'Local::FarEnd';
 
 use IO::Select ();
 use Linux::Event::IO::Sock::Stream;
-use Linux::Event::TLS ();
+use Linux::Event::TLS   ();
 use Local::Certificates qw(self_signed);
 use Local::Test         qw(reset_connection wait_for);
 use Scalar::Util        qw(weaken);
@@ -16,21 +16,32 @@ use Scalar::Util        qw(weaken);
 sub _identity () { state $identity = self_signed('far.test') }
 
 sub new ($class, $near, $far) {
-    my $self = $class->SUPER::new(near => { fh => $near }, in => $far, out => $far, own_loop => Linux::Event::Loop->new);
+    my $self = $class->SUPER::new(
+        near     => { fh => $near },
+        in       => $far,
+        out      => $far,
+        own_loop => Linux::Event::Loop->new
+    );
     weaken(my $weak = $self);
     $self->{stream} = Linux::Event::IO::Sock::Stream->new(
         loop      => $self->{own_loop},
         fh        => $far,
-        transport => Linux::Event::TLS->server(_identity()->%*, handshake_timeout => 0, shutdown_timeout => 0),
-        on_data   => sub ($, $bytes) { $weak->{received} .= $bytes },
-        on_eof    => sub ($)         { $weak->{eof} = 1 },
-        on_close  => sub ($)         { $weak->{eof} = 1 },
+        transport =>
+            Linux::Event::TLS->server(_identity()->%*, handshake_timeout => 0, shutdown_timeout => 0),
+        on_data  => sub ($, $bytes) { $weak->{received} .= $bytes },
+        on_eof   => sub ($) { $weak->{eof} = 1 },
+        on_close => sub ($) { $weak->{eof} = 1 },
     )->pause_read;
     return $self;
 }
 
 sub near_options ($self) {
-    my @keys = (server_name => 'far.test', ca_file => _identity()->{cert_file}, handshake_timeout => 0, shutdown_timeout => 0);
+    my @keys = (
+        server_name       => 'far.test',
+        ca_file           => _identity()->{cert_file},
+        handshake_timeout => 0,
+        shutdown_timeout  => 0
+    );
     return ($self->SUPER::near_options, transport => Linux::Event::TLS->client(@keys));
 }
 

@@ -18,7 +18,7 @@ sub subscribe ($loop, $signals, $callback = sub { }, %options) {
 sub mask_in ($status) {
     my ($hex) = $status =~ /^SigBlk:\s*([0-9a-f]+)$/m or die "no signal mask in: $status";
     my @bits  = reverse split //, unpack 'B*', pack 'H*', $hex;
-    return join ' ', grep { $bits[ $_ - 1 ] } 1 .. @bits;
+    return join ' ', grep { $bits[$_ - 1] } 1 .. @bits;
 }
 
 sub blocked_signals () {

@@ -42,6 +42,8 @@ pub fn write(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
 
 /// Writes to a pipe without raising `SIGPIPE`.
 pub fn write_to_pipe(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
+    #[cfg(feature = "faults")]
+    let parts = &super::faults::shorten(parts)[..];
     if !KERNEL_LACKS_NOSIGNAL.load(Relaxed) {
         // SAFETY: `IoSlice` has the layout of `iovec`.
         match call("pwritev2", || unsafe {

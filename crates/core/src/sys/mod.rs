@@ -3,6 +3,8 @@
 
 pub mod address;
 pub mod epoll;
+#[cfg(feature = "faults")]
+mod faults;
 pub mod fork;
 pub mod inotify;
 pub mod io;
@@ -54,6 +56,8 @@ impl fmt::Display for Errno {
 /// The seam that every system call passes through.
 #[inline]
 fn call_once<T: Into<Returned>>(_name: &'static str, call: impl FnOnce() -> T) -> Result<usize> {
+    #[cfg(feature = "faults")]
+    faults::strike(_name)?;
     usize::try_from(call().into().0).map_err(|_| Errno::last())
 }
 

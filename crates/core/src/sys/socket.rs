@@ -75,6 +75,8 @@ pub fn receive(fd: RawFd, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
 /// Sends on a connected socket, without raising `SIGPIPE`.
 #[inline(always)]
 pub fn send(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
+    #[cfg(feature = "faults")]
+    let parts = &super::faults::shorten(parts)[..];
     if let [bytes] = parts {
         // SAFETY: the kernel reads exactly the length given.
         return call("send", || unsafe {

@@ -18,7 +18,6 @@ pub(super) fn timer(request: &mut Request<'_>) -> Result<Value> {
         "interval" => seconds(timer.interval).into(),
         "expirations" => timer.expirations.into(),
         "loop" => timer.home.and_then(|home| request.core.loop_owner(home)).into(),
-        "abandon" => request.core.discard(request.handle).into(),
         _ => return request.unknown(),
     })
 }

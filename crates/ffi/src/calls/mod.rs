@@ -2,6 +2,9 @@
 //!
 //! Each family is a table from names to the core's methods. It converts values and decides nothing.
 
+// The tables turn a method's `()` into no value, as they do any other result.
+#![allow(clippy::unit_arg)]
+
 mod dgram;
 mod event_loop;
 mod inotify;

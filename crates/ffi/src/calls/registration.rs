@@ -46,17 +46,10 @@ fn watch_options(options: Argument<'_>) -> WatchOptions {
 }
 
 pub(super) fn io(request: &mut Request<'_>) -> Result<Value> {
-    let (events, io) = (request.argument(0), request.handle);
-    Ok(match request.name {
-        _ if io.kind() != Kind::Io => return wrong_class(),
-        "events" => {
-            if events.0.is_some() {
-                request.core.io_set_events(io, events.slice().unwrap_or(b"?"))?;
-            }
-            request.core.io_events(io).into()
-        }
-        _ => return request.unknown(),
-    })
+    match request.name {
+        "events" => Ok(request.core.io_events(request.handle).into()),
+        _ => request.unknown(),
+    }
 }
 
 pub(super) fn deferred(request: &mut Request<'_>) -> Result<Value> {

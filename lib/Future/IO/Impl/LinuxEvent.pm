@@ -49,7 +49,9 @@ sub waitpid ($, $pid) {
     croak 'pid must be a process id' if ($pid // '') !~ /\A[1-9][0-9]*\z/;
     my $future  = FUTURE->new;
     my $on_exit = sub ($, $status) {
-        $status < 0 ? $future->fail("waitpid: no status for process $pid\n", waitpid => $pid) : $future->done($status);
+        $status < 0
+            ? $future->fail("waitpid: no status for process $pid\n", waitpid => $pid)
+            : $future->done($status);
     };
     my $watcher = Linux::Event::_ChildWatcher->new(shared_loop(), $pid, $on_exit);
     return $future->on_ready(sub ($) { undef $watcher });

@@ -13,7 +13,8 @@ sub new ($class, @options) {
 }
 
 sub _complaint_about ($handle) {
-    return defined Linux::Event::_Handles::descriptor_of($handle) && -p $handle ? undef : 'is not a pipe or FIFO';
+    return defined Linux::Event::_Handles::descriptor_of($handle)
+        && -p $handle ? undef : 'is not a pipe or FIFO';
 }
 
 1;

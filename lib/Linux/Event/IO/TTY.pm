@@ -21,7 +21,8 @@ sub new ($class, @options) {
 sub owns_handles ($self) { Linux::Event::_Native::recall($self, 'owns_handles') ? 1 : 0 }
 
 sub _complaint_about ($handle) {
-    my $is_terminal = defined Linux::Event::_Handles::descriptor_of($handle) && -t $handle;  ## no critic (ProhibitInteractiveTest)
+    my $is_terminal = defined Linux::Event::_Handles::descriptor_of($handle)
+        && -t $handle;    ## no critic (ProhibitInteractiveTest)
     return $is_terminal ? undef : 'is not a TTY or PTY';
 }
 

@@ -8,7 +8,7 @@ use Linux::Event::_Handles qw(descriptor_of);
 use Linux::Event::_Native  qw(call call_runtime create forward hide_imports memo recall);
 use Linux::Event::_Options qw(boolean check check_class_method coderefs common_rules integer is_digits pairs);
 use Linux::Event::_Refusal qw(refuse);
-use Linux::Event::_Signals      ();
+use Linux::Event::_Signals ();
 use Linux::Event::_SpawnOptions ();
 
 our $VERSION = '0.200';
@@ -25,8 +25,8 @@ my %SPAWN_RULES = (common_rules(), coderefs(@CALLBACKS), Linux::Event::_SpawnOpt
 my %NEW_RULES   = (common_rules(), coderefs(@CALLBACKS), pid => integer(1), reap => \&boolean);
 
 forward(process => result => qw(core_dumped exit_code exited is_running is_terminal pending_stdin_bytes pid));
-forward(process  => result => qw(raw_status state term_signal timed_out));
-forward(process  => object => qw(close_stdin pause_output resume_output));
+forward(process => result => qw(raw_status state term_signal timed_out));
+forward(process => object => qw(close_stdin pause_output resume_output));
 forward(resource => result => 'loop');
 hide_imports();
 
@@ -47,7 +47,11 @@ sub new ($class, @options) {
     my ($options, $callbacks) = _check($class, \%NEW_RULES, @options);
     refuse("$_ is unavailable when observing an existing process")
         for grep { $NEEDS_PIPE{$_} && $callbacks->{$_} } @CALLBACKS;
-    my $self = create($class, hash => 'process.new', $options->{pid} // refuse('pid is required'), $options->{reap} // 1);
+    my $self = create(
+        $class,
+        hash => 'process.new',
+        $options->{pid} // refuse('pid is required'), $options->{reap} // 1
+    );
     return _start($self, $options, $callbacks);
 }
 
@@ -71,7 +75,8 @@ sub write_stdin ($self, $bytes = undef) {
 sub _attach_to_loop ($self, $loop) {
     my $handles = recall($self, 'handles') // [];
     for my $standard (grep { defined $handles->[$_] } keys @$handles) {
-        my $fd = descriptor_of($handles->[$standard]) // refuse("the handle for $STDIO[$standard] has been closed");
+        my $fd = descriptor_of($handles->[$standard])
+            // refuse("the handle for $STDIO[$standard] has been closed");
         call($self, 'process.redirect', $standard, $fd);
     }
     $self->SUPER::_attach_to_loop($loop);
@@ -81,19 +86,21 @@ sub _attach_to_loop ($self, $loop) {
 
 sub _check ($class, $rules, @options) {
     check_class_method($class);
-    my $given = pairs(@options);
+    my $given     = pairs(@options);
     my $callbacks = Linux::Event::_Resource::_find_callbacks($class, $given, @CALLBACKS);
     refuse('an on_exit callback is required') if !$callbacks->{on_exit} && !exists $given->{on_exit};
     return (check($rules, $given), $callbacks);
 }
 
 sub _start ($self, $options, $callbacks) {
-    Linux::Event::_Resource::_install($self, { on_error => \&Linux::Event::_Resource::_warn_of_error, %$callbacks });
+    Linux::Event::_Resource::_install($self,
+        { on_error => \&Linux::Event::_Resource::_warn_of_error, %$callbacks });
     return Linux::Event::_Resource::_start($self, $options);
 }
 
 sub _send ($self, $call, $signal) {
-    my $number = Linux::Event::_Signals::number($signal) // refuse('signal must be a positive integer or a signal name');
+    my $number = Linux::Event::_Signals::number($signal)
+        // refuse('signal must be a positive integer or a signal name');
     call($self, $call, $number > 2147483647 ? 2147483647 : $number);
     return $self;
 }

@@ -35,8 +35,10 @@ sub data ($self, @value) {
 
 sub _numbers ($, $signals) {
     return [
-        map { Linux::Event::_Signals::number($_) // refuse('each signal must be a positive integer or a signal name') }
-            ref $signals eq 'ARRAY' ? @$signals : $signals
+        map {
+            Linux::Event::_Signals::number($_)
+                // refuse('each signal must be a positive integer or a signal name')
+        } ref $signals eq 'ARRAY' ? @$signals : $signals
     ];
 }
 

@@ -10,9 +10,8 @@ use Linux::Event::_Native qw(forward hide_imports);
 
 our $VERSION = '0.200';
 
-# `new`, `reschedule`, `cancel` and `now` are XS.
+# `new`, `reschedule`, `cancel`, `abandon` and `now` are XS.
 forward(timer => result => qw(deadline expirations interval is_active is_terminal loop state));
-forward(timer => object => 'abandon');
 hide_imports();
 
 # What XS needs to know of a class. It asks once.

@@ -58,9 +58,10 @@ sub detach ($self) {
 
 sub _create ($class, $constructor, @options) {
     check_class_method($class);
-    my $options   = check(\%RULES, pairs(@options));
-    my $request   = Linux::Event::_DgramOptions::request($class, $constructor, $options);
-    my $callbacks = Linux::Event::_Resource::_find_callbacks($class, $options, @CALLBACKS, 'configure_socket');
+    my $options = check(\%RULES, pairs(@options));
+    my $request = Linux::Event::_DgramOptions::request($class, $constructor, $options);
+    my $callbacks =
+        Linux::Event::_Resource::_find_callbacks($class, $options, @CALLBACKS, 'configure_socket');
     refuse('an on_datagram callback is required') if !$callbacks->{on_datagram};
 
     my $hook = $callbacks->{configure_socket};

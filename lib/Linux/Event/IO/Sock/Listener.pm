@@ -8,7 +8,8 @@ use Socket qw(AF_UNIX);
 
 use Linux::Event::_Handles qw(descriptor_of handle_for pin);
 use Linux::Event::_Native  qw(call create forward hide_imports memo recall set_callbacks setup table);
-use Linux::Event::_Options qw(anything boolean check check_class_method coderefs common_rules integer optional pairs seconds text);
+use Linux::Event::_Options
+    qw(anything boolean check check_class_method coderefs common_rules integer optional pairs seconds text);
 use Linux::Event::_Recipe        ();
 use Linux::Event::_Refusal       qw(refuse);
 use Linux::Event::_SocketOptions qw(check_host_and_port choose_source device_rules path_rules);
@@ -101,8 +102,9 @@ sub _attach_to_loop ($self, $loop) {
 }
 
 sub _request ($options) {
-    my $source = choose_source($options, %SOURCES) // refuse('exactly one socket source is required: host and port, unix, or fh');
-    my %rest   = %$options;
+    my $source = choose_source($options, %SOURCES)
+        // refuse('exactly one socket source is required: host and port, unix, or fh');
+    my %rest    = %$options;
     my %request = (backlog => 4096, max_accept_per_tick => 256, $source eq 'tcp' ? (reuseaddr => 1) : ());
     $request{$_} = delete $rest{$_} for grep { exists $rest{$_} } keys %GENERAL, $SUITED{$source}->@*;
     refuse('options not valid for this socket source: ' . join ', ', sort keys %rest) if %rest;
@@ -136,8 +138,10 @@ sub _accept ($self) {
 }
 
 sub _announce ($self, $stream) {
-    my $setup     = setup($self);
-    my $complaint = Linux::Event::_Resource::_try($setup->{callbacks}{on_accept}, my @copies = ($self, $stream)) // return;
+    my $setup = setup($self);
+    my $complaint =
+        Linux::Event::_Resource::_try($setup->{callbacks}{on_accept}, my @copies = ($self, $stream))
+        // return;
     local $@ = undef;
     my @thrown_by_on_close = eval { call($stream, 'stream.close'); 1 } ? () : $@;
     _report($self, $setup, _error($self, callback => on_accept => $complaint));

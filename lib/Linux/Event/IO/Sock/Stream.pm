@@ -21,9 +21,13 @@ our $VERSION = '0.200';
 
 my %SOCKET_OPTIONS = stream_rules();
 my %RULES          = (Linux::Event::_Adoption::rules(), %SOCKET_OPTIONS, transport => \&anything);
-my %CONNECT_RULES  = (%RULES, Linux::Event::_ConnectOptions::rules(), tls => \&Linux::Event::_Options::hash_reference);
-my %NEW_RULES =
-    (%RULES, Linux::Event::_Adoption::handle_rules(), map { $_ => \&anything } qw(peer tls_role _accepted _retuned));
+my %CONNECT_RULES =
+    (%RULES, Linux::Event::_ConnectOptions::rules(), tls => \&Linux::Event::_Options::hash_reference);
+my %NEW_RULES = (
+    %RULES,
+    Linux::Event::_Adoption::handle_rules(),
+    map { $_ => \&anything } qw(peer tls_role _accepted _retuned)
+);
 
 hide_imports();
 
@@ -32,20 +36,24 @@ sub new ($name, @options) {
     my $options = check(\%NEW_RULES, pairs(@options));
     my ($fh, $peer, $retuned) = $options->@{qw(fh peer _retuned)};
     my $fd = descriptor_of($fh) // refuse('a Stream requires fh, an open socket');
-    refuse('a Stream does not accept read_fh or write_fh') if grep { defined $options->{$_} } qw(read_fh write_fh);
+    refuse('a Stream does not accept read_fh or write_fh')
+        if grep { defined $options->{$_} } qw(read_fh write_fh);
 
     # A peer may reset its connection before the Listener gets this far.
-    $options->{packed_peer} = $peer->sockaddr if $options->{_accepted} && $peer isa Linux::Event::Address;
+    $options->{packed_peer}  = $peer->sockaddr if $options->{_accepted} && $peer isa Linux::Event::Address;
     $options->{owns_handles} = 1;
     call_runtime('stream_setup.examine', { fd => $fd, peer => $options->{packed_peer} });
 
     my $class     = $retuned && $retuned->{name} eq $name ? $retuned : Linux::Event::_StreamClass->of($name);
     my $transport = Linux::Event::_Transport::for_adoption($class, $options);
-    return Linux::Event::_Adoption::adopt($class, $options, $fh, $fh, sub ($self) {
-        memo($self)->{peer} = $peer if defined $peer;
-        _configure_adopted($self, $class, $options);
-        Linux::Event::_Transport::install($self, $transport, 0) if $transport;
-    });
+    return Linux::Event::_Adoption::adopt(
+        $class, $options, $fh, $fh,
+        sub ($self) {
+            memo($self)->{peer} = $peer if defined $peer;
+            _configure_adopted($self, $class, $options);
+            Linux::Event::_Transport::install($self, $transport, 0) if $transport;
+        }
+    );
 }
 
 sub connect ($name, @options) {
@@ -66,9 +74,12 @@ sub connect ($name, @options) {
 
     my $self = create($name, stream => 'stream_setup.connect', \%request);
     $class->equip($self, $given);
-    return Linux::Event::_Adoption::finish($self, $class, $options, sub ($) {
-        Linux::Event::_Transport::install($self, $transport, 0) if $transport && !$request{veto};
-    });
+    return Linux::Event::_Adoption::finish(
+        $self, $class, $options,
+        sub ($) {
+            Linux::Event::_Transport::install($self, $transport, 0) if $transport && !$request{veto};
+        }
+    );
 }
 
 sub local ($self) { memo($self)->{local} //= call($self, 'stream.local') }
@@ -79,13 +90,14 @@ sub detach ($self) { Linux::Event::_ByteStream::detach($self)->{read_fh} }
 sub sendfile ($self, $file = undef, @options) {
     my $range = check({ offset => \&non_negative, length => \&non_negative }, pairs(@options));
     my $fd    = descriptor_of($file);
-    refuse('source must be an open, readable handle') if !defined $fd || (fcntl($file, F_GETFL, 0) & O_ACCMODE) == O_WRONLY;
+    refuse('source must be an open, readable handle')
+        if !defined $fd || (fcntl($file, F_GETFL, 0) & O_ACCMODE) == O_WRONLY;
     Linux::Event::_Native::flush_output($file) or refuse("cannot flush the source: $!");
     refuse('source must be a regular file') if !-f $file;
 
     my ($size, $offset) = (-s _ || 0, $range->{offset} // 0);
     my $length = $range->{length} // $size - $offset;
-    refuse('range extends beyond the source file')      if $offset > $size || $length > $size - $offset;
+    refuse('range extends beyond the source file') if $offset > $size || $length > $size - $offset;
     return call($self, 'stream.fail_for_closed_handle') if Linux::Event::_Native::has_lost_handle($self);
     return call($self, 'stream.sendfile', $fd, $offset, $length);
 }
@@ -105,7 +117,8 @@ sub peer_certificate ($self) { _ask_transport($self, 'peer_certificate') }
 
 for my $option (keys %SOCKET_OPTIONS) {
     *{ qualify_to_ref($option) } = set_subname $option, sub ($self, @value) {
-        return call($self, 'stream.option', $option, Linux::Event::_SocketOptions::new_value(\%SOCKET_OPTIONS, $option, @value));
+        return call($self, 'stream.option', $option,
+            Linux::Event::_SocketOptions::new_value(\%SOCKET_OPTIONS, $option, @value));
     };
 }
 
@@ -131,7 +144,7 @@ sub _configure_adopted ($self, $class, $options) {
 sub _configure_attempt ($self, $fd, $address) {
     my $hook      = setup($self)->{callbacks}{configure_socket};
     my $complaint = Linux::Event::_Resource::_try(sub () {
-        my $fh = open_socket($fd, '&');
+        my $fh      = open_socket($fd, '&');
         my $failure = Linux::Event::_Resource::_try($hook, $self, $fh, 'connect', $address);
         CORE::close $fh;
         die "$failure\n" if defined $failure;

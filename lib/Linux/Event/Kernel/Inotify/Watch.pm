@@ -46,7 +46,7 @@ sub CLONE_SKIP (@) { 1 }
 sub _prepare ($path, $given) {
     refuse('path must be a nonempty scalar') if ref $path || !length $path;
     refuse('path must not contain NUL')      if $path =~ /\0/;
-    utf8::encode($path)                      if utf8::is_utf8($path);    # as `open` would pass it
+    utf8::encode($path)                      if utf8::is_utf8($path);         # as `open` would pass it
     my $options = check(\%RULES, $given);
     my @names   = grep { $options->{$_} } @CALLBACKS;
     my %request = (
@@ -56,7 +56,8 @@ sub _prepare ($path, $given) {
         has_on_event => $options->{on_event} ? 1 : 0,
     );
     my $self = create(__PACKAGE__, hash => 'inotify_watch.new', \%request);
-    set_callbacks($self, table({ names => \@names, callbacks => { $options->%{@names} } }, on_record => \&_deliver));
+    set_callbacks($self,
+        table({ names => \@names, callbacks => { $options->%{@names} } }, on_record => \&_deliver));
     return $self;
 }
 

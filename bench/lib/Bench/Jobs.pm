@@ -1,0 +1,78 @@
+package Bench::Jobs;
+
+# Measures one job on one of Bench::Frameworks. Each returns a hash whose `cpu` is the seconds per operation.
+
+use v5.36;
+
+use Bench::Harness qw(cpu_seconds isolated start_server wall_seconds);
+use Exporter       qw(import);
+use IO::Socket::INET;
+use POSIX  qw(ceil);
+use Socket qw(IPPROTO_TCP MSG_WAITALL SOMAXCONN TCP_NODELAY);
+
+our @EXPORT_OK = qw(echo exchange latency lines timer_churn);
+
+my $MESSAGE   = 'x' x 63 . "\n";
+my $PIPELINED = 64;
+
+sub exchange ($message, @clients) {
+    syswrite $_, $message for @clients;
+    for my $client (@clients) {
+        recv $client, my $reply, length $message, MSG_WAITALL;
+        die "the server sent a wrong reply\n" if $reply ne $message;
+    }
+}
+
+# A server and its clients, after one exchange: until then it may still be setting up.
+sub _connected ($framework, $backend, $job, $count) {
+    my $server = start_server(sub ($ready) {
+        $framework->{select}->($backend);
+        my $listener = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => SOMAXCONN) or die "$@\n";
+        setsockopt $listener, IPPROTO_TCP, TCP_NODELAY, 1;
+        $ready->($listener->sockport);
+        my @sockets = map { scalar $listener->accept } 1 .. $count;
+        $_->blocking(0) for @sockets;
+        $framework->{$job}->(@sockets);
+    });
+    my @clients = map { $server->connect } 1 .. $count;
+    exchange($MESSAGE, @clients);
+    return ($server, @clients);
+}
+
+sub _served ($job, $per_write, $framework, $backend, $options) {
+    my ($server, @clients) = _connected($framework, $backend, $job, $options->{connections});
+    my $rounds  = ceil($options->{messages} / @clients / sqrt $per_write);
+    my $seconds = $server->cpu_seconds_during(sub { exchange($MESSAGE x $per_write, @clients) for 1 .. $rounds });
+    $server->stop;
+    return { cpu => $seconds / ($rounds * @clients * $per_write) };
+}
+
+sub echo  (@subject) { _served(echo  => 1,          @subject) }
+sub lines (@subject) { _served(lines => $PIPELINED, @subject) }
+
+# One message at a time, so that no reply waits behind another.
+sub latency ($framework, $backend, $options) {
+    my ($server, @clients) = _connected($framework, $backend, 'echo', $options->{connections});
+    my @seconds = sort { $a <=> $b }
+        map { my $client = $clients[$_ % @clients]; wall_seconds(sub { exchange($MESSAGE, $client) }) } 1 .. $options->{pings};
+    $server->stop;
+    return { map { ("p$_" => $seconds[$#seconds * $_ / 100]) } 50, 99 };
+}
+
+# Bounded by time, since some timer queues take a thousand times longer than others.
+sub timer_churn ($framework, $backend, $options) {
+    return isolated(sub {
+        $framework->{select}->($backend);
+        srand 1;
+        my @active = map { $framework->{timer}->(3600 + 3600 * $_ / $options->{active}) } reverse 1 .. $options->{active};
+        my @delays = map { 3600 + rand 3600 } 1 .. 200;
+        my ($seconds, $count) = (0, 0);
+        while ($seconds < $options->{seconds}) {
+            $seconds += cpu_seconds(sub { $framework->{churn}->(\@delays) });
+            $count   += @delays;
+        }
+        return { cpu => $seconds / $count };
+    });
+}
+
+1;
