@@ -12,7 +12,7 @@ sub compare ($name, $workload, $options) {
     my $framework = framework($name);
     my $median    = alternate(
         $options->{runs},
-        ours  => sub { $workload->($framework, 'LinuxEvent', $options)->{cpu} },
+        ours  => sub { $workload->($framework, 'LinuxEvent',        $options)->{cpu} },
         rival => sub { $workload->($framework, $framework->{rival}, $options)->{cpu} },
     );
     return {

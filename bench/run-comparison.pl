@@ -23,11 +23,20 @@ framework($_)->{lines} or die "$_ is not one of the libraries that this compares
 
 # A row for each library, with the job's figures in microseconds.
 sub measure ($job) {
-    my $median = alternate($options->{runs},
-        map { my $library = framework($_); ($_ => sub { $job->($library, $library->{rival}, $options) }) } @libraries);
+    my $median = alternate(
+        $options->{runs},
+        map {
+            my $library = framework($_);
+            ($_ => sub { $job->($library, $library->{rival}, $options) })
+        } @libraries
+    );
     return map {
         my $figures = $median->{$_};
-        +{ library => $_, (map { $_ => 1e6 * $figures->{$_} } keys %$figures), ratio => ratio($figures->{cpu}, $median->{ $libraries[0] }{cpu}) }
+        +{
+            library => $_,
+            (map { $_ => 1e6 * $figures->{$_} } keys %$figures),
+            ratio => ratio($figures->{cpu}, $median->{ $libraries[0] }{cpu})
+        }
     } @libraries;
 }
 
@@ -35,14 +44,15 @@ sub cpu_table ($title, $job) {
     return {
         title   => $title,
         rows    => [measure($job)],
-        columns => [[library => 'library'], [cpu => 'CPU us/op', '%.2f'], [ratio => "/ $libraries[0]", '%.2f']],
+        columns =>
+            [[library => 'library'], [cpu => 'CPU us/op', '%.2f'], [ratio => "/ $libraries[0]", '%.2f']],
     };
 }
 
 my @tables = (
-    cpu_table("echo: 64 bytes, $options->{connections} connections",  \&echo),
-    cpu_table('lines: 64 pipelined, a callback for each',             \&lines),
-    cpu_table("timers: make and cancel, beside $options->{active}", \&timer_churn),
+    cpu_table("echo: 64 bytes, $options->{connections} connections", \&echo),
+    cpu_table('lines: 64 pipelined, a callback for each',            \&lines),
+    cpu_table("timers: make and cancel, beside $options->{active}",  \&timer_churn),
 );
 my $latency = {
     title   => 'echo latency: one message at a time',
@@ -50,9 +60,13 @@ my $latency = {
     columns => [[library => 'library'], [p50 => 'p50 us', '%.1f'], [p99 => 'p99 us', '%.1f']],
 };
 report($options, @tables, $latency);
-write_chart($options->{chart},
-    map { ["$_->{title} (microseconds of CPU; shorter is better)", map { [$_->@{qw(library cpu)}] } $_->{rows}->@*] } @tables[0, 1])
-    if $options->{chart};
+write_chart(
+    $options->{chart},
+    map { [
+        "$_->{title} (microseconds of CPU; shorter is better)",
+        map { [$_->@{qw(library cpu)}] } $_->{rows}->@*
+    ] } @tables[0, 1]
+) if $options->{chart};
 
 __END__
 

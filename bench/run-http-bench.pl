@@ -16,15 +16,23 @@ package PerlParser {
     use Linux::Event::Framer 'Delimiter', "\r\n\r\n";
 
     sub socket_options ($class) { return (tcp_nodelay => 1) }
-    sub stream_tuning  ($class) { return (idle_timeout => 60, write_coalescing => 'turn', max_buffer => 16_384) }
-    sub on_eof         ($self)  { $self->end }
+
+    sub stream_tuning ($class) {
+        return (idle_timeout => 60, write_coalescing => 'turn', max_buffer => 16_384);
+    }
+    sub on_eof ($self) { $self->end }
 
     sub on_message ($self, $head) {
         my ($line, @fields) = split /\r\n/, $head;
         my ($method, $target) = $line =~ m{\A([\w!#-'*+.^`|~-]+) ([!-~]+) HTTP/1\.1\z} or return $self->close;
-        my @headers = map { /\A([\w!#-'*+.^`|~-]+):[ \t]*([\t -~\x80-\xff]*?)[ \t]*\z/ or return $self->close; ($1, $2) } @fields;
-        my %value   = map { lc } @headers;
-        return $self->close if !exists $value{host} || grep { exists $value{$_} } qw(content-length transfer-encoding);
+        my @headers = map {
+            /\A([\w!#-'*+.^`|~-]+):[ \t]*([\t -~\x80-\xff]*?)[ \t]*\z/
+                or return $self->close;
+            ($1, $2)
+        } @fields;
+        my %value = map { lc } @headers;
+        return $self->close
+            if !exists $value{host} || grep { exists $value{$_} } qw(content-length transfer-encoding);
         my $body = "$method $target, with " . @headers / 2 . " headers\n";
         $self->write("HTTP/1.1 200 OK\r\nContent-Length: " . length($body) . "\r\n\r\n$body");
         $self->end if ($value{connection} // '') =~ /\bclose\b/;
@@ -34,7 +42,14 @@ package PerlParser {
 sub serve_perl ($ready) {
     require Linux::Event::IO::Sock::Listener;
     my $loop = Linux::Event::Loop->new;
-    $ready->(Linux::Event::IO::Sock::Listener->new(loop => $loop, host => '127.0.0.1', port => 0, stream => { class => 'PerlParser' })->port);
+    $ready->(
+        Linux::Event::IO::Sock::Listener->new(
+            loop   => $loop,
+            host   => '127.0.0.1',
+            port   => 0,
+            stream => { class => 'PerlParser' }
+        )->port
+    );
     $loop->run;
 }
 
@@ -43,7 +58,12 @@ sub serve_mojolicious ($ready) {
     require Mojo::Server::Daemon;
     my $app = Mojolicious->new(mode => 'production');
     $app->routes->get('/' => sub ($controller) { $controller->render(text => "GET /, with 5 headers\n") });
-    my $daemon = Mojo::Server::Daemon->new(app => $app, listen => ['http://127.0.0.1'], silent => 1, max_requests => 1e9)->start;
+    my $daemon = Mojo::Server::Daemon->new(
+        app          => $app,
+        listen       => ['http://127.0.0.1'],
+        silent       => 1,
+        max_requests => 1e9
+    )->start;
     $ready->($daemon->ports->[0]);
     $daemon->ioloop->start;
 }
@@ -51,10 +71,15 @@ sub serve_mojolicious ($ready) {
 # The server's CPU seconds for one request.
 sub sample ($program) {
     my ($server, $output) = start_server($program);
-    my @headers = map { ('--header', $_) } 'User-Agent: wrk', 'Accept: text/html,*/*;q=0.8', 'Accept-Language: en', 'Cookie: id=0123456789';
-    my @load    = ('--threads', 1, '--connections', $options->{connections}, '--duration', $options->{seconds}, '--timeout', 60);
+    my @headers = map { ('--header', $_) } 'User-Agent: wrk', 'Accept: text/html,*/*;q=0.8',
+        'Accept-Language: en', 'Cookie: id=0123456789';
+    my @load = (
+        '--threads',  1,                   '--connections', $options->{connections},
+        '--duration', $options->{seconds}, '--timeout',     60
+    );
     my $seconds = $server->cpu_seconds_during(sub {
-        open my $wrk, '-|', 'wrk', @load, @headers, 'http://127.0.0.1:' . $server->port . '/' or die "wrk: $!\n";
+        open my $wrk, '-|', 'wrk', @load, @headers, 'http://127.0.0.1:' . $server->port . '/'
+            or die "wrk: $!\n";
         $output = join '', readline $wrk;
     });
     my ($requests) = $output =~ /(\d+) requests in/;
@@ -63,9 +88,20 @@ sub sample ($program) {
 }
 
 my @rust = ($^X, (map { "-I$_" } @INC), "$FindBin::Bin/../crates/perl-xs/examples/http/server.pl", $library);
-my %program = ('parsing in Rust' => \@rust, 'parsing in Perl' => \&serve_perl, 'Mojolicious daemon' => \&serve_mojolicious);
-my $median  = alternate($options->{runs}, map { my $program = $program{$_}; ($_ => sub { sample($program) }) } sort keys %program);
-my @rows    = map { +{ server => $_, cpu => 1e6 * $median->{$_}, ratio => ratio($median->@{ $_, 'parsing in Rust' }) } }
+my %program = (
+    'parsing in Rust'    => \@rust,
+    'parsing in Perl'    => \&serve_perl,
+    'Mojolicious daemon' => \&serve_mojolicious
+);
+my $median = alternate(
+    $options->{runs},
+    map {
+        my $program = $program{$_};
+        ($_ => sub { sample($program) })
+    } sort keys %program
+);
+my @rows =
+    map { +{ server => $_, cpu => 1e6 * $median->{$_}, ratio => ratio($median->@{ $_, 'parsing in Rust' }) } }
     sort { $median->{$a} <=> $median->{$b} } keys %program;
 my @columns = ([server => 'server'], [cpu => 'CPU us/request', '%.1f'], [ratio => '/ Rust', '%.2f']);
 report($options, { title => 'HTTP/1.1 with keep-alive, five headers', columns => \@columns, rows => \@rows });

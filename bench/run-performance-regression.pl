@@ -25,8 +25,12 @@ my @workloads = $options->{workloads}->@*;
 sub run ($build, $name, $count, @observer) {
     -d "$build/blib/arch" or die "$build has no blib: run `perl Makefile.PL && make` there\n";
     local $ENV{PERL_HASH_SEED} = 1;
-    my @perl = ($^X, map({ "-I$_" } "$build/blib/lib", "$build/blib/arch", "$FindBin::Bin/lib"), '-MBench::Workloads');
-    open my $child, '-|', @observer, @perl, '-e', 'Bench::Workloads::main(@ARGV)', $name, $count, 0 + !@observer
+    my @perl = (
+        $^X, map({ "-I$_" } "$build/blib/lib", "$build/blib/arch", "$FindBin::Bin/lib"),
+        '-MBench::Workloads'
+    );
+    open my $child, '-|', @observer, @perl, '-e', 'Bench::Workloads::main(@ARGV)', $name, $count,
+        0 + !@observer
         or die "cannot run @{[ $observer[0] // $^X ]}: $!\n";
     my @numbers = split ' ', readline($child) // '';
     close $child or die "the workload $name failed\n";
@@ -41,9 +45,9 @@ sub timed ($build, $name) {
 # The difference between a long run and a short one leaves start-up out.
 sub per_operation ($name, $pattern, @observer) {
     my ($short, $long) = map {
-        my $log = File::Temp->new;
+        my $log          = File::Temp->new;
         my ($operations) = run($options->{build}, $name, $_, map { s/LOG/$log/r } @observer);
-        my ($total) = join('', readline $log) =~ $pattern or die "$observer[0] gave no total\n";
+        my ($total)      = join('', readline $log) =~ $pattern or die "$observer[0] gave no total\n";
         [$operations, $total =~ tr/,//dr];
     } 128, 640;
     return ($long->[1] - $short->[1]) / ($long->[0] - $short->[0]);
@@ -52,8 +56,10 @@ sub per_operation ($name, $pattern, @observer) {
 sub read_figures ($path) {
     open my $file, '<', $path or die "$path: $!\n";
     my $stored = eval { $JSON->decode(join '', readline $file) };
-    die "$path is not a file of the regression gate\n" if ref $stored ne 'HASH' || ref $stored->{workloads} ne 'HASH';
-    die "$path has format version @{[ $stored->{version} // 'none' ]}, and this program reads $FORMAT_VERSION\n"
+    die "$path is not a file of the regression gate\n"
+        if ref $stored ne 'HASH' || ref $stored->{workloads} ne 'HASH';
+    die
+        "$path has format version @{[ $stored->{version} // 'none' ]}, and this program reads $FORMAT_VERSION\n"
         if ($stored->{version} // '') ne $FORMAT_VERSION;
     $stored->{workloads}{$_} or die "$path has no figures for $_\n" for @workloads;
     return $stored->{workloads};
@@ -77,26 +83,49 @@ sub check_budgets () {
     my $budgets = read_figures($options->{budgets});
     my @rows    = each_workload(sub ($name) {
         my %found = (
-            system_calls => per_operation($name, qr/^\s*(\d+) total$/m, qw(strace -f -c -U), 'calls,name', qw(-o LOG)),
-            allocations  => per_operation($name, qr/total heap usage: ([\d,]+) allocs/, qw(valgrind --log-file=LOG --undef-value-errors=no)),
+            system_calls =>
+                per_operation($name, qr/^\s*(\d+) total$/m, qw(strace -f -c -U), 'calls,name', qw(-o LOG)),
+            allocations => per_operation(
+                $name,
+                qr/total heap usage: ([\d,]+) allocs/,
+                qw(valgrind --log-file=LOG --undef-value-errors=no)
+            ),
         );
         return map {
             my $budget = $budgets->{$name}{$_} // die "$options->{budgets} has no $_ for $name\n";
-            +{ workload => $name, count => $_, found => $found{$_}, budget => $budget, verdict => $found{$_} > $budget ? 'OVER' : 'ok' };
+            +{
+                workload => $name,
+                count    => $_,
+                found    => $found{$_},
+                budget   => $budget,
+                verdict  => $found{$_} > $budget ? 'OVER' : 'ok'
+            };
         } sort keys %found;
     });
-    my @columns = ([workload => 'workload'], [count => 'per operation'], [found => 'found', '%.2f'], [budget => 'budget', '%.2f'], [verdict => '']);
+    my @columns = (
+        [workload => 'workload'],
+        [count    => 'per operation'],
+        [found    => 'found',  '%.2f'],
+        [budget   => 'budget', '%.2f'],
+        [verdict  => '']
+    );
     return { title => 'Counts', columns => \@columns, rows => \@rows };
 }
 
 sub check_times () {
     my ($baseline, %figures) = $options->{baseline} && read_figures($options->{baseline});
     my @rows = each_workload(sub ($name) {
-        my $median = alternate($options->{runs},
-            map { my $build = $options->{$_}; ($_ => sub { timed($build, $name) }) } grep { $options->{$_} } qw(build against));
-        my ($new, $old) = ($figures{$name} = $median->{build}, $median->{against} // ($baseline && $baseline->{$name}));
-        my $key   = $options->{against} ? 'ns' : 'relative';
-        my $ratio = $old ? ratio($new->{$key}, $old->{$key}) : undef;
+        my $median = alternate(
+            $options->{runs},
+            map {
+                my $build = $options->{$_};
+                ($_ => sub { timed($build, $name) })
+            } grep { $options->{$_} } qw(build against)
+        );
+        my ($new, $old) =
+            ($figures{$name} = $median->{build}, $median->{against} // ($baseline && $baseline->{$name}));
+        my $key   = $options->{against} ? 'ns'                              : 'relative';
+        my $ratio = $old                ? ratio($new->{$key}, $old->{$key}) : undef;
         return {
             workload => $name,
             ns       => $new->{ns},
@@ -106,13 +135,20 @@ sub check_times () {
         };
     });
     write_figures($options->{record}, \%figures) if $options->{record};
-    my @columns = ([workload => 'workload'], [ns => 'CPU ns/op', '%.0f'], [old_ns => 'before', '%.0f'], [ratio => 'ratio', '%.2f'], [verdict => '']);
+    my @columns = (
+        [workload => 'workload'],
+        [ns       => 'CPU ns/op', '%.0f'],
+        [old_ns   => 'before',    '%.0f'],
+        [ratio    => 'ratio',     '%.2f'],
+        [verdict  => '']
+    );
     return { title => 'Times', columns => \@columns, rows => \@rows };
 }
 
 local $SIG{__DIE__} = sub ($message) { $^S or print(STDERR $message), exit 2 };
-die "--baseline, --against and --budgets are three modes: choose one\n" if 1 < grep { $options->{$_} } qw(baseline against budgets);
-die "--record stores times, which --budgets does not take\n"            if $options->{record} && $options->{budgets};
+die "--baseline, --against and --budgets are three modes: choose one\n"
+    if 1 < grep { $options->{$_} } qw(baseline against budgets);
+die "--record stores times, which --budgets does not take\n" if $options->{record} && $options->{budgets};
 Bench::Workloads::count($_) for @workloads;
 
 my $table = $options->{budgets} ? check_budgets() : check_times();

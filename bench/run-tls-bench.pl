@@ -2,7 +2,8 @@
 use v5.36;
 
 use FindBin;
-use lib "$FindBin::Bin/lib", "$FindBin::Bin/../t/lib", "$FindBin::Bin/../blib/lib", "$FindBin::Bin/../blib/arch";
+use lib "$FindBin::Bin/lib", "$FindBin::Bin/../t/lib", "$FindBin::Bin/../blib/lib",
+    "$FindBin::Bin/../blib/arch";
 
 use Bench::Harness qw(alternate options ratio report start_server);
 use IO::Socket::SSL;
@@ -14,7 +15,8 @@ my $identity = self_signed('localhost');
 my $MESSAGE  = 'x' x 64;
 
 sub listening ($ready) {
-    my $socket = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => SOMAXCONN, Blocking => 0) or die "$@\n";
+    my $socket = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => SOMAXCONN, Blocking => 0)
+        or die "$@\n";
     setsockopt $socket, IPPROTO_TCP, TCP_NODELAY, 1;
     $ready->($socket->sockport);
     return $socket;
@@ -24,7 +26,11 @@ sub serve_ours ($ready) {
     require Bench::Native;
     require Linux::Event::IO::Sock::Listener;
     my $loop = Linux::Event::Loop->new;
-    Linux::Event::IO::Sock::Listener->new(loop => $loop, fh => listening($ready), stream => { class => 'Bench::Native::Echo', tls => $identity });
+    Linux::Event::IO::Sock::Listener->new(
+        loop   => $loop,
+        fh     => listening($ready),
+        stream => { class => 'Bench::Native::Echo', tls => $identity }
+    );
     $loop->run;
 }
 
@@ -34,18 +40,31 @@ sub serve_rival ($ready) {
     my @files   = (SSL_cert_file => $identity->{cert_file}, SSL_key_file => $identity->{key_file});
     my $context = IO::Socket::SSL::SSL_Context->new(SSL_server => 1, @files) or die "$SSL_ERROR\n";
     my ($listener, %watchers) = listening($ready);
-    my $acceptor = EV::io($listener, EV::READ(), sub {
-        while (my $socket = $listener->accept) {
-            $socket->blocking(0);
-            IO::Socket::SSL->start_SSL($socket, SSL_server => 1, SSL_reuse_ctx => $context, SSL_startHandshake => 0);
-            my $is_established;
-            $watchers{$socket} = EV::io($socket, EV::READ(), sub {
-                return $is_established = $socket->accept_SSL if !$is_established;
-                my $count = $socket->sysread(my $bytes, 16_384) // return;
-                $count ? $socket->syswrite($bytes) : delete $watchers{$socket};
-            });
+    my $acceptor = EV::io(
+        $listener,
+        EV::READ(),
+        sub {
+            while (my $socket = $listener->accept) {
+                $socket->blocking(0);
+                IO::Socket::SSL->start_SSL(
+                    $socket,
+                    SSL_server         => 1,
+                    SSL_reuse_ctx      => $context,
+                    SSL_startHandshake => 0
+                );
+                my $is_established;
+                $watchers{$socket} = EV::io(
+                    $socket,
+                    EV::READ(),
+                    sub {
+                        return $is_established = $socket->accept_SSL if !$is_established;
+                        my $count = $socket->sysread(my $bytes, 16_384) // return;
+                        $count ? $socket->syswrite($bytes) : delete $watchers{$socket};
+                    }
+                );
+            }
         }
-    });
+    );
     EV::run();
 }
 
@@ -60,7 +79,8 @@ sub exchange (@clients) {
 # A handshake counts up to the first echo, which shows that the server has finished it.
 sub secured ($server) {
     state $context = IO::Socket::SSL::SSL_Context->new(SSL_verify_mode => SSL_VERIFY_NONE);
-    my $client = IO::Socket::SSL->start_SSL($server->connect, SSL_reuse_ctx => $context) or die "$SSL_ERROR\n";
+    my $client = IO::Socket::SSL->start_SSL($server->connect, SSL_reuse_ctx => $context)
+        or die "$SSL_ERROR\n";
     exchange($client);
     return $client;
 }
@@ -69,21 +89,34 @@ sub sample ($serve) {
     my $server  = start_server($serve);
     my @warm_up = map { secured($server) } 1 .. 20;
     my ($before, @clients) = $server->resident_bytes;
-    my $handshakes = $server->cpu_seconds_during(sub { @clients = map { secured($server) } 1 .. $options->{connections} });
-    my $growth     = $server->resident_bytes - $before;
-    my $rounds     = int($options->{messages} / @warm_up) || 1;
-    my $echoes     = $server->cpu_seconds_during(sub { exchange(@warm_up) for 1 .. $rounds });
+    my $handshakes = $server->cpu_seconds_during(sub {
+        @clients = map { secured($server) } 1 .. $options->{connections};
+    });
+    my $growth = $server->resident_bytes - $before;
+    my $rounds = int($options->{messages} / @warm_up) || 1;
+    my $echoes = $server->cpu_seconds_during(sub { exchange(@warm_up) for 1 .. $rounds });
     $server->stop;
     $_->close(SSL_no_shutdown => 1) for @clients, @warm_up;
-    return { handshake => 1e6 * $handshakes / @clients, echo => 1e6 * $echoes / ($rounds * @warm_up), idle => $growth / @clients };
+    return {
+        handshake => 1e6 * $handshakes / @clients,
+        echo      => 1e6 * $echoes / ($rounds * @warm_up),
+        idle      => $growth / @clients
+    };
 }
 
-my $median = alternate($options->{runs}, ours => sub { sample(\&serve_ours) }, rival => sub { sample(\&serve_rival) });
-my @rows   = map {
+my $median =
+    alternate($options->{runs}, ours => sub { sample(\&serve_ours) }, rival => sub { sample(\&serve_rival) });
+my @rows = map {
     my ($ours, $rival) = ($median->{ours}{ $_->[0] }, $median->{rival}{ $_->[0] });
     +{ figure => $_->[1], ours => $ours, rival => $rival, ratio => ratio($ours, $rival) };
-} [handshake => 'CPU us per handshake'], [echo => 'CPU us per 64-byte echo'], [idle => 'bytes per idle connection'];
-my @columns = ([figure => 'server'], [ours => 'ours', '%.1f'], [rival => 'IO::Socket::SSL on EV', '%.1f'], [ratio => 'ratio', '%.2f']);
+    } [handshake => 'CPU us per handshake'], [echo => 'CPU us per 64-byte echo'],
+    [idle => 'bytes per idle connection'];
+my @columns = (
+    [figure => 'server'],
+    [ours   => 'ours',                  '%.1f'],
+    [rival  => 'IO::Socket::SSL on EV', '%.1f'],
+    [ratio  => 'ratio',                 '%.2f']
+);
 report($options, { title => 'TLS 1.3, with a P-256 certificate', columns => \@columns, rows => \@rows });
 
 __END__

@@ -19,7 +19,7 @@ for my $program (@programs) {
 
 my ($status, $output) =
     run_perl(
-    qw(bench/run-backend-bench.pl --json --runs 1 --connections 2 --messages 20 --active 5 --timers 20));
+    qw(bench/run-backend-bench.pl --json --runs 1 --connections 2 --messages 20 --active 5 --seconds 0.01));
 is $status, 0, 'the benchmark that it names runs' or diag $output;
 is scalar(grep { $_->{ratio} > 0 } map { $_->{rows}->@* } decode_json($output)->{tables}->@*), 8,
     'and compares four frameworks on two jobs';

@@ -45,7 +45,9 @@ sub serve_with_ev ($callback_for, @sockets) {
 }
 
 sub serve_with_anyevent ($on_read, @sockets) {
-    my @handles = map { AnyEvent::Handle->new(fh => $_, on_read => $on_read, on_eof => sub { }) } @sockets;
+    my @handles = map {
+        AnyEvent::Handle->new(fh => $_, on_read => $on_read, on_eof => sub { })
+    } @sockets;
     AnyEvent->condvar->recv;
 }
 
@@ -72,8 +74,14 @@ my @FRAMEWORKS = (
             require AnyEvent::Handle;
             expect(AnyEvent::detect(), "AnyEvent::Impl::$backend");
         },
-        echo => sub (@sockets) { serve_with_anyevent(sub ($handle) { $handle->push_write(substr $handle->{rbuf}, 0, 65_536, '') }, @sockets) },
-        lines => sub (@sockets) { serve_with_anyevent(sub ($handle) { $handle->push_write(answer_lines(\$handle->{rbuf})) }, @sockets) },
+        echo => sub (@sockets) {
+            serve_with_anyevent(sub ($handle) { $handle->push_write(substr $handle->{rbuf}, 0, 65_536, '') },
+                @sockets);
+        },
+        lines => sub (@sockets) {
+            serve_with_anyevent(sub ($handle) { $handle->push_write(answer_lines(\$handle->{rbuf})) },
+                @sockets);
+        },
         timer => sub ($delay) { AE::timer($delay, 0, \&never) },
         churn => sub ($delays) {
             for (@$delays) { my $watcher = AE::timer($_, 0, \&never) }
@@ -82,8 +90,14 @@ my @FRAMEWORKS = (
     'IO::Async' => {
         rival  => 'Epoll',
         select => \&select_io_async,
-        echo => sub (@sockets) { serve_with_io_async(sub ($stream, $buffer, $) { $stream->write($$buffer); $$buffer = ''; 0 }, @sockets) },
-        lines => sub (@sockets) { serve_with_io_async(sub ($stream, $buffer, $) { $stream->write(answer_lines($buffer)); 0 }, @sockets) },
+        echo   => sub (@sockets) {
+            serve_with_io_async(sub ($stream, $buffer, $) { $stream->write($$buffer); $$buffer = ''; 0 },
+                @sockets);
+        },
+        lines => sub (@sockets) {
+            serve_with_io_async(sub ($stream, $buffer, $) { $stream->write(answer_lines($buffer)); 0 },
+                @sockets);
+        },
         timer => sub ($delay) { IO::Async::Loop->new->watch_time(after => $delay, code => \&never) },
         churn => sub ($delays) {
             my $loop = IO::Async::Loop->new;
@@ -97,8 +111,14 @@ my @FRAMEWORKS = (
             require Mojo::IOLoop;
             expect(ref Mojo::IOLoop->singleton->reactor, "Mojo::Reactor::$backend");
         },
-        echo => sub (@sockets) { serve_with_mojo(sub ($stream, $bytes) { $stream->write($bytes) }, @sockets) },
-        lines => sub (@sockets) { serve_with_mojo(sub ($stream, $bytes) { $stream->write(answer_lines(\($stream->{input} .= $bytes))) }, @sockets) },
+        echo => sub (@sockets) {
+            serve_with_mojo(sub ($stream, $bytes) { $stream->write($bytes) }, @sockets);
+        },
+        lines => sub (@sockets) {
+            serve_with_mojo(
+                sub ($stream, $bytes) { $stream->write(answer_lines(\($stream->{input} .= $bytes))) },
+                @sockets);
+        },
         timer => sub ($delay) { Mojo::IOLoop->timer($delay => \&never) },
         churn => sub ($delays) {
             my $reactor = Mojo::IOLoop->singleton->reactor;
@@ -128,19 +148,31 @@ my @BARE = (
         select => sub ($) { require Bench::Native },
         echo   => sub (@sockets) { Bench::Native::serve('Bench::Native::Echo',  @sockets) },
         lines  => sub (@sockets) { Bench::Native::serve('Bench::Native::Lines', @sockets) },
-        timer  => sub ($delay)   { Bench::Native::timer($delay) },
-        churn  => sub ($delays)  { Bench::Native::churn($delays) },
+        timer  => sub ($delay) { Bench::Native::timer($delay) },
+        churn  => sub ($delays) { Bench::Native::churn($delays) },
     },
     EV => {
         select => sub ($) { require EV },
         echo   => sub (@sockets) {
-            serve_with_ev(sub ($socket) { sub { sysread $socket, my $bytes, 65_536 and syswrite $socket, $bytes } }, @sockets);
+            serve_with_ev(
+                sub ($socket) {
+                    my $bytes;
+                    return sub { sysread $socket, $bytes, 65_536 and syswrite $socket, $bytes }
+                },
+                @sockets
+            );
         },
         lines => sub (@sockets) {
-            serve_with_ev(sub ($socket) {
-                my $input = '';
-                return sub { sysread $socket, $input, 65_536, length $input and syswrite $socket, answer_lines(\$input) };
-            }, @sockets);
+            serve_with_ev(
+                sub ($socket) {
+                    my $input = '';
+                    return sub {
+                        sysread $socket, $input, 65_536, length $input
+                            and syswrite $socket, answer_lines(\$input);
+                    };
+                },
+                @sockets
+            );
         },
         timer => sub ($delay) { EV::timer($delay, 0, \&never) },
         churn => sub ($delays) {

@@ -41,8 +41,9 @@ sub _connected ($framework, $backend, $job, $count) {
 
 sub _served ($job, $per_write, $framework, $backend, $options) {
     my ($server, @clients) = _connected($framework, $backend, $job, $options->{connections});
-    my $rounds  = ceil($options->{messages} / @clients / sqrt $per_write);
-    my $seconds = $server->cpu_seconds_during(sub { exchange($MESSAGE x $per_write, @clients) for 1 .. $rounds });
+    my $rounds = ceil($options->{messages} / @clients / sqrt $per_write);
+    my $seconds =
+        $server->cpu_seconds_during(sub { exchange($MESSAGE x $per_write, @clients) for 1 .. $rounds });
     $server->stop;
     return { cpu => $seconds / ($rounds * @clients * $per_write) };
 }
@@ -54,7 +55,10 @@ sub lines (@subject) { _served(lines => $PIPELINED, @subject) }
 sub latency ($framework, $backend, $options) {
     my ($server, @clients) = _connected($framework, $backend, 'echo', $options->{connections});
     my @seconds = sort { $a <=> $b }
-        map { my $client = $clients[$_ % @clients]; wall_seconds(sub { exchange($MESSAGE, $client) }) } 1 .. $options->{pings};
+        map {
+        my $client = $clients[$_ % @clients];
+        wall_seconds(sub { exchange($MESSAGE, $client) })
+        } 1 .. $options->{pings};
     $server->stop;
     return { map { ("p$_" => $seconds[$#seconds * $_ / 100]) } 50, 99 };
 }
@@ -64,7 +68,8 @@ sub timer_churn ($framework, $backend, $options) {
     return isolated(sub {
         $framework->{select}->($backend);
         srand 1;
-        my @active = map { $framework->{timer}->(3600 + 3600 * $_ / $options->{active}) } reverse 1 .. $options->{active};
+        my @active = map { $framework->{timer}->(3600 + 3600 * $_ / $options->{active}) }
+            reverse 1 .. $options->{active};
         my @delays = map { 3600 + rand 3600 } 1 .. 200;
         my ($seconds, $count) = (0, 0);
         while ($seconds < $options->{seconds}) {

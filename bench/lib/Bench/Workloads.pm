@@ -41,7 +41,8 @@ my @WORKLOADS = (
     'timer-expire' => {
         count => 400_000,
         start => sub ($loop) {
-            return sub { Bench::Native::Timer->new(loop => $loop, after => 0) for 1 .. $BATCH; $loop->run_once };
+            return
+                sub { Bench::Native::Timer->new(loop => $loop, after => 0) for 1 .. $BATCH; $loop->run_once };
         },
     },
     'watch-register' => {
@@ -66,7 +67,10 @@ my @WORKLOADS = (
         count => 4_000,
         batch => 1,
         start => sub ($loop) {
-            return sub { my ($near, $far) = _pair(); Bench::Native::Echo->new(loop => $loop, fh => $near)->close };
+            return sub {
+                my ($near, $far) = _pair();
+                Bench::Native::Echo->new(loop => $loop, fh => $near)->close;
+            };
         },
     },
     'raw-throughput' => {
@@ -87,9 +91,15 @@ my @WORKLOADS = (
             my $listener = $LISTENER->new(loop => $loop, host => '127.0.0.1', port => 0, @recipe);
 
             # A reset leaves no port waiting.
-            my $reset = sub ($self, $) { setsockopt $self->fh, SOL_SOCKET, SO_LINGER, pack 'ii', 1, 0; $self->close };
+            my $reset =
+                sub ($self, $) { setsockopt $self->fh, SOL_SOCKET, SO_LINGER, pack 'ii', 1, 0; $self->close };
             return sub {
-                $STREAM->connect(loop => $loop, host => '127.0.0.1', port => $listener->port, on_data => $reset)->write($LINE);
+                $STREAM->connect(
+                    loop    => $loop,
+                    host    => '127.0.0.1',
+                    port    => $listener->port,
+                    on_data => $reset
+                )->write($LINE);
                 $loop->run_once until $closed;
                 $closed = 0;
             };
