@@ -30,7 +30,7 @@ sub run ($build, $name, $count, @observer) {
         '-MBench::Workloads'
     );
     open my $child, '-|', @observer, @perl, '-e', 'Bench::Workloads::main(@ARGV)', $name, $count,
-        0 + !@observer
+        @observer ? 0 : 1
         or die "cannot run @{[ $observer[0] // $^X ]}: $!\n";
     my @numbers = split ' ', readline($child) // '';
     close $child or die "the workload $name failed\n";
@@ -145,7 +145,7 @@ sub check_times () {
     return { title => 'Times', columns => \@columns, rows => \@rows };
 }
 
-local $SIG{__DIE__} = sub ($message) { $^S or print(STDERR $message), exit 2 };
+local $SIG{__DIE__} = sub ($message) { return if $^S // 1; print STDERR $message; exit 2 };
 die "--baseline, --against and --budgets are three modes: choose one\n"
     if 1 < grep { $options->{$_} } qw(baseline against budgets);
 die "--record stores times, which --budgets does not take\n" if $options->{record} && $options->{budgets};

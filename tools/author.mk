@@ -43,7 +43,7 @@ lint-rustfmt :
 	$(call each_workspace,fmt --all --check)
 
 lint-clippy :
-	+$(call each_workspace,clippy $(CARGO_FLAGS) --workspace --all-targets,-- -D warnings)
+	+$(call each_workspace,clippy $(CARGO_FLAGS) --workspace --all-targets --all-features,-- -D warnings)
 
 # A real compile, since some warnings come from the optimiser. Perl's own headers are not ours to judge.
 lint-xs : $(XS_C)

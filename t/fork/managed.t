@@ -80,7 +80,7 @@ subtest 'the duty to remove a path follows a move' => sub {
             unix   => $path,
             stream => { on_data => sub { } }
         );
-        is forked($loop, [$list => [$listener]], sub { 0 + !!-S $path, $listener->close->state }),
+        is forked($loop, [$list => [$listener]], sub { return (0 + !!-S $path, $listener->close->state) }),
             '1 closed', $list;
         is 0 + !!-S $path, $list eq 'share' ? 1 : 0, 'after the child has closed it';
     }

@@ -76,7 +76,8 @@ subtest 'what is pending at the end' => sub {
 sub copy_status ($file) { (qw(dd if=/proc/self/status status=none), "of=$file") }
 
 sub exec_after ($pid, $file) {
-    exec copy_status($file) or POSIX::_exit(127) if !($pid // die "fork: $!");
+    die "fork: $!"                               if !defined $pid;
+    exec copy_status($file) or POSIX::_exit(127) if $pid == 0;
     waitpid $pid, 0;
 }
 

@@ -189,7 +189,7 @@ subtest 'start_tls' => sub {
         my ($near, $far) = unix_pair();
         my $upgrade = sub ($self, $line) {
             $self->on_message($line);
-            $self->send('OK'), $self->start_tls(role => 'server', %$SERVER) if $line eq 'STARTTLS';
+            if ($line eq 'STARTTLS') { $self->send('OK'); $self->start_tls(role => 'server', %$SERVER) }
             $self->start_tls(role => 'client', @TRUST, server_name => 'server.test')->send('secret')
                 if $line eq 'OK';
         };

@@ -1,6 +1,7 @@
 use v5.36;
 
 use Test::More;
+use Time::HiRes ();
 
 use lib 't/lib';
 use Local::Backends qw(each_backend exiting_child is_zombie);
@@ -96,7 +97,7 @@ for my $framework (sort keys %watch_all) {
             command => [$^X, '-e', 'exit 8'],
             on_exit => sub ($process) { $native_code = $process->exit_code },
         );
-        select undef, undef, undef, 0.005 until is_zombie($process->pid);
+        Time::HiRes::sleep(0.005) until is_zombie($process->pid);
 
         # Reap before the Process can, as a SIGCHLD that is handled first does.
         my $stop = $watch_all{$framework}->(sub ($pid, $status) { $seen{$pid} = $status >> 8 });

@@ -52,7 +52,7 @@ for my $command (['daemon'], ['prefork', '--workers', 2, '--pid-file', "$directo
         # The manager stops its workers, which a KILL would leave behind.
         kill $command->[0] eq 'prefork' ? 'QUIT' : 'TERM', $server->pid;
         1 while readline $server->{output};
-        ok !-s "$directory/$command->[0].log", 'nothing was logged as a warning'
+        is -s "$directory/$command->[0].log" ? 1 : 0, 0, 'nothing was logged as a warning'
             or diag Mojo::File->new("$directory/$command->[0].log")->slurp;
     };
 }

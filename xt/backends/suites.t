@@ -19,7 +19,7 @@ sub passes ($name, $source) {
         last if !$was_late || grep { !/$LATENESS/ } @failures;
     }
     my $checks = () = $output =~ /^ok /mg;
-    ok $status == 0 && $checks, "$name: $checks checks" or diag $output;
+    ok($status == 0 && $checks, "$name: $checks checks") || diag $output;
 }
 
 local $ENV{TEST_QUICK_TIMERS} = 1;

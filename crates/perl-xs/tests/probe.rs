@@ -15,12 +15,12 @@ pub static STILLBORN: Operations = Operations::raw::<Stillborn>();
 /// Counts values with destructors, which a jump over a Rust frame would skip.
 static LIVE: AtomicI64 = AtomicI64::new(0);
 
-struct Counted;
+struct Counted(());
 
 impl Default for Counted {
     fn default() -> Self {
         LIVE.fetch_add(1, Relaxed);
-        Self
+        Self(())
     }
 }
 
