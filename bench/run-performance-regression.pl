@@ -8,6 +8,7 @@ use Bench::Harness qw(alternate options ratio report);
 use Bench::Workloads;
 use File::Temp ();
 use JSON::PP   ();
+use Scalar::Util qw(looks_like_number);
 
 my $FORMAT_VERSION = 1;
 my $JSON           = JSON::PP->new->canonical->pretty;
@@ -53,7 +54,7 @@ sub per_operation ($name, $pattern, @observer) {
     return ($long->[1] - $short->[1]) / ($long->[0] - $short->[0]);
 }
 
-sub read_figures ($path) {
+sub read_figures ($path, @needed) {
     open my $file, '<', $path or die "$path: $!\n";
     my $stored = eval { $JSON->decode(join '', readline $file) };
     die "$path is not a file of the regression gate\n"
@@ -61,7 +62,10 @@ sub read_figures ($path) {
     die
         "$path has format version @{[ $stored->{version} // 'none' ]}, and this program reads $FORMAT_VERSION\n"
         if ($stored->{version} // '') ne $FORMAT_VERSION;
-    $stored->{workloads}{$_} or die "$path has no figures for $_\n" for @workloads;
+    for my $name (@workloads) {
+        my $figures = ref $stored->{workloads}{$name} eq 'HASH' ? $stored->{workloads}{$name} : {};
+        looks_like_number($figures->{$_}) or die "$path has no $_ for $name\n" for @needed;
+    }
     return $stored->{workloads};
 }
 
@@ -80,7 +84,7 @@ sub each_workload ($code) {
 }
 
 sub check_budgets () {
-    my $budgets = read_figures($options->{budgets});
+    my $budgets = read_figures($options->{budgets}, qw(allocations system_calls));
     my @rows    = each_workload(sub ($name) {
         my %found = (
             system_calls =>
@@ -92,7 +96,7 @@ sub check_budgets () {
             ),
         );
         return map {
-            my $budget = $budgets->{$name}{$_} // die "$options->{budgets} has no $_ for $name\n";
+            my $budget = $budgets->{$name}{$_};
             +{
                 workload => $name,
                 count    => $_,
@@ -113,7 +117,7 @@ sub check_budgets () {
 }
 
 sub check_times () {
-    my ($baseline, %figures) = $options->{baseline} && read_figures($options->{baseline});
+    my ($baseline, %figures) = $options->{baseline} && read_figures($options->{baseline}, qw(relative ns));
     my @rows = each_workload(sub ($name) {
         my $median = alternate(
             $options->{runs},

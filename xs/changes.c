@@ -24,13 +24,16 @@ static inline void release_later(pTHX_ Runtime *runtime, SV *value)
     runtime->released[runtime->released_count++] = value;
 }
 
+/* A long chain of objects would overflow the C stack. What lies deeper is left for the enclosing release. */
+#define DEEPEST_RELEASE 200
+
 static inline void release_since(pTHX_ Runtime *runtime, size_t first)
 {
-    size_t end = runtime->released_count;
-    if (end == first)
+    if (runtime->released_count == first || UNLIKELY(runtime->release_depth == DEEPEST_RELEASE))
         return;
     runtime->holders++;
-    for (size_t index = first; index < end; index++) {
+    runtime->release_depth++;
+    for (size_t index = first; index < runtime->released_count; index++) {
         SV *value = runtime->released[index];
         if (UNLIKELY(SvTYPE(value) == SVt_PVIO) && !PL_in_clean_all)
             close_io(aTHX_ (IO *)value);
@@ -38,6 +41,7 @@ static inline void release_since(pTHX_ Runtime *runtime, size_t first)
             SvREFCNT_dec_NN(value);
     }
     runtime->released_count = first;
+    runtime->release_depth--;
     drop_runtime(runtime);
 }
 

@@ -41,6 +41,14 @@ static inline SV *find_callback(Object *object, uint32_t callback)
     return SvRV(entry);
 }
 
+/* The earlier one goes after the callback, since freeing it may run Perl code. */
+static void note_last_error(pTHX_ Object *object, SV *error)
+{
+    SV **slot = hv_fetchs(memo_of(aTHX_ object), "last_error", TRUE);
+    sv_2mortal(*slot);
+    *slot = newSVsv(error);
+}
+
 static inline LeOutcome call_back(pTHX_ Dispatch *dispatch)
 {
     const LeStep *step = &dispatch->step;
@@ -58,7 +66,7 @@ static inline LeOutcome call_back(pTHX_ Dispatch *dispatch)
     dispatch->calls++;
     push_arguments(aTHX_ dispatch, object);
     if (UNLIKELY(is_error))
-        (void)hv_stores(memo_of(aTHX_ object), "last_error", newSVsv(*PL_stack_sp));
+        note_last_error(aTHX_ object, *PL_stack_sp);
     if (UNLIKELY(!code))
         (void)POPMARK;
     else if (UNLIKELY(step->guarded || dispatch->exception || (loop && (*callbacks_of(loop) || loop->stall_seconds))))

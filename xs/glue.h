@@ -12,7 +12,7 @@ typedef struct {
 
     /* Values whose release may run Perl code, and so waits until the core's changes are all made. */
     SV **released;
-    size_t released_count, released_room;
+    size_t released_count, released_room, release_depth;
 
     HV *classes[CLASS_COUNT];
     HV *timer_classes;

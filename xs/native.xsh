@@ -34,6 +34,23 @@ call_runtime(SV *name, ...)
     ST(0) = result;
     XSRETURN(1);
 
+# On a stack of its own, as in a drive.
+void
+call_apart(SV *code, ...)
+  CODE:
+    SV **arguments = &ST(1);
+    SSize_t count = items - 1;
+    SPAGAIN;
+    PUSHSTACKi(PERLSI_MAGIC);
+    PUSHMARK(SP);
+    EXTEND(SP, count);
+    for (SSize_t index = 0; index < count; index++)
+        PUSHs(arguments[index]);
+    PUTBACK;
+    call_sv(code, G_VOID | G_DISCARD);
+    POPSTACK;
+    XSRETURN_EMPTY;
+
 void
 define_method(const char *method, SV *name, int returns)
   CODE:

@@ -6,8 +6,11 @@ enum { TIMER_CLASS, TIMER_METHOD, TIMER_OVERRIDES_ATTACH, TIMER_CLASS_NAME };
 /* The aliases of `cancel` are numbered by the type that they take. This one is `abandon`. */
 enum { ABANDONED_TIMER = TYPE_TIMER | (TYPE_MASK + 1) };
 
-static AV *examine_timer_class(pTHX_ Runtime *runtime, SV *name)
+/* The stack holds no count of the constructor's arguments, and this runs the class's own code. */
+static AV *examine_timer_class(pTHX_ Runtime *runtime, SV *name, SSize_t ax, SSize_t items)
 {
+    for (SSize_t index = 0; index < items; index++)
+        sv_2mortal(SvREFCNT_inc_simple_NN(ST(index)));
     SV *examined = call_perl(aTHX_ LIBRARY_SUB("Kernel::Timer::_examine"), 0, name, NULL);
     AV *class = (AV *)SvREFCNT_inc(SvRV(examined));
     STRLEN length;
@@ -19,8 +22,9 @@ static AV *examine_timer_class(pTHX_ Runtime *runtime, SV *name)
 }
 
 /* Class names in source are shared strings, so the usual case compares two addresses. */
-static inline SV **timer_class(pTHX_ Runtime *runtime, SV *name, bool needs_method)
+static inline SV **timer_class(pTHX_ Runtime *runtime, SSize_t ax, SSize_t items, bool needs_method)
 {
+    SV *name = ST(0);
     AV *class = runtime->last_timer_class;
     if (UNLIKELY(!class || SvPVX_const(AvARRAY(class)[TIMER_CLASS_NAME]) != SvPVX_const(name))) {
         HE *known = hv_fetch_ent(runtime->timer_classes, name, 0, 0);
@@ -28,7 +32,7 @@ static inline SV **timer_class(pTHX_ Runtime *runtime, SV *name, bool needs_meth
     }
     if (UNLIKELY(!class || (needs_method && !SvROK(AvARRAY(class)[TIMER_METHOD]))
                  || !HvENAME((HV *)SvRV(AvARRAY(class)[TIMER_CLASS]))))
-        class = examine_timer_class(aTHX_ runtime, name);
+        class = examine_timer_class(aTHX_ runtime, name, ax, items);
     return AvARRAY(runtime->last_timer_class = class);
 }
 

@@ -28,7 +28,7 @@ new(...)
     }
     if (UNLIKELY(unknown != NULL))
         refuse_unknown(aTHX_ cv, unknown);
-    class = timer_class(aTHX_ runtime, ST(0), !on_timer);
+    class = timer_class(aTHX_ runtime, ax, items, !on_timer);
     if (UNLIKELY(!code_of(on_timer ? on_timer : class[TIMER_METHOD])))
         refuse(aTHX_ cv, on_timer ? "on_timer must be a coderef" : "the class must define on_timer, or be given one");
     if (loop_option && SvOK(loop_option) && UNLIKELY(!(loop = object_if(loop_option, TYPE_LOOP))))

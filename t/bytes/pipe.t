@@ -139,4 +139,12 @@ subtest 'a glob and an IO object are handles too' => sub {
     }
 };
 
+each_split 'a hang-up of paused input does not break output that waits' => sub ($subject) {
+    my ($near, $far) = $subject->start;
+    $near->pause_read->write('x' x 3_000_000);
+    $far->finish;
+    $far->loop->run_for(0.02);
+    is $near->events, '', 'no error';
+};
+
 done_testing;

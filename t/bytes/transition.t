@@ -5,8 +5,8 @@ use lib 't/lib';
 use Test::More;
 
 use Linux::Event::Test::Clock;
-use Local::Subjects qw(LINES each_subject subjects);
-use Local::Test     qw(refused);
+use Local::Subjects qw(LINES each_subject subject subjects);
+use Local::Test     qw(exception refused unix_pair);
 
 my @COMMAS = (framer => [Delimiter => ',']);
 
@@ -218,6 +218,22 @@ each_subject "the target's limits may be met exactly" => sub ($subject) {
     $near->transition_to($subject->class(LINES, tuning => { max_buffer => 5, max_pending_bytes => 5000 }),
         input => "d\n");
     is $near->resume_read->events, 'message(abcd)', 'accepted';
+};
+
+subtest 'a failure of held output refuses the transition in words' => sub {
+    my $subject = subject('Unix socket');
+    my ($target, $error) = $subject->class(@COMMAS);
+    my $change = sub ($self, $) {
+        $self->send('held');
+        $error //= exception(sub { $self->transition_to($target) });
+    };
+    my ($near, $far) = unix_pair();
+    my $loop = Linux::Event::Loop->new;
+    $subject->class(LINES, methods => { on_message => $change })->new(loop => $loop, fh => $near);
+    syswrite $far, "a\nb\n";
+    close $far;
+    $loop->run_until_idle;
+    like $error, qr/\Atransition_to\(\): stream is closed/, 'the refusal';
 };
 
 done_testing;

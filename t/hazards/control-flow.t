@@ -123,4 +123,13 @@ each_source 'a callback may grow the Perl stack' => sub ($source) {
     }, 'before after', $source->{name};
 };
 
+subtest 'last cannot leave configure_socket' => sub {
+    no warnings 'once';    ## no critic (ProhibitNoWarnings)
+    local @Jumpy::ISA              = 'Linux::Event::IO::Sock::Stream';
+    local *Jumpy::configure_socket = $JUMP{last};
+    my $error;
+    $error = exception(sub { Jumpy->new(fh => (unix_pair())[0], on_data => sub { }) }) for 1;
+    like $error, qr/"last" outside/, 'it is an exception';
+};
+
 done_testing;

@@ -41,6 +41,19 @@ each_registration 'a descriptor closed behind the Loop while a copy lives' => su
     ok wait_for($loop, sub { $others && $timer->is_terminal }), 'other sources still work';
 };
 
+subtest 'such a descriptor does not stop a Loop that is at the descriptor limit' => sub {
+    child_prints sub {
+        my ($loop, $near, $far, @hoard) = (Linux::Event::Loop->new, ready_pair());
+        my $watch = $loop->watch(fh => $near, read => sub ($) { });
+        open my $copy, '+<&', $near or die "dup: $!";
+        close $near;
+        $watch->cancel;
+        timer($loop, sub ($) { print 'fired' }, after => 0.01);
+        while (defined(my $fd = POSIX::dup(fileno $copy))) { last if push(@hoard, $fd) > 100_000 }
+        $loop->run_until_idle;
+    }, 'fired', 'its Timer fires';
+};
+
 each_registration 'a number closed without cancel, then reused' => sub ($name, $register) {
     my $loop = Linux::Event::Loop->new;
     my ($old, $old_far) = unix_pair();

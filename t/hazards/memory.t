@@ -2,7 +2,7 @@
 use v5.36;
 use lib 't/lib';
 
-use Local::Loop    qw(guard holding timer);
+use Local::Loop    qw(child_prints guard holding timer);
 use Local::Sources qw(each_source stream);
 use Local::Test    qw(exception fd_count read_available unix_pair wait_for);
 use Scalar::Util   qw(weaken);
@@ -115,6 +115,15 @@ subtest 'a producer that heeds write and on_drain holds little' => sub {
     is $loop->run_once(20), 0, 'the Loop sleeps while the reader does';
     wait_for $loop, sub { ($received += length read_available($far)) == 200 * length $chunk };
     cmp_ok $peak, '<=', 1_048_576 + length $chunk, 'within one write of the high watermark';
+};
+
+subtest 'a long chain of objects is freed without deep recursion' => sub {
+    child_prints sub {
+        my $chain = guard(sub { print 'freed' });
+        $chain = timer(undef, \&exception, data => $chain) for 1 .. 100_000;
+        undef $chain;
+        print ' at once';
+    }, 'freed at once', 'to its end';
 };
 
 done_testing;

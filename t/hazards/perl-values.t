@@ -4,7 +4,7 @@ use lib 't/lib';
 
 use Local::Loop    qw(timer);
 use Local::Sources qw(each_source line_stream listener stream);
-use Local::Test    qw(exception read_available unix_pair);
+use Local::Test    qw(exception in_child read_available unix_pair);
 use Test::More;
 
 package Fetching {
@@ -121,6 +121,25 @@ subtest 'a fetch that ends the object' => sub {
     like exception(sub { $stream->write($bytes) }), qr/stream is closed|object/, 'write is refused';
     tie my $delay, 'Fetching', sub { $timer->cancel; 1 };
     like exception(sub { $timer->reschedule(after => $delay) }), qr/Timer is not active/, 'so is reschedule';
+};
+
+subtest 'a first use, which loads modules, leaves $@ alone' => sub {
+    for my $use ('$loop->defer_fork', 'Linux::Event::Kernel::Signal->new(signals => "HUP", on_signal => sub { })') {
+        my $program = 'use Linux::Event::Kernel::Signal; my $loop = Linux::Event::Loop->new; $@ = "kept";';
+        is_deeply [in_child("$program $use; print \$@")], [0, 'kept'], $use;
+    }
+};
+
+subtest "a class's own code may free the constructor's arguments" => sub {
+    is_deeply [in_child(<<~'PERL')], [0, 'kept'], 'Timer has kept them';
+        my (%options, $word);
+        package Fickle {
+            use parent 'Linux::Event::Kernel::Timer';
+            sub can ($class, $name) { %options = (); $class->SUPER::can($name) }
+        }
+        %options = (after => 1, on_timer => sub ($) { $word }, data => 'kept');
+        print Fickle->new(%options)->data;
+        PERL
 };
 
 done_testing;

@@ -73,7 +73,7 @@ each_source 'a handler takes the exception and the drive goes on' => sub ($sourc
     my ($error, $object, @more) = $handled[0]->@*;
     if ($source->{wraps}) { like $error, qr/listener failed: .*Failure/, 'with the exception' }
     else                  { is $error, $thrown, 'with the exception' }
-    is $object,      $argument // $probe->{object}, 'and its source';
+    is $object,      $source->{bare} ? $probe->{object} : $argument, 'and its source';
     is scalar @more, 0,                             'and no more';
 };
 

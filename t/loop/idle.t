@@ -14,7 +14,7 @@ each_source 'alive counts what the program attached' => sub ($source) {
     $loop->poll_fd;
     is $loop->alive, 1, $source->{name};
     $probe->{object}->$end;
-    is $loop->alive, 0, 'until it ends';
+    is $loop->alive, $source->{nested} // 0, 'until it ends';
 };
 
 subtest 'alive is a sum without internal descriptors and timers' => sub {

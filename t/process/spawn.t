@@ -171,4 +171,18 @@ subtest 'refusals' => sub {
     refused sub { $PROCESS->spawn(@valid)->signal_group(9) }, 'process_group';
 };
 
+subtest "what a given handle has buffered comes before the child's output" => sub {
+    my $file = File::Temp->new;
+    $file->autoflush(0);
+    print {$file} 'first ';
+    my $process = $PROCESS->spawn(loop => $loop, command => [qw(echo second)], stdout => $file, on_exit => sub ($) { });
+    wait_for $loop, sub { $process->exited };
+    seek $file, 0, 0;
+    is scalar readline $file, "first second\n", 'in the file';
+};
+
+subtest 'watermarks are compared after the merge' => sub {
+    ok Chatty->spawn(command => ['true'], stdin_low_watermark => 1), "an option mends the class's value";
+};
+
 done_testing;

@@ -1,13 +1,13 @@
 use v5.36;
 
 use Fcntl  qw(F_GETFD F_GETFL F_SETFD FD_CLOEXEC O_NONBLOCK);
-use Socket qw(AF_UNIX SOCK_DGRAM inet_aton pack_sockaddr_in);
+use Socket qw(AF_UNIX SOCK_DGRAM SOL_SOCKET inet_aton pack_sockaddr_in);
 use Linux::Event::Address;
 use Test::More;
 
 use lib 't/lib';
 use Local::Sockets qw(bound_socket listening_socket recording);
-use Local::Test    qw(refused tcp_pair unix_pair wait_for);
+use Local::Test    qw(loop_sleeps read_available refused tcp_pair unix_pair wait_for);
 
 use Linux::Event::IO::Sock::Stream;
 use Linux::Event::Loop;
@@ -59,6 +59,17 @@ subtest 'only a connected stream socket is adopted' => sub {
         refused sub { $STREAM->new(fh => $handle, @input, @options) }, $phrase;
         ok defined fileno $handle, 'the handle stays open';
     }
+};
+
+subtest 'timestamps in the error queue neither spin nor hold up output' => sub {
+    my ($SO_TIMESTAMPING, $OF_SENDING) = (37, 2 | 16);
+    my ($loop, $near, $far) = (Linux::Event::Loop->new, tcp_pair());
+    setsockopt $near, SOL_SOCKET, $SO_TIMESTAMPING, $OF_SENDING or plan skip_all => "timestamps: $!";
+    my $stream = Linux::Event::IO::Sock::Stream->new(loop => $loop, fh => $near, on_data => sub (@) { });
+    $stream->write('x');
+    loop_sleeps($loop);
+    $stream->write('x' x 10_000_000);
+    ok wait_for($loop, sub { read_available($far); !$stream->pending_bytes }), 'all is sent';
 };
 
 done_testing;

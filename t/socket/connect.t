@@ -1,6 +1,7 @@
 use v5.36;
 
 use Fcntl        qw(F_GETFD F_GETFL FD_CLOEXEC O_NONBLOCK);
+use IO::Socket::INET;
 use Scalar::Util qw(refaddr weaken);
 use Socket       qw(AF_INET AF_INET6 AF_UNIX SOL_SOCKET);
 use Test::More;
@@ -10,7 +11,7 @@ use Local::Sockets qw(
     accept_from bound_socket can_bind_device fill_backlog has_ipv6 is_readable listening_socket port_of
     read_bytes read_to_eof recording settle socket_path unix_listening_socket
 );
-use Local::Test qw(fd_count loop_sleeps refused wait_for);
+use Local::Test qw(fd_count loop_sleeps refused reset_connection wait_for);
 
 use Linux::Event::_Resolver;
 use Linux::Event::IO::Sock::Stream;
@@ -188,6 +189,26 @@ subtest 'a Unix connect to a full backlog waits for room' => sub {
     is read_bytes($loop, accept_from($loop, $server), 7), 'patient', 'it connects once there is room';
     is_deeply $events, ['ready'], 'on_ready runs then';
     $stream->close;
+};
+
+subtest 'an answer that a reset follows before the first turn is delivered' => sub {
+    for my $request ('', 'queued') {
+        my ($loop, @heard) = Linux::Event::Loop->new;
+        my $server = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 1) or die "listen: $@";
+        my $client = Linux::Event::IO::Sock::Stream->connect(
+            loop     => $loop,
+            host     => '127.0.0.1',
+            port     => $server->sockport,
+            on_data  => sub ($, $bytes) { push @heard, $bytes },
+            on_error => sub ($, $error) { push @heard, $error->type },
+        );
+        $client->write($request);
+        my $accepted = $server->accept;
+        syswrite $accepted, 'busy';
+        reset_connection($accepted);
+        $loop->run_until_idle;
+        is "@heard", 'busy io', "with '$request' to send";
+    }
 };
 
 done_testing;

@@ -106,6 +106,7 @@ impl Runtime {
         let event_loop = self.loops.at(home.index());
         poller.stats.profiling = event_loop.poller.stats.profiling;
         poller.stats.timer_heap_max_size = event_loop.agenda.len() as u64;
+        poller.stats.timer_schedule_calls = event_loop.agenda.active as u64;
         event_loop.poller = poller;
         event_loop.wakeup = Wakeup::default();
         event_loop.ready.clear();

@@ -10,6 +10,7 @@ use crate::sys::fork::{self, Process};
 use crate::sys::{self, Errno, io};
 use std::collections::HashMap;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::sync::atomic::AtomicI32;
 
 /// Who registered a descriptor, and which of theirs it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -215,12 +216,12 @@ impl Poller {
     }
 
     /// Waits, and returns how many descriptors are ready. `collect` follows.
-    pub fn wait(&mut self, capacity: usize, milliseconds: i32) -> sys::Result<usize> {
+    pub fn wait(&mut self, capacity: usize, milliseconds: i32, signals: &AtomicI32) -> sys::Result<usize> {
         if self.has_orphan {
             self.rebuild()?;
         }
         let stopwatch = self.stats.stopwatch();
-        let outcome = self.epoll.wait(&mut self.batch, capacity, milliseconds);
+        let outcome = self.epoll.wait(&mut self.batch, capacity, milliseconds, signals);
         self.stats.epoll_wait_ns += stopwatch.elapsed();
         outcome
     }
@@ -284,7 +285,12 @@ impl Poller {
     /// An entry whose number was closed while a copy lives can only go with the whole set.
     #[cold]
     fn rebuild(&mut self) -> sys::Result<()> {
-        let epoll = Epoll::new()?;
+        if let Some(outer) = &self.outer {
+            // It is absent after a rebuild that failed.
+            let _ = outer.control(Control::Delete, self.epoll.fd(), Events::NONE, 0);
+        }
+        self.epoll.replace()?;
+        let epoll = &self.epoll;
         for (entry, fd) in self.entries.iter().zip(0..).filter(|(entry, _)| entry.stamp != 0) {
             // Any other failure is one more descriptor that the program has closed.
             let added = epoll.control(Control::Add, fd, entry.kernel_interest(), entry.key(fd));
@@ -294,9 +300,7 @@ impl Poller {
         }
         if let Some(outer) = &self.outer {
             outer.control(Control::Add, epoll.fd(), Events::READ, 0)?;
-            outer.control(Control::Delete, self.epoll.fd(), Events::NONE, 0)?;
         }
-        self.epoll = epoll;
         self.has_orphan = false;
         Ok(())
     }

@@ -153,7 +153,7 @@ impl Resolver {
         if backlog.workers < MOST_THREADS {
             let (shared, builder) =
                 (Arc::clone(&pool.backlog), thread::Builder::new().name("resolver".into()));
-            match mask::with_all_blocked(|| builder.spawn(move || work(&shared))) {
+            match mask::with_all_blocked(|_| builder.spawn(move || work(&shared))) {
                 Ok(thread) => {
                     pool.threads.push(thread);
                     backlog.workers += 1;

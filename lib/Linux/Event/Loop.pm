@@ -99,13 +99,19 @@ sub enable_watcher_reclaim ($self, $is_on = 1) {
 }
 
 sub fork ($self, @options) {
-    require Linux::Event::_Fork;
+    _load_fork();
     return Linux::Event::_Fork::now($self, @options);
 }
 
 sub defer_fork ($self, @options) {
-    require Linux::Event::_Fork;
+    _load_fork();
     return Linux::Event::_Fork::later($self, @options);
+}
+
+# On demand, since it brings POSIX and Socket along.
+sub _load_fork () {
+    local $@ = undef;
+    require Linux::Event::_Fork;
 }
 
 sub CLONE_SKIP (@) { 1 }

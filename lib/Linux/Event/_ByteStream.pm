@@ -80,6 +80,7 @@ sub transition_to ($self, $name = undef, @options) {
     my $input  = check({ input => \&_input }, pairs(@options))->{input} // '';
     my $target = _target($self, $name);
     call($self, 'stream.check_transition', $target->{policy}, $input);
+    _check_open($self);    # that wrote held output, which may have failed
 
     my $setup = setup($self);
     if (call($self, 'stream.is_input_open') && $target->input_complaint($setup->{given})) {

@@ -5,6 +5,7 @@ package Linux::Event::_Native;
 #   create($class, $shape, $call, @arguments)  a new object; the shape is loop, stream, dgram, hash or scalar
 #   call($object, $call, @arguments)           one of the calls in crates/ffi/src/calls
 #   call_runtime($call, @arguments)            the same, with no object
+#   call_apart($code, @arguments)              a program's callback, which `last` and `goto` cannot leave
 #   callbacks, set_callbacks                   an object's one sub, or its table of them
 #   memo($object), recall($object, $key)       a private hash that lasts as long as the object, and one value
 #   note_override($object, $bool)              turns off the object's direct path
@@ -24,7 +25,7 @@ use Linux::Event::_Refusal ();
 
 our $VERSION   = '0.200';
 our @EXPORT_OK = qw(
-    call call_runtime callbacks create forward hide_imports is_loop is_native memo note_override recall
+    call call_apart call_runtime callbacks create forward hide_imports is_loop is_native memo note_override recall
     set_callbacks setup table
 );
 

@@ -5,7 +5,7 @@ package Linux::Event::_Resource;
 use v5.36;
 
 use Linux::Event::Loop    ();
-use Linux::Event::_Native qw(call hide_imports recall set_callbacks table);
+use Linux::Event::_Native qw(call call_apart hide_imports recall set_callbacks table);
 
 our $VERSION = '0.200';
 
@@ -53,7 +53,7 @@ sub _warn_of_error ($, $error) {
 # Runs a callback whose exception becomes an Error. Returns the exception's text, or undef.
 sub _try ($code, @arguments) {
     local $@ = undef;
-    return eval { $code->(@arguments); 1 } ? undef : "$@" =~ s/\s+\z//r;
+    return eval { call_apart($code, @arguments); 1 } ? undef : "$@" =~ s/\s+\z//r;
 }
 
 1;

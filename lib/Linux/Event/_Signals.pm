@@ -16,6 +16,7 @@ sub number ($signal) {
 }
 
 sub _names () {
+    local $@ = undef;
     require Config;
     my %number;
     @number{ split ' ', $Config::Config{sig_name} } = map { 0 + $_ } split ' ', $Config::Config{sig_num};

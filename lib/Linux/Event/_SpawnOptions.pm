@@ -43,7 +43,8 @@ sub merged ($class, $options) {
     my %merged = (($of_class{$class} //= _class_values($class))->%*, %$options);
     $merged{command} //= _command(command => undef);
     $merged{timeout} ||= undef;
-    _check_watermarks(\%merged);
+    my $is_given = grep { exists $options->{"stdin_${_}_watermark"} } qw(high low);
+    _check_watermarks(\%merged, $is_given ? undef : $class);
     return \%merged;
 }
 
@@ -51,15 +52,17 @@ sub merged ($class, $options) {
 sub _class_values ($class) {
     local $@ = undef;
     my $values =
-        eval { _check_watermarks({ %DEFAULTS, class_options($class, process_options => \%TUNING)->%* }) };
+        eval { +{ %DEFAULTS, class_options($class, process_options => \%TUNING)->%* } };
     return $values // die ref $@
         ? $@
         : $@ =~ s/\A\w+\(\): (?:\Q$class\E process_options\(\) )?/$class process_options(): /r;
 }
 
-sub _check_watermarks ($values) {
-    return $values if $values->{stdin_low_watermark} <= $values->{stdin_high_watermark};
-    refuse('stdin_low_watermark must be <= stdin_high_watermark');
+sub _check_watermarks ($values, $class_to_blame) {
+    return if $values->{stdin_low_watermark} <= $values->{stdin_high_watermark};
+    my $reason = 'stdin_low_watermark must be <= stdin_high_watermark';
+    refuse($reason) if !$class_to_blame;
+    die Linux::Event::_Refusal::message("$class_to_blame process_options(): $reason", undef, 1);
 }
 
 sub _bytes ($text, $complaint) {

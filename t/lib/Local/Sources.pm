@@ -10,14 +10,17 @@ package Local::Sources;
 #   again     ($probe): causes one more call; absent if there can be only one
 #   owns      the object closes a descriptor of its own when it ends
 #   bare      the callback does not get the object as its first argument
+#   nested    it belongs to another object, which stays attached when it ends
 #   wraps     an exception leaves the driver inside another message
 
 use v5.36;
 
 use Exporter qw(import);
+use File::Temp ();
 use IO::Socket::INET;
 use Linux::Event::IO::Sock::Dgram;
 use Linux::Event::Kernel::Event;
+use Linux::Event::Kernel::Inotify;
 use Socket qw(AF_UNIX SOCK_DGRAM);
 use Linux::Event::IO::Sock::Listener;
 use Linux::Event::IO::Sock::Stream;
@@ -203,6 +206,20 @@ my @SOURCES = (
         again    => sub ($probe) { $probe->{object}->signal },
         start    => sub ($loop, $code) {
             return { object => Linux::Event::Kernel::Event->new(loop => $loop, on_event => $code)->signal };
+        },
+    },
+    {
+        name     => 'Inotify Watch',
+        callback => 'on_attrib',
+        nested   => 1,
+        end      => 'cancel',
+        bare     => 1,
+        again    => sub ($probe) { chmod 0700, $probe->{peer} or die "chmod: $!" },
+        start    => sub ($loop, $code) {
+            my $directory = File::Temp->newdir;
+            my $watch     = Linux::Event::Kernel::Inotify->new(loop => $loop)->watch("$directory", on_attrib => $code);
+            chmod 0700, $directory or die "chmod: $!";
+            return { object => $watch, peer => $directory };
         },
     },
 );

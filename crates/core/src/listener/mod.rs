@@ -7,7 +7,7 @@ pub use source::Source;
 use crate::Runtime;
 use crate::callback::Callback;
 use crate::descriptor::Descriptor;
-use crate::error::{Error, Failure, Result, refuse};
+use crate::error::{Error, Result, refuse};
 use crate::handle::Handle;
 use crate::resource::{Abandonment, Context, Disposition, Next, Resource, ResourceKind};
 use crate::socket::endpoint::{Place, SocketFile, setup_error};
@@ -65,6 +65,8 @@ pub struct Listener {
     accepted: u64,
     /// The kernel has not yet said that nobody is waiting.
     has_backlog: bool,
+    /// The latest `accept` failed.
+    has_failed: bool,
     budget: usize,
     arrival: Arrival,
     error: Option<Box<Error>>,
@@ -87,6 +89,7 @@ impl Listener {
             state: State::Unattached,
             accepted: 0,
             has_backlog: false,
+            has_failed: false,
             budget: 0,
             arrival: Arrival::None,
             error: None,
@@ -148,7 +151,7 @@ impl Listener {
     }
 
     fn enter(&mut self, cx: &mut Context<'_>, state: State) -> std::result::Result<(), Box<Error>> {
-        let reading = Events::READ | Events::EDGE.when(self.pace.edge_triggered);
+        let reading = Events::READ | Events::PEER_DONE | Events::EDGE.when(self.pace.edge_triggered);
         let interest = reading.when(state == State::Listening).or_quiet();
         self.fd().map_or(Ok(()), |fd| cx.watch(fd, 0, interest)).map_err(Error::unwatchable)?;
         self.state = state;
@@ -220,7 +223,7 @@ impl Listener {
             self.budget -= 1;
             match socket::accept(self.fd()?) {
                 Ok((socket, peer)) => {
-                    self.accepted += 1;
+                    (self.accepted, self.has_failed) = (self.accepted + 1, false);
                     self.arrival = Arrival::Socket(socket, peer);
                     return Some(Next::Call(cx.call(Callback::Accept)));
                 }
@@ -238,12 +241,23 @@ impl Listener {
         None
     }
 
+    /// An error that lasts, such as a security policy's, leaves the socket ready and would spin.
+    fn back_off(&mut self, cx: &mut Context<'_>) {
+        const DELAY: u64 = 100_000_000;
+        if let (Some(fd), Ok(())) = (self.fd(), cx.set_alarm(Some(cx.now().saturating_add(DELAY)))) {
+            self.has_backlog = false;
+            let _ = cx.watch(fd, 0, Events::NONE.or_quiet());
+        }
+    }
+
     fn accept_failed(&mut self, cx: &mut Context<'_>, errno: Errno) {
         self.budget = 0;
         let is_exhaustion = matches!(errno.0, libc::EMFILE | libc::ENFILE | libc::ENOBUFS | libc::ENOMEM);
         if is_exhaustion {
             let _ = self.enter(cx, State::Paused);
             let _ = cx.set_alarm(self.pace.retry_after.map(|delay| cx.now().saturating_add(delay)));
+        } else if std::mem::replace(&mut self.has_failed, true) {
+            self.back_off(cx);
         }
         self.report(Error::system(if is_exhaustion { "resource" } else { "accept" }, "accept", errno));
     }
@@ -264,7 +278,7 @@ impl Resource for Listener {
     fn ready(&mut self, cx: &mut Context<'_>, _part: u32, ready: Events) {
         self.has_backlog |= ready.has(Events::READ);
         cx.renew_budget(&mut self.budget, self.pace.per_turn);
-        if let Some(fd) = self.fd().filter(|_| ready.has(Events::BROKEN)) {
+        if let Some(fd) = self.fd().filter(|_| ready.has(Events::BROKEN | Events::PEER_DONE)) {
             let error = Error::new("listener", "watch", "the listening socket failed");
             self.report(error.with("errno", socket::take_error(fd).map(|errno| errno.0)).fatal());
             self.end(cx, "failed");
@@ -276,7 +290,7 @@ impl Resource for Listener {
             let left = cx.children();
             *forced = left.len();
             left.into_iter().for_each(|connection| cx.evict(connection));
-        } else if let Err(Failure::Error(error)) = self.resume(cx) {
+        } else if let Err(error) = self.fd().map_or(Ok(()), |_| self.enter(cx, State::Listening)) {
             self.report(error);
         }
     }

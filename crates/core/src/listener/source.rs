@@ -89,6 +89,9 @@ fn adopt(fd: RawFd, settings: &Settings) -> Result<()> {
     if option(libc::SO_ACCEPTCONN) == 0 {
         return refuse("fh is not a listening socket");
     }
+    if option(libc::SO_TYPE) != libc::SOCK_STREAM {
+        return refuse("fh is not a SOCK_STREAM socket");
+    }
     if settings.device.is_some() && !is_ip(option(libc::SO_DOMAIN)) {
         return refuse("bind_device is valid only for TCP listeners");
     }

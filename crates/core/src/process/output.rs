@@ -5,7 +5,7 @@ use crate::callback::{Arguments, Call, Callback};
 use crate::error::Error;
 use crate::resource::Context;
 use crate::sys::epoll::Events;
-use crate::sys::{self, Errno, io, spawn};
+use crate::sys::{self, Errno, io};
 use std::collections::VecDeque;
 use std::os::fd::OwnedFd;
 
@@ -85,7 +85,7 @@ impl Output {
 
     /// From now on, delivers what the pipe holds at this moment, and then its end.
     pub fn wind_up(&mut self) {
-        let held = self.pipe.fd().map_or(Ok(0), spawn::unread_bytes);
+        let held = self.pipe.fd().map_or(Ok(0), io::unread_bytes);
         self.allowance = Allowance::Last(held.unwrap_or(LARGEST_PIPE));
     }
 
@@ -121,7 +121,7 @@ impl Output {
                 }
                 (Err(Errno::AGAIN), Allowance::Reads(left)) => *left = 0,
                 (Err(Errno::AGAIN), Allowance::Last(left)) => {
-                    *left = spawn::unread_bytes(fd).unwrap_or(0).min(*left);
+                    *left = io::unread_bytes(fd).unwrap_or(0).min(*left);
                 }
                 (Err(errno), _) => {
                     errors.push_back(Error::system("process_io", self.operation, errno));

@@ -8,6 +8,7 @@ use crate::resolver::{Lookup, resolve_error};
 use crate::resource::Context;
 use crate::sys::address::Address;
 use crate::sys::epoll::Events;
+use crate::sys::io::unread_bytes;
 use crate::sys::{Errno, lookup, socket};
 use std::collections::VecDeque;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
@@ -40,7 +41,7 @@ pub(crate) enum Progress {
     Waiting,
     /// The hook is to run on this socket.
     Configure(RawFd, Address),
-    Connected(OwnedFd, Address),
+    Connected { socket: OwnedFd, peer: Address, was_reset: bool },
     Failed(Box<Error>),
 }
 
@@ -244,7 +245,7 @@ impl Connector {
 
     fn connect(&mut self, cx: &mut Context<'_>, attempt: Attempt) -> Failable {
         match socket::connect(attempt.socket.as_raw_fd(), &attempt.address) {
-            Ok(()) => self.win(attempt),
+            Ok(()) => self.win(attempt, false),
             Err(Errno(libc::EINPROGRESS)) => {
                 cx.watch(attempt.socket.as_raw_fd(), attempt.part, Events::WRITE)
                     .map_err(Error::unwatchable)?;
@@ -266,24 +267,27 @@ impl Connector {
             return Ok(());
         };
         let attempt = self.running.swap_remove(position);
-        match ready.has(Events::BROKEN).then(|| socket::take_error(attempt.socket.as_raw_fd())).flatten() {
+        // A peer may answer and reset before we look. Reading then meets the error, after the answer.
+        let fd = attempt.socket.as_raw_fd();
+        let was_reset = ready.has(Events::ERROR) && unread_bytes(fd).is_ok_and(|count| count > 0);
+        match (ready.has(Events::BROKEN) && !was_reset).then(|| socket::take_error(fd)).flatten() {
             Some(errno) => {
                 cx.dismiss(Descriptor::Own(attempt.socket), part);
                 return self.lose(cx, errno);
             }
             None => {
-                cx.unwatch(attempt.socket.as_raw_fd(), part);
-                self.win(attempt);
+                cx.unwatch(fd, part);
+                self.win(attempt, was_reset);
             }
         }
         Ok(())
     }
 
-    fn win(&mut self, attempt: Attempt) {
+    fn win(&mut self, attempt: Attempt, was_reset: bool) {
         let peer = socket::peer_address(attempt.socket.as_raw_fd()).unwrap_or(attempt.address);
         self.outcome = Some(match self.request.veto.take() {
             Some(reason) => Progress::Failed(self.describe(Error::new("connect", "attach", reason))),
-            None => Progress::Connected(attempt.socket, peer),
+            None => Progress::Connected { socket: attempt.socket, peer, was_reset },
         });
     }
 

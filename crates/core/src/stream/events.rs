@@ -55,7 +55,9 @@ impl Stream {
             Progress::Configure(fd, address) => {
                 return Some(Some(cx.call_with(Callback::ConfigureSocket, [fd.into(), address.into()])));
             }
-            Progress::Connected(socket, peer) => self.establish(cx, socket, peer),
+            Progress::Connected { socket, peer, was_reset } => {
+self.establish(cx, socket, peer);
+if !was_reset && self.is_sound() { self.catch_up(cx); } }
             Progress::Failed(error) => self.fail(cx, error),
         }
         Some(None)
@@ -112,8 +114,8 @@ impl Stream {
             self.ready_when_secure(cx);
         }
         // After a reset, what the peer sent first is delivered before a write can fail.
-        if ready.has(Events::WRITE | Events::HANG_UP) && !(ready.has(Events::ERROR) && self.link.is_socket())
-        {
+        let is_reset = ready.has(Events::ERROR) && self.link.is_socket();
+        if ready.has(Events::WRITE | Events::HANG_UP) && self.link.is_written_through(part) && !is_reset {
             self.flush_queue(cx, ready.has(Events::HANG_UP));
         }
     }

@@ -320,8 +320,10 @@ impl Stream {
 
     fn check_socket(&mut self, cx: &mut Context<'_>) {
         let is_flagged = self.input.announced.has(Events::ERROR) && self.link.is_socket();
-        if let Some(errno) = self.link.read_fd().filter(|_| is_flagged).and_then(socket::take_error) {
-            self.fail(cx, io_error("socket", errno));
+        let Some(fd) = self.link.read_fd().filter(|_| is_flagged) else { return };
+        match socket::take_error(fd) {
+            Some(errno) => self.fail(cx, io_error("socket", errno)),
+            None => socket::discard_notices(fd),
         }
     }
 

@@ -80,6 +80,11 @@ impl Link {
         if self.is_shared { &self.main } else { &self.separate_write }.as_ref().map(Descriptor::fd)
     }
 
+    #[inline]
+    pub fn is_written_through(&self, part: u32) -> bool {
+        self.is_shared || part == SEPARATE_WRITE
+    }
+
     pub fn descriptors(&mut self) -> impl Iterator<Item = &mut Descriptor> {
         self.main.iter_mut().chain(&mut self.separate_write)
     }

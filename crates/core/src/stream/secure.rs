@@ -43,7 +43,7 @@ impl Secure {
             Stage::Waiting { cleartext, .. } => (false, cleartext > 0),
             Stage::Handshake => (!self.wants_write, self.wants_write),
             Stage::Established => (read, write && !self.wants_read),
-            Stage::ShuttingDown => (read, true),
+            Stage::ShuttingDown => (read, !self.wants_read),
         }
     }
 
@@ -201,7 +201,9 @@ impl Stream {
     /// The queue is empty after `end`.
     pub(super) fn shut_down_transport(&mut self, cx: &mut Context<'_>) {
         let Some(secure) = &mut self.secure else { return };
-        match secure.transport.shutdown() {
+        let outcome = secure.transport.shutdown();
+        secure.wants_read = matches!(outcome, Err(Halt::WantsRead));
+        match outcome {
             Err(Halt::Failed(error)) => return self.fail(cx, error),
             Err(_) if matches!(secure.stage, Stage::ShuttingDown) => return,
             Err(_) => secure.enter(Stage::ShuttingDown, Ceremony::Shutdown, cx.now()),

@@ -102,9 +102,8 @@ impl Stream {
         self.link = Link::socket(Some(Descriptor::Own(socket)));
         self.owed.ready = self.secure.is_none();
         if let Err(error) = self.start(cx) {
-            return self.fail(cx, error);
+            self.fail(cx, error);
         }
-        self.catch_up(cx);
     }
 
     /// It is both attached and established.

@@ -1,8 +1,13 @@
 //! epoll(7).
 
-use super::{Result, call, call_once, own};
+use super::mask::{SignalSet, with_all_blocked};
+use super::{Errno, Result, call, call_once, own};
 use std::ops::{BitAnd, BitOr, BitOrAssign};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
+
+/// In milliseconds.
+const UNGUARDED_WAIT: i32 = 100;
 
 /// A set of epoll flags: what is asked for, or what is ready.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,18 +87,25 @@ impl Batch {
 }
 
 /// An epoll instance.
-pub struct Epoll(OwnedFd);
+pub struct Epoll(Option<OwnedFd>);
 
 impl Epoll {
     /// An empty, close-on-exec set.
     pub fn new() -> Result<Self> {
         // SAFETY: no pointers are passed, and the descriptor is new.
-        unsafe { Ok(Self(own(call("epoll_create1", || libc::epoll_create1(libc::EPOLL_CLOEXEC))?))) }
+        unsafe { Ok(Self(Some(own(call("epoll_create1", || libc::epoll_create1(libc::EPOLL_CLOEXEC))?)))) }
     }
 
-    /// Its descriptor number.
+    /// Starts afresh. The old set closes first, so this works at the descriptor limit too.
+    pub fn replace(&mut self) -> Result<()> {
+        self.0 = None;
+        *self = Self::new()?;
+        Ok(())
+    }
+
+    /// Its descriptor number, or -1 after a `replace` that failed.
     pub fn fd(&self) -> RawFd {
-        self.0.as_raw_fd()
+        self.0.as_ref().map_or(-1, AsRawFd::as_raw_fd)
     }
 
     /// Adds, changes or deletes one entry.
@@ -109,16 +121,49 @@ impl Epoll {
     }
 
     /// Waits for up to `capacity` entries; a negative timeout has no limit. `EINTR` is the caller's.
-    pub fn wait(&self, batch: &mut Batch, capacity: usize, milliseconds: i32) -> Result<usize> {
+    ///
+    /// A handler that sets `signals` just before the wait does not interrupt it. Closing that gap costs
+    /// two more calls, so only a wait that has outlasted `UNGUARDED_WAIT` pays for it.
+    #[inline]
+    pub fn wait(&self, batch: &mut Batch, capacity: usize, milliseconds: i32, signals: &AtomicI32) -> Result<usize> {
+        if (0..=UNGUARDED_WAIT).contains(&milliseconds) {
+            return self.wait_under(None, batch, capacity, milliseconds);
+        }
+        let rest = if milliseconds < 0 { milliseconds } else { milliseconds - UNGUARDED_WAIT };
+        match self.wait_under(None, batch, capacity, UNGUARDED_WAIT) {
+            Ok(0) => with_all_blocked(|usual| match signals.load(Relaxed) {
+                0 => self.wait_under(Some(usual), batch, capacity, rest),
+                _ => Err(Errno(libc::EINTR)),
+            }),
+            outcome => outcome,
+        }
+    }
+
+    #[inline]
+    fn wait_under(&self, mask: Option<&SignalSet>, batch: &mut Batch, capacity: usize, milliseconds: i32) -> Result<usize> {
         batch.0.clear();
         batch.0.reserve(capacity);
-        let room = batch.0.as_mut_ptr();
+        let (fd, room, capacity) = (self.fd(), batch.0.as_mut_ptr(), capacity as i32);
         // SAFETY: there is room for `capacity` entries, and the kernel has filled `count` of them.
         unsafe {
-            let count =
-                call_once("epoll_wait", || libc::epoll_wait(self.fd(), room, capacity as i32, milliseconds))?;
+            let count = call_once("epoll_wait", || match mask {
+                None => libc::epoll_wait(fd, room, capacity, milliseconds),
+                Some(mask) => libc::epoll_pwait(fd, room, capacity, milliseconds, &mask.0),
+            })?;
             batch.0.set_len(count);
             Ok(count)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signal_that_came_just_before_the_wait_ends_it() {
+        let wait = |signals, limit| Epoll::new()?.wait(&mut Batch::default(), 1, limit, &AtomicI32::new(signals));
+        assert_eq!(wait(1, 20_000), Err(Errno(libc::EINTR)));
+        assert_eq!(wait(0, UNGUARDED_WAIT + 1), Ok(0));
     }
 }

@@ -71,6 +71,14 @@ pub fn send_file(socket: RawFd, file: RawFd, offset: u64, length: usize) -> Resu
     })
 }
 
+/// How much input waits in a pipe or socket.
+pub fn unread_bytes(fd: RawFd) -> Result<usize> {
+    let mut count = 0i32;
+    // SAFETY: `count` is writable.
+    call("ioctl", || unsafe { libc::ioctl(fd, libc::FIONREAD, &mut count) })?;
+    Ok(count as usize)
+}
+
 /// A close-on-exec duplicate, clear of the three standard numbers.
 pub fn duplicate(fd: RawFd) -> Result<OwnedFd> {
     // SAFETY: the descriptor is new.

@@ -37,10 +37,10 @@ impl SignalSet {
     }
 }
 
-/// Runs `work` with every signal blocked. A thread that it starts inherits that mask.
-pub fn with_all_blocked<T>(work: impl FnOnce() -> T) -> T {
+/// Runs `work` with every signal blocked. A thread that it starts inherits that mask. It gets the usual one.
+pub fn with_all_blocked<T>(work: impl FnOnce(&SignalSet) -> T) -> T {
     let before = SignalSet::of(1..=libc::SIGRTMAX()).apply(libc::SIG_BLOCK);
-    let outcome = work();
+    let outcome = work(&before);
     before.apply(libc::SIG_SETMASK);
     outcome
 }

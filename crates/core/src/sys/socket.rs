@@ -129,3 +129,15 @@ pub fn take_error(fd: RawFd) -> Option<Errno> {
         Err(errno) => Some(errno),
     }
 }
+
+/// Empties the queue of timestamps and the like, which keeps `EPOLLERR` set though nothing is wrong.
+#[cold]
+pub fn discard_notices(fd: RawFd) {
+    const BUDGET: usize = 1024;
+    // Other families ignore the flag, and would give up their input.
+    if let Ok(libc::AF_INET | libc::AF_INET6) = option(fd, libc::SOL_SOCKET, libc::SO_DOMAIN) {
+        // SAFETY: no bytes are asked for.
+        let discard = || call("recv", || unsafe { libc::recv(fd, std::ptr::null_mut(), 0, libc::MSG_ERRQUEUE) });
+        (0..BUDGET).all(|_| discard().is_ok());
+    }
+}

@@ -45,14 +45,6 @@ pub fn pipe() -> Result<(OwnedFd, OwnedFd)> {
     Ok((lift(reader)?, lift(writer)?))
 }
 
-/// How many bytes a pipe holds.
-pub fn unread_bytes(pipe: RawFd) -> Result<usize> {
-    let mut count = 0i32;
-    // SAFETY: `count` is writable.
-    call("ioctl", || unsafe { libc::ioctl(pipe, libc::FIONREAD, &mut count) })?;
-    Ok(count as usize)
-}
-
 /// Whether a new program would be handed this descriptor.
 pub fn survives_exec(fd: RawFd) -> bool {
     // SAFETY: no pointers are passed.

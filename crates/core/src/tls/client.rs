@@ -1,12 +1,12 @@
 //! The client's role: whom it trusts, and whom it expects.
 
 use super::files::{KeyFiles, KeyTexts, Text, textual};
-use super::{Contexts, Limits, Session, new_context, reason};
+use super::{Contexts, Limits, Session, forget_old_errors, new_context, reason};
 use crate::error::{Result, refuse};
 use openssl::ssl::{Ssl, SslContext, SslMethod, SslVerifyMode};
 use openssl::x509::verify::X509CheckFlags;
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 /// The client's keys.
@@ -32,6 +32,15 @@ fn dated(path: Option<impl Into<PathBuf>>) -> Dated {
     Some((path, changed))
 }
 
+/// OpenSSL looks into it only at each handshake, and takes its name for a list.
+fn directory(path: &Path) -> Result<PathBuf> {
+    match std::path::absolute(path) {
+        Ok(path) if path.as_os_str().as_encoded_bytes().contains(&b':') => refuse("ca_path must not contain a colon"),
+        Ok(path) => Ok(path),
+        Err(error) => refuse(format!("cannot use ca_path: {error}")),
+    }
+}
+
 /// All that a client's context depends on. The rest is set for each connection.
 #[derive(PartialEq)]
 pub(super) enum Trust {
@@ -48,7 +57,7 @@ impl Trust {
             (None, None) => Self::System(["SSL_CERT_FILE", "SSL_CERT_DIR"].map(std::env::var_os).map(dated)),
             (file, path) => Self::Named(
                 file.as_ref().map(|file| Text::read("ca_file", file)).transpose()?,
-                dated(path.as_ref()),
+                dated(path.as_deref().map(directory).transpose()?),
             ),
         })
     }
@@ -91,6 +100,7 @@ fn expect_server(ssl: &mut Ssl, name: &[u8]) -> Result<()> {
 impl Contexts {
     /// A client's session.
     pub fn client(&mut self, settings: &ClientSettings) -> Result<Session> {
+        forget_old_errors();
         let mut ssl = Ssl::new(self.trusts.get(Trust::of(settings)?, Trust::context)?)?;
         expect_server(&mut ssl, &settings.server_name)?;
         if !settings.alpn.is_empty() {

@@ -1,12 +1,11 @@
 //! OpenSSL at work on one connection: the handshake, records in both directions, and close_notify.
 
 use super::wire::{BATCH, RECORD, Wire};
-use super::{Limits, Session, reason};
+use super::{forget_old_errors, Limits, Session, reason};
 use crate::error::Error;
 use crate::sys::Errno;
 use crate::transport::{Attempt, Ceremony, Halt, Received, Transport};
 use crate::value::Value;
-use openssl::error::ErrorStack;
 use openssl::ssl::{self, ErrorCode, SslStream, SslVersion};
 use openssl::x509::X509VerifyResult;
 use std::os::fd::RawFd;
@@ -27,11 +26,6 @@ pub(super) struct Connection {
     ending: Option<Attempt<Received>>,
     /// After a protocol error, OpenSSL must not be asked to write.
     fault: Option<Box<Error>>,
-}
-
-/// SSL_get_error(3) blames a call for whatever is in the thread's queue, which other libraries share.
-fn forget_old_errors() {
-    drop(ErrorStack::get());
 }
 
 impl Connection {
@@ -245,6 +239,10 @@ impl Transport for Connection {
         }
         // Only once: a second SSL_shutdown would wait for the peer's, and fail on any data before it.
         if !self.has_said_goodbye {
+            // OpenSSL refuses in the middle of a session ticket.
+            if !self.ssl.ssl().is_init_finished() {
+                return Err(Halt::WantsRead);
+            }
             forget_old_errors();
             self.ssl.shutdown().map_err(|error| self.halt("shutdown", &error))?;
             self.has_said_goodbye = true;

@@ -75,6 +75,11 @@ fn new_context(method: SslMethod) -> std::result::Result<SslContextBuilder, Erro
     Ok(context)
 }
 
+/// SSL_get_error(3) blames a call for whatever is in the thread's queue, which other libraries share.
+fn forget_old_errors() {
+    drop(ErrorStack::get());
+}
+
 /// The deepest cause in OpenSSL's queue of errors.
 fn reason(errors: &ErrorStack) -> &'static str {
     errors.errors().iter().find_map(|error| error.reason()).unwrap_or("unknown OpenSSL error")

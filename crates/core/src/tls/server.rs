@@ -40,6 +40,7 @@ pub(super) struct Material {
 
 impl ServerSettings {
     fn read(&self) -> Result<Material> {
+        super::forget_old_errors();
         let named = self.named_identities.iter();
         let client_check = self.client_check.as_ref().map(|check| {
             let mut mode = SslVerifyMode::PEER;

@@ -26,7 +26,7 @@ impl Drive {
         if interrupted || jump.is_some() {
             timeout = 0;
         }
-        match event_loop.poller.wait(event_loop.event_capacity, timeout) {
+        match event_loop.poller.wait(event_loop.event_capacity, timeout, signals) {
             Ok(_) => {}
             Err(Errno(libc::EINTR)) => interrupted = true,
             Err(errno) => return Err(Error::system("setup", "epoll_wait", errno).into()),
@@ -46,7 +46,8 @@ impl Drive {
         self.ready_count = event_loop.ready_count(had_leftovers);
         event_loop.poller.stats.count_wait(self.ready_count, event_loop.event_capacity);
         // A wake for nothing, as from a timer that has since been cancelled, is not a turn.
-        if self.ready_count > 0 || interrupted || self.limit.milliseconds(&runtime.clock) == 0 {
+        let is_turn = self.ready_count > 0 || interrupted || event_loop.has_work();
+        if is_turn || self.limit.milliseconds(&runtime.clock) == 0 {
             self.stage = Stage::Dispatch;
             self.dispatch_time = event_loop.poller.stats.stopwatch();
         }

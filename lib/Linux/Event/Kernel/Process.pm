@@ -77,6 +77,8 @@ sub _attach_to_loop ($self, $loop) {
     for my $standard (grep { defined $handles->[$_] } keys @$handles) {
         my $fd = descriptor_of($handles->[$standard])
             // refuse("the handle for $STDIO[$standard] has been closed");
+        Linux::Event::_Native::flush_output($handles->[$standard])
+            or refuse("cannot flush the handle for $STDIO[$standard]: $!");
         call($self, 'process.redirect', $standard, $fd);
     }
     $self->SUPER::_attach_to_loop($loop);

@@ -7,7 +7,7 @@ use List::Util  qw(pairkeys sum0);
 use Time::HiRes ();
 
 use Linux::Event::Kernel::Inotify::Event ();
-use Linux::Event::_Native                qw(callbacks create forward hide_imports set_callbacks setup table);
+use Linux::Event::_Native                qw(call_apart callbacks create forward hide_imports set_callbacks setup table);
 use Linux::Event::_Options               qw(check coderefs is_digits);
 use Linux::Event::_Refusal               qw(refuse);
 
@@ -73,7 +73,7 @@ sub _deliver ($self, $mask, $cookie, $name) {
     for my $callback (grep { $mask & $BIT{$_} } $setup->{names}->@*) {
         last if !callbacks($self);    # an earlier one has ended the Watch
         my $started = Time::HiRes::time();
-        $setup->{callbacks}{$callback}->(my $argument = $event);
+        call_apart($setup->{callbacks}{$callback}, my $argument = $event);
         my $seconds = Time::HiRes::time() - $started;
         ($longest, $setup->{slowest}) = ($seconds, $callback) if $seconds > $longest;
     }
