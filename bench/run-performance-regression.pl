@@ -6,8 +6,8 @@ use lib "$FindBin::Bin/lib";
 
 use Bench::Harness qw(alternate options ratio report);
 use Bench::Workloads;
-use File::Temp ();
-use JSON::PP   ();
+use File::Temp   ();
+use JSON::PP     ();
 use Scalar::Util qw(looks_like_number);
 
 my $FORMAT_VERSION = 1;

@@ -167,7 +167,12 @@ subtest 'stop keeps a request for the next drive' => sub {
 subtest 'a request made by another request needs no event to be carried out' => sub {
     my ($loop, $failures) = (Linux::Event::Loop->new, 0);
     my @bad = (move => [timer(undef, sub { })]);
-    $loop->defer_fork(@bad, on_error => sub ($) { $loop->defer_fork(@bad, on_error => sub ($) { $failures++ }) });
+    $loop->defer_fork(
+        @bad,
+        on_error => sub ($) {
+            $loop->defer_fork(@bad, on_error => sub ($) { $failures++ });
+        }
+    );
     $loop->run_until_idle;
     is $failures, 1, 'it ran, and the drive ended';
 };

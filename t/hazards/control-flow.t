@@ -128,7 +128,9 @@ subtest 'last cannot leave configure_socket' => sub {
     local @Jumpy::ISA              = 'Linux::Event::IO::Sock::Stream';
     local *Jumpy::configure_socket = $JUMP{last};
     my $error;
-    $error = exception(sub { Jumpy->new(fh => (unix_pair())[0], on_data => sub { }) }) for 1;
+    $error = exception(sub {
+        Jumpy->new(fh => (unix_pair())[0], on_data => sub { });
+    }) for 1;
     like $error, qr/"last" outside/, 'it is an exception';
 };
 

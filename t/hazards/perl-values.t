@@ -124,7 +124,9 @@ subtest 'a fetch that ends the object' => sub {
 };
 
 subtest 'a first use, which loads modules, leaves $@ alone' => sub {
-    for my $use ('$loop->defer_fork', 'Linux::Event::Kernel::Signal->new(signals => "HUP", on_signal => sub { })') {
+    for my $use ('$loop->defer_fork',
+        'Linux::Event::Kernel::Signal->new(signals => "HUP", on_signal => sub { })')
+    {
         my $program = 'use Linux::Event::Kernel::Signal; my $loop = Linux::Event::Loop->new; $@ = "kept";';
         is_deeply [in_child("$program $use; print \$@")], [0, 'kept'], $use;
     }

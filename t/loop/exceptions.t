@@ -73,8 +73,8 @@ each_source 'a handler takes the exception and the drive goes on' => sub ($sourc
     my ($error, $object, @more) = $handled[0]->@*;
     if ($source->{wraps}) { like $error, qr/listener failed: .*Failure/, 'with the exception' }
     else                  { is $error, $thrown, 'with the exception' }
-    is $object,      $source->{bare} ? $probe->{object} : $argument, 'and its source';
-    is scalar @more, 0,                             'and no more';
+    is $object,      $source->{nested} ? $probe->{object} : $argument // $probe->{object}, 'and its source';
+    is scalar @more, 0,                                                                    'and no more';
 };
 
 subtest 'with a handler the turn is not cut short' => sub {

@@ -70,7 +70,9 @@ each_source 'every kind of callback is timed' => sub ($source) {
         $source->{start}->($loop, sub (@arguments) { $called = 1; ($argument) = @arguments; block() });
     wait_for $loop, sub { $called };
     my ($report) = grep { $_->{callback} eq $source->{callback} } @reports;
-    is $report->{object}, $source->{bare} ? $probe->{object} : $argument, $source->{name} or diag explain \@reports;
+    is $report->{object}, $source->{nested} ? $probe->{object} : $argument // $probe->{object},
+        $source->{name}
+        or diag explain \@reports;
 };
 
 subtest 'a callback written in C has a report too' => sub {

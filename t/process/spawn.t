@@ -175,7 +175,8 @@ subtest "what a given handle has buffered comes before the child's output" => su
     my $file = File::Temp->new;
     $file->autoflush(0);
     print {$file} 'first ';
-    my $process = $PROCESS->spawn(loop => $loop, command => [qw(echo second)], stdout => $file, on_exit => sub ($) { });
+    my $process =
+        $PROCESS->spawn(loop => $loop, command => [qw(echo second)], stdout => $file, on_exit => sub ($) { });
     wait_for $loop, sub { $process->exited };
     seek $file, 0, 0;
     is scalar readline $file, "first second\n", 'in the file';

@@ -1,6 +1,6 @@
 use v5.36;
 
-use Fcntl        qw(F_GETFD F_GETFL FD_CLOEXEC O_NONBLOCK);
+use Fcntl qw(F_GETFD F_GETFL FD_CLOEXEC O_NONBLOCK);
 use IO::Socket::INET;
 use Scalar::Util qw(refaddr weaken);
 use Socket       qw(AF_INET AF_INET6 AF_UNIX SOL_SOCKET);

@@ -3,7 +3,7 @@ use v5.36;
 use Cwd            qw(getcwd);
 use Errno          qw(ENOENT);
 use File::Basename qw(basename dirname);
-use Socket qw(AF_UNIX SOCK_SEQPACKET pack_sockaddr_un);
+use Socket         qw(AF_UNIX SOCK_SEQPACKET pack_sockaddr_un);
 use Test::More;
 
 use lib 't/lib';
@@ -164,7 +164,7 @@ subtest 'a forked child that exits leaves the path and the Listener alone' => su
 };
 
 subtest 'a socket that was shut down for reading fails its Listener' => sub {
-    my $loop = Linux::Event::Loop->new;
+    my $loop     = Linux::Event::Loop->new;
     my @options  = (stream => { on_data => sub (@) { } }, on_error => sub (@) { });
     my $listener = Linux::Event::IO::Sock::Listener->new(loop => $loop, unix => socket_path(), @options);
     shutdown $listener->fh, 0;
@@ -175,7 +175,9 @@ subtest 'a socket that was shut down for reading fails its Listener' => sub {
 subtest 'a socket of packets is refused' => sub {
     socket my $socket, AF_UNIX, SOCK_SEQPACKET, 0 or die "socket: $!";
     bind $socket, pack_sockaddr_un(socket_path()) and listen $socket, 1 or die "listen: $!";
-    refused sub { Linux::Event::IO::Sock::Listener->new(fh => $socket, stream => { on_data => sub (@) { } }) }, 'not a SOCK_STREAM socket';
+    refused sub {
+        Linux::Event::IO::Sock::Listener->new(fh => $socket, stream => { on_data => sub (@) { } });
+    }, 'not a SOCK_STREAM socket';
 };
 
 done_testing;

@@ -278,7 +278,8 @@ subtest 'bad keys are refused' => sub {
 };
 
 subtest 'ca_path is one directory' => sub {
-    refused sub { Linux::Event::TLS->client(server_name => 'a', ca_path => '/one:/two') }, 'must not contain a colon';
+    refused sub { Linux::Event::TLS->client(server_name => 'a', ca_path => '/one:/two') },
+        'must not contain a colon';
 };
 
 done_testing;

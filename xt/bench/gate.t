@@ -12,7 +12,8 @@ use Local::Test qw(run_perl);
 my $directory = File::Temp->newdir;
 
 sub gate (@arguments) {
-    my ($status, $output) = run_perl('bench/run-performance-regression.pl', qw(--workloads timer-churn --runs 1 --scale 0.01), @arguments);
+    my ($status, $output) = run_perl('bench/run-performance-regression.pl',
+        qw(--workloads timer-churn --runs 1 --scale 0.01), @arguments);
     return 'exit ' . ($status >> 8) . ": $output";
 }
 
@@ -25,19 +26,25 @@ sub stored ($text) {
     return $path;
 }
 
-sub version_1 (%figures) { stored(encode_json({ version => 1, workloads => { 'timer-churn' => \%figures } })) }
+sub version_1 (%figures) {
+    stored(encode_json({ version => 1, workloads => { 'timer-churn' => \%figures } }));
+}
 
 like gate('--record', "$directory/new"), qr/\Aexit 0/, 'it records a baseline';
 is decode_json(do { local (@ARGV, $/) = "$directory/new"; <<>> })->{version}, 1, 'with a version';
 like gate('--baseline', "$directory/new", qw(--threshold 1000)), qr/\Aexit 0.* ok$/s, 'and reads it';
 
-like gate('--baseline', version_1(ns => 1e9,  relative => 1e9)),  qr/\Aexit 0.* ok$/s,   'a faster build passes';
+like gate('--baseline', version_1(ns => 1e9,  relative => 1e9)), qr/\Aexit 0.* ok$/s, 'a faster build passes';
 like gate('--baseline', version_1(ns => 1e-9, relative => 1e-9)), qr/\Aexit 1.* OVER$/s, 'a slower one fails';
-like gate('--budgets', version_1(allocations => 0.5, system_calls => 1)), qr/\Aexit 1.*allocations[^\n]*OVER\n.*system_calls.* ok$/s,
+like gate('--budgets',  version_1(allocations => 0.5, system_calls => 1)),
+    qr/\Aexit 1.*allocations[^\n]*OVER\n.*system_calls.* ok$/s,
     'so does one allocation too many';
 
-like gate('--baseline', stored('{"version": 2, "workloads": {}}')), qr/\Aexit 2: .*format version 2/, 'a later format is refused';
-like gate('--baseline', stored('ns,1')), qr/\Aexit 2: .*not a file of the regression gate/, 'as is another kind of file';
-like gate('--baseline', version_1(allocations => 1)), qr/\Aexit 2: .*no relative for timer-churn/s, 'and a file of budgets';
+like gate('--baseline', stored('{"version": 2, "workloads": {}}')), qr/\Aexit 2: .*format version 2/,
+    'a later format is refused';
+like gate('--baseline', stored('ns,1')), qr/\Aexit 2: .*not a file of the regression gate/,
+    'as is another kind of file';
+like gate('--baseline', version_1(allocations => 1)), qr/\Aexit 2: .*no relative for timer-churn/s,
+    'and a file of budgets';
 
 done_testing;

@@ -46,7 +46,12 @@ subtest '2,000 spawns' => sub {
 subtest '100,000 inotify records' => sub {
     my ($directory, $records) = (File::Temp->newdir, 0);
     my $inotify = Linux::Event::Kernel::Inotify->new(loop => $loop);
-    $inotify->watch("$directory", map { $_ => sub ($) { $records++ } } qw(on_create on_delete));
+    $inotify->watch(
+        "$directory",
+        map {
+            $_ => sub ($) { $records++ }
+        } qw(on_create on_delete)
+    );
     stays_level sub {
         for (1 .. 10) {
             my $expected = $records + 1000;

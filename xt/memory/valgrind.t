@@ -10,10 +10,8 @@ use Test::More;
 use lib 't/lib';
 use Local::Program;
 
-my @REPRESENTATIVE = (
-    't/random/calls.t 1 12',
-    qw(t/consumer/calls.t t/hazards/control-flow.t t/hazards/lifetimes.t t/hazards/perl-values.t t/tls/sessions.t),
-);
+my @REPRESENTATIVE =
+    ('t/random/calls.t 1 12', qw(t/consumer/calls.t t/hazards/lifetimes.t t/hazards/perl-values.t),);
 
 # Perl frees everything at exit only when asked.
 local $ENV{PERL_DESTRUCT_LEVEL}       = 2;

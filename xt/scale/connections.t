@@ -1,14 +1,13 @@
 use v5.36;
 
 use List::Util qw(max);
-use POSIX      ();
 use Test::More;
 
 use lib 't/lib';
 use Local::Program;
 use Local::Sockets qw(dial);
 use Local::Test    qw(fd_count loop_sleeps wait_for);
-use Local::Usage   qw(memory_kib);
+use Local::Usage   qw(memory_kib need_descriptors);
 
 use Linux::Event::IO::Sock::Listener;
 use Linux::Event::Loop;
@@ -17,13 +16,7 @@ use Linux::Event::Timer;
 my $LISTENER    = 'Linux::Event::IO::Sock::Listener';
 my $CONNECTIONS = 10_000;
 
-# Core Perl cannot raise its own limit, so a shell does it and starts this file again.
-if (POSIX::sysconf(POSIX::_SC_OPEN_MAX) < $CONNECTIONS + 100) {
-    plan skip_all => "needs $CONNECTIONS descriptors" if @ARGV;
-    my @perl = ($^X, map { "-I$_" } grep { !ref } @INC);
-    exec 'sh', '-c', 'ulimit -n "$1"; shift; exec "$@"', 'sh', $CONNECTIONS + 100, @perl, $0, 'raised'
-        or die "exec: $!";
-}
+need_descriptors($CONNECTIONS + 100);
 
 # The far ends live in other processes, and use plain blocking sockets.
 my $PRELUDE = <<'PERL';

@@ -31,7 +31,8 @@ sub is_installed ($class, $name) {
     return scalar grep { -x "$_/$name" } split /:/, $ENV{PATH};
 }
 
-sub pid ($self) { return $self->{pid} }
+sub pid    ($self) { return $self->{pid} }
+sub output ($self) { return $self->{output} }
 
 sub type ($self, $text) { print { $self->{input} } $text or die "write: $!"; return $self }
 

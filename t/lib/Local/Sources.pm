@@ -15,7 +15,7 @@ package Local::Sources;
 
 use v5.36;
 
-use Exporter qw(import);
+use Exporter   qw(import);
 use File::Temp ();
 use IO::Socket::INET;
 use Linux::Event::IO::Sock::Dgram;
@@ -217,7 +217,8 @@ my @SOURCES = (
         again    => sub ($probe) { chmod 0700, $probe->{peer} or die "chmod: $!" },
         start    => sub ($loop, $code) {
             my $directory = File::Temp->newdir;
-            my $watch     = Linux::Event::Kernel::Inotify->new(loop => $loop)->watch("$directory", on_attrib => $code);
+            my $watch =
+                Linux::Event::Kernel::Inotify->new(loop => $loop)->watch("$directory", on_attrib => $code);
             chmod 0700, $directory or die "chmod: $!";
             return { object => $watch, peer => $directory };
         },

@@ -41,7 +41,11 @@ pub(crate) enum Progress {
     Waiting,
     /// The hook is to run on this socket.
     Configure(RawFd, Address),
-    Connected { socket: OwnedFd, peer: Address, was_reset: bool },
+    Connected {
+        socket: OwnedFd,
+        peer: Address,
+        was_reset: bool,
+    },
     Failed(Box<Error>),
 }
 

@@ -56,8 +56,11 @@ impl Stream {
                 return Some(Some(cx.call_with(Callback::ConfigureSocket, [fd.into(), address.into()])));
             }
             Progress::Connected { socket, peer, was_reset } => {
-self.establish(cx, socket, peer);
-if !was_reset && self.is_sound() { self.catch_up(cx); } }
+                self.establish(cx, socket, peer);
+                if !was_reset && self.is_sound() {
+                    self.catch_up(cx);
+                }
+            }
             Progress::Failed(error) => self.fail(cx, error),
         }
         Some(None)

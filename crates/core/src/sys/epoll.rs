@@ -125,7 +125,13 @@ impl Epoll {
     /// A handler that sets `signals` just before the wait does not interrupt it. Closing that gap costs
     /// two more calls, so only a wait that has outlasted `UNGUARDED_WAIT` pays for it.
     #[inline]
-    pub fn wait(&self, batch: &mut Batch, capacity: usize, milliseconds: i32, signals: &AtomicI32) -> Result<usize> {
+    pub fn wait(
+        &self,
+        batch: &mut Batch,
+        capacity: usize,
+        milliseconds: i32,
+        signals: &AtomicI32,
+    ) -> Result<usize> {
         if (0..=UNGUARDED_WAIT).contains(&milliseconds) {
             return self.wait_under(None, batch, capacity, milliseconds);
         }
@@ -140,7 +146,13 @@ impl Epoll {
     }
 
     #[inline]
-    fn wait_under(&self, mask: Option<&SignalSet>, batch: &mut Batch, capacity: usize, milliseconds: i32) -> Result<usize> {
+    fn wait_under(
+        &self,
+        mask: Option<&SignalSet>,
+        batch: &mut Batch,
+        capacity: usize,
+        milliseconds: i32,
+    ) -> Result<usize> {
         batch.0.clear();
         batch.0.reserve(capacity);
         let (fd, room, capacity) = (self.fd(), batch.0.as_mut_ptr(), capacity as i32);
@@ -162,7 +174,8 @@ mod tests {
 
     #[test]
     fn a_signal_that_came_just_before_the_wait_ends_it() {
-        let wait = |signals, limit| Epoll::new()?.wait(&mut Batch::default(), 1, limit, &AtomicI32::new(signals));
+        let wait =
+            |signals, limit| Epoll::new()?.wait(&mut Batch::default(), 1, limit, &AtomicI32::new(signals));
         assert_eq!(wait(1, 20_000), Err(Errno(libc::EINTR)));
         assert_eq!(wait(0, UNGUARDED_WAIT + 1), Ok(0));
     }

@@ -137,7 +137,8 @@ pub fn discard_notices(fd: RawFd) {
     // Other families ignore the flag, and would give up their input.
     if let Ok(libc::AF_INET | libc::AF_INET6) = option(fd, libc::SOL_SOCKET, libc::SO_DOMAIN) {
         // SAFETY: no bytes are asked for.
-        let discard = || call("recv", || unsafe { libc::recv(fd, std::ptr::null_mut(), 0, libc::MSG_ERRQUEUE) });
+        let discard =
+            || call("recv", || unsafe { libc::recv(fd, std::ptr::null_mut(), 0, libc::MSG_ERRQUEUE) });
         (0..BUDGET).all(|_| discard().is_ok());
     }
 }

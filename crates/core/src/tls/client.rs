@@ -35,7 +35,9 @@ fn dated(path: Option<impl Into<PathBuf>>) -> Dated {
 /// OpenSSL looks into it only at each handshake, and takes its name for a list.
 fn directory(path: &Path) -> Result<PathBuf> {
     match std::path::absolute(path) {
-        Ok(path) if path.as_os_str().as_encoded_bytes().contains(&b':') => refuse("ca_path must not contain a colon"),
+        Ok(path) if path.as_os_str().as_encoded_bytes().contains(&b':') => {
+            refuse("ca_path must not contain a colon")
+        }
         Ok(path) => Ok(path),
         Err(error) => refuse(format!("cannot use ca_path: {error}")),
     }

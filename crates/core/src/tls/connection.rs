@@ -1,7 +1,7 @@
 //! OpenSSL at work on one connection: the handshake, records in both directions, and close_notify.
 
 use super::wire::{BATCH, RECORD, Wire};
-use super::{forget_old_errors, Limits, Session, reason};
+use super::{Limits, Session, forget_old_errors, reason};
 use crate::error::Error;
 use crate::sys::Errno;
 use crate::transport::{Attempt, Ceremony, Halt, Received, Transport};

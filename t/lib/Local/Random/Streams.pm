@@ -24,13 +24,15 @@ sub _called ($name, $note = sub (@) { }) {
 }
 
 sub _receive ($world, $actor, $bytes) {
-    $world->fault("$actor->{name}: input after EOF")         if $actor->{calls}{on_eof};
-    $world->fault("$actor->{name}: bytes came out of order") if substr($actor->{in}->$*, 0, length $bytes, '') ne $bytes;
+    $world->fault("$actor->{name}: input after EOF") if $actor->{calls}{on_eof};
+    $world->fault("$actor->{name}: bytes came out of order")
+        if substr($actor->{in}->$*, 0, length $bytes, '') ne $bytes;
 }
 
 sub _at_eof ($world, $actor) {
-    $world->fault("$actor->{name}: a second EOF")      if $actor->{calls}{on_eof};
-    $world->fault("$actor->{name}: EOF before its time") if length $actor->{in}->$* && !$actor->{pair}{is_cut};
+    $world->fault("$actor->{name}: a second EOF") if $actor->{calls}{on_eof};
+    $world->fault("$actor->{name}: EOF before its time")
+        if length $actor->{in}->$* && !$actor->{pair}{is_cut};
 }
 
 sub _at_error ($world, $actor, $error) {
@@ -38,16 +40,24 @@ sub _at_error ($world, $actor, $error) {
     $actor->{pair}{is_cut} = 1;
 }
 
-my @LIFECYCLE = (_called(on_eof => \&_at_eof), _called(on_error => \&_at_error), map { _called($_) } qw(on_drain on_close));
-my @FRAMED    = (
-    _called(on_message  => sub ($world, $actor, $line)  { _receive($world, $actor, "$line\n") }),
+my @LIFECYCLE = (
+    _called(on_eof   => \&_at_eof),
+    _called(on_error => \&_at_error),
+    map { _called($_) } qw(on_drain on_close)
+);
+my @FRAMED = (
+    _called(on_message  => sub ($world, $actor, $line) { _receive($world, $actor, "$line\n") }),
     _called(on_messages => sub ($world, $actor, $lines) { _receive($world, $actor, "$_\n") for @$lines }),
 );
 my @WATERMARKS = (high_watermark => 2000, low_watermark => 500);
 my @VARIANTS   = (
     [methods => { @LIFECYCLE, _called(on_data => \&_receive) }, tuning => { @WATERMARKS, read_size => 4001 }],
     [methods => { @LIFECYCLE, @FRAMED }, framer => ['Line']],
-    [methods => { @LIFECYCLE, @FRAMED }, framer => ['Delimiter', "\n"], tuning => { message_batch_size => 3 }],
+    [
+        methods => { @LIFECYCLE, @FRAMED },
+        framer  => ['Delimiter', "\n"],
+        tuning  => { message_batch_size => 3 }
+    ],
 );
 my %CLASSES = map {
     my $base = $_;
@@ -74,8 +84,13 @@ sub _cut ($world, $actor) {
     $actor->{is_ended} = $actor->{is_detached} = 1 if $method eq 'detach';
 }
 
-my @TUNINGS = ((map { [write_coalescing => $_] } qw(replies turn off)), [@WATERMARKS], [read_budget_bytes => 3000], [idle_timeout => 3600]);
-my @MOVES   = (
+my @TUNINGS = (
+    (map { [write_coalescing => $_] } qw(replies turn off)),
+    [@WATERMARKS],
+    [read_budget_bytes => 3000],
+    [idle_timeout      => 3600]
+);
+my @MOVES = (
     (\&_write) x 12,
     sub ($world, $actor) { rand() < 0.5 ? _end($world, $actor) : _cut($world, $actor) },
     sub ($world, $actor) { $actor->{object}->pause_read },
@@ -99,18 +114,23 @@ sub _start ($world, $actor, $constructor, @options) {
 
 sub _over_unix ($world, $name = 'Unix Stream', @transports) {
     my @sockets = unix_pair();
-    _start($world, $_, new => (fh => shift @sockets, splice @transports, 0, 2)) for _pair($world, $name, $STREAM);
+    _start($world, $_, new => (fh => shift @sockets, splice @transports, 0, 2))
+        for _pair($world, $name, $STREAM);
 }
 
 sub _over_tls ($world) {
-    _over_unix($world, 'TLS Stream', map { (transport => $_) } Linux::Event::TLS->server(%$IDENTITY),
-        Linux::Event::TLS->client(server_name => 'localhost', ca_file => $IDENTITY->{cert_file}));
+    _over_unix(
+        $world, 'TLS Stream',
+        map { (transport => $_) } Linux::Event::TLS->server(%$IDENTITY),
+        Linux::Event::TLS->client(server_name => 'localhost', ca_file => $IDENTITY->{cert_file})
+    );
 }
 
 sub _over_pipes ($world) {
     my (@readers, @writers);
     pipe $readers[$_], $writers[$_] or die "pipe: $!" for 0, 1;
-    _start($world, $_, new => (read_fh => shift @readers, write_fh => pop @writers)) for _pair($world, 'Pipe', $PIPE);
+    _start($world, $_, new => (read_fh => shift @readers, write_fh => pop @writers))
+        for _pair($world, 'Pipe', $PIPE);
 }
 
 sub _over_tcp ($world) {
@@ -129,7 +149,9 @@ sub makers () { (\&_over_unix, \&_over_pipes, \&_over_tcp, $IDENTITY ? \&_over_t
 
 # Ends every stream in good order. A pair that nobody has cut must deliver all its bytes, and close.
 sub settle ($world) {
-    my $streams = sub { grep { $_->{pair} } $world->{actors}->@* };
+    my $streams = sub {
+        grep { $_->{pair} } $world->{actors}->@*;
+    };
     my $is_done = sub {
         my @open = grep { !$_->{pair}{is_cut} && !$_->{is_ended} } $streams->();
         for my $actor (@open) { _end($world, $actor); $actor->{object}->resume_read }
@@ -140,9 +162,11 @@ sub settle ($world) {
     for my $actor ($streams->()) {
         $actor->{pair}{is_cut} ||= $world->{may_fail};
         $actor->{object}->close;
-        $world->fault("$actor->{name}: bytes were lost") if !$actor->{pair}{is_cut} && length $actor->{in}->$*;
+        $world->fault("$actor->{name}: bytes were lost")
+            if !$actor->{pair}{is_cut} && length $actor->{in}->$*;
         my $closes = $actor->{calls}{on_close} // 0;
-        $world->fault("$actor->{name}: on_close ran $closes times") if $closes != ($actor->{is_detached} ? 0 : 1);
+        $world->fault("$actor->{name}: on_close ran $closes times")
+            if $closes != ($actor->{is_detached} ? 0 : 1);
     }
 }
 

@@ -24,7 +24,8 @@ sub faults_of ($class, $seed, %options) {
     my ($descriptors, @faults, @watched) = fd_count();
     srand $seed;
     local $SIG{__WARN__} = sub ($warning) { push @faults, "warned: $warning" if !$options{may_fail} };
-    my $world = bless { %options, faults => \@faults, watched => \@watched, actors => [], depth => 0 }, $class;
+    my $world = bless { %options, faults => \@faults, watched => \@watched, actors => [], depth => 0 },
+        $class;
     $world->attempt(sub { $world->_live });
     %$world = (faults => \@faults, is_over => 1);
 
@@ -68,31 +69,35 @@ sub called ($self, $actor, $name) {
 
 # A random call may be refused, since it is made in any state. No other exception is right.
 sub attempt ($self, $code) {
-    my $error = exception($code) // return 1;
-    my $is_right =
-        ref $error ? $self->{may_fail} : $error =~ /\Q$ON_A_WHIM/ || $error =~ /\A[\w:>-]+\(\): /;
+    my $error    = exception($code) // return 1;
+    my $is_right = ref $error ? $self->{may_fail} : $error =~ /\Q$ON_A_WHIM/ || $error =~ /\A[\w:>-]+\(\): /;
     $is_right ||= $self->{may_fail} && $error !~ /internal error/;
     $self->fault("threw: $error") if !$is_right;
     return 0;
 }
 
 my @WORLD_MOVES = (
-    (sub ($self) { $self->pick(@MAKERS)->($self) if $self->{actors}->@* < 24 }) x 8,
-    (sub ($self) { $self->{loop}->turn(0) }) x 10,
+    (sub ($self) {
+        $self->pick(@MAKERS)->($self) if $self->{actors}->@* < 24;
+    }) x 8,
+    (sub ($self) {
+        $self->{loop}->turn(0);
+    }) x 10,
     sub ($self) { $self->{loop}->run_for(0.001) },
     sub ($self) { $self->{loop}->stop },
     sub ($self) { $self->{loop}->inspect($_) for $self->{loop}->objects->@*; $self->{loop}->why_alive },
     sub ($self) { $self->{loop}->set_exception_handler(rand() < 0.5 ? \&_ignore_whims : undef) },
-    sub ($self) { $self->{loop}->poll_fd                if rand() < 0.2 },
+    sub ($self) { $self->{loop}->poll_fd if rand() < 0.2 },
     sub ($self) { $self->@{qw(loop moves_left)} = (undef, 0) if rand() < 0.1 },
 );
 
 sub _ignore_whims ($exception, $) { die $exception if $exception ne $ON_A_WHIM }
 
 sub _move ($self, $actor = undef) {
-    return if $self->{moves_left}-- <= 0;
+    return                                      if $self->{moves_left}-- <= 0;
     $actor //= $self->pick($self->{actors}->@*) if rand() < 0.6;
-    return $self->attempt(sub { $self->pick($actor->{moves}->@*)->($self, $actor) }) if $actor && $actor->{object};
+    return $self->attempt(sub { $self->pick($actor->{moves}->@*)->($self, $actor) })
+        if $actor && $actor->{object};
     return $self->attempt(sub { $self->pick(@WORLD_MOVES)->($self) });
 }
 

@@ -7,9 +7,9 @@ use List::Util  qw(pairkeys sum0);
 use Time::HiRes ();
 
 use Linux::Event::Kernel::Inotify::Event ();
-use Linux::Event::_Native                qw(call_apart callbacks create forward hide_imports set_callbacks setup table);
-use Linux::Event::_Options               qw(check coderefs is_digits);
-use Linux::Event::_Refusal               qw(refuse);
+use Linux::Event::_Native  qw(call_apart callbacks create forward hide_imports set_callbacks setup table);
+use Linux::Event::_Options qw(check coderefs is_digits);
+use Linux::Event::_Refusal qw(refuse);
 
 our $VERSION = '0.200';
 
