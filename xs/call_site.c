@@ -39,7 +39,9 @@ static inline HV *class_of_invocant(pTHX_ const SV *invocant)
     if (!invocant || SvGMAGICAL(invocant))
         return NULL;
     if (SvROK(invocant)) {
-        __builtin_prefetch(SvRV(invocant)->sv_u.svu_pv);
+        /* A prefetch of NULL would walk the page tables each time. */
+        if (SvTYPE(SvRV(invocant)) == SVt_PVMG && SvRV(invocant)->sv_u.svu_pv)
+            __builtin_prefetch(SvRV(invocant)->sv_u.svu_pv);
         return SvOBJECT(SvRV(invocant)) ? SvSTASH(SvRV(invocant)) : NULL;
     }
     const SV *cached = SvIsCOW_shared_hash(invocant) ? fetch_shared(PL_stashcache, invocant) : NULL;

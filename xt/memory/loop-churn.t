@@ -2,6 +2,7 @@
 use v5.36;
 use lib 't/lib';
 
+use List::Util qw(min);
 use Local::Loop    qw(in_fork timer);
 use Local::Sources qw(sources);
 use Local::Test    qw(exception fd_count unix_pair);
@@ -33,8 +34,9 @@ sub levels_off ($name, $rounds, $prepare) {
 for my $source (sources()) {
     my $end = $source->{end};
 
-    # Each TCP connection holds a port for a minute afterwards.
+    # Each TCP connection holds a port for a minute afterwards, and closing an inotify takes milliseconds.
     my $rounds =
+          $source->{callback} eq 'on_attrib' ? 500 :
           $source->{callback} =~ /on_accept|on_ready/ ? 2_000
         : $source->{callback} eq 'on_data'            ? 40_000
         :                                               20_000;
@@ -48,7 +50,7 @@ for my $source (sources()) {
             $_->close for $loop->objects->@*;
         };
     };
-    levels_off "$source->{name}: Loops dropped with it open", 2_000, sub {
+    levels_off "$source->{name}: Loops dropped with it open", min($rounds, 2_000), sub {
         return sub {
             $source->{start}->(Linux::Event::Loop->new, sub { });
         };

@@ -113,7 +113,7 @@ impl<T> Table<T> {
     }
 
     /// By bare index, for links that are always cut before their slot is emptied.
-    #[inline]
+    #[inline(always)]
     pub fn at(&mut self, index: u32) -> &mut T {
         self.slots[index as usize].value.as_mut().expect("a link outlived its slot")
     }
