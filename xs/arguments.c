@@ -1,6 +1,7 @@
 /* The arguments of a callback. Most callbacks keep none, so the scalars are used again. */
 
 #define LONGEST_SHORT 1024
+#define SHORTEST_IN_PLACE (LE_ROOM_SIZE / 4) /* a program that keeps the string keeps the whole room */
 #define LARGEST_SPARE (128 * 1024)
 
 static inline SV *lend_self(pTHX_ Dispatch *dispatch, Object *object)
@@ -60,8 +61,30 @@ static SV *__attribute__((noinline)) make_room(pTHX_ SV **spare, size_t length)
     return bytes;
 }
 
+/* Takes over one count of `spare`, which may be NULL. */
+static void __attribute__((noinline)) provide_room(pTHX_ Runtime *runtime, SV *spare)
+{
+    if (spare && (runtime->room || !is_spare_string(spare)))
+        SvREFCNT_dec_NN(take_value(&spare));
+    if (!runtime->room) {
+        runtime->room = make_room(aTHX_ &spare, LE_ROOM_SIZE);
+        runtime->room_start = (uint8_t *)SvPVX(runtime->room);
+    }
+}
+
+static SV *lend_room(Dispatch *dispatch, size_t length)
+{
+    SV *room = dispatch->room = take_value(&dispatch->runtime->room);
+    dispatch->runtime->room_start = NULL;
+    SvCUR_set(room, length);
+    *SvEND(room) = '\0';
+    return room;
+}
+
 static inline SV *lend_bytes(pTHX_ Dispatch *dispatch, const char *start, size_t length)
 {
+    if (length >= SHORTEST_IN_PLACE && start == (const char *)dispatch->runtime->room_start)
+        return lend_room(dispatch, length);
     SV **spare = dispatch->lent_string = length <= LONGEST_SHORT ? &dispatch->short_string : &dispatch->long_string;
     SV *bytes = *spare;
     if (UNLIKELY(!bytes || SvIsCOW(bytes) || SvLEN(bytes) < length + 2))
@@ -77,21 +100,28 @@ static inline void reclaim_bytes(pTHX_ Dispatch *dispatch)
     SV **spare = dispatch->lent_string;
     if (spare && *spare && UNLIKELY(!is_spare_string(*spare)))
         SvREFCNT_dec_NN(take_value(spare));
+    if (UNLIKELY(dispatch->room || !dispatch->runtime->room))
+        provide_room(aTHX_ dispatch->runtime, take_value(&dispatch->room));
 }
 
-static SV *sockaddr_of(pTHX_ SV *address)
+static inline SV *sockaddr_of(pTHX_ Runtime *runtime, SV *address)
 {
-    SV **packed = hv_fetchs((HV *)SvRV(address), "sockaddr", 0);
-    return packed ? *packed : &PL_sv_undef;
+    SV *packed = fetch_shared((HV *)SvRV(address), runtime->sockaddr_key);
+    return packed ? packed : &PL_sv_undef;
 }
 
 /* An Address that nobody has kept or looked into can become the next one. */
-static SV *lend_address(pTHX_ Dispatch *dispatch, const LeValue *node)
+static inline SV *lend_address(pTHX_ Dispatch *dispatch, const char *start, size_t length)
 {
-    if (dispatch->address)
-        sv_setpvn(sockaddr_of(aTHX_ dispatch->address), INT2PTR(const char *, node->bits), node->length);
-    else
-        dispatch->address = read_address(aTHX_ dispatch->runtime, node);
+    SV *packed = dispatch->sockaddr;
+    if (!dispatch->address) {
+        LeValue node = { LE_KIND_ADDRESS, PTR2UV(start), length };
+        dispatch->address = read_address(aTHX_ dispatch->runtime, &node);
+    } else if (SvIsCOW(packed) || SvCUR(packed) != length) {
+        sv_setpvn(packed, start, length);
+    } else {
+        Copy(start, SvPVX(packed), length, char);
+    }
     return dispatch->address;
 }
 
@@ -101,7 +131,7 @@ static void reclaim_address(pTHX_ Dispatch *dispatch)
     HV *fields = SvREFCNT(address) == 1 && SvFLAGS(address) == (SVt_IV | SVf_ROK) ? (HV *)SvRV(address) : NULL;
     bool is_untouched = fields && SvREFCNT(fields) == 1 && SvTYPE(fields) == SVt_PVHV && !SvOOK(fields)
         && !SvMAGIC(fields) && !SvREADONLY(fields) && SvSTASH(fields) == dispatch->runtime->classes[CLASS_ADDRESS]
-        && HvTOTALKEYS(fields) == 1 && is_spare_string(sockaddr_of(aTHX_ address));
+        && HvTOTALKEYS(fields) == 1 && is_spare_string(dispatch->sockaddr = sockaddr_of(aTHX_ dispatch->runtime, address));
     if (!is_untouched)
         SvREFCNT_dec_NN(take_value(&dispatch->address));
 }
@@ -112,13 +142,8 @@ static void push_values(pTHX_ Dispatch *dispatch)
     const LeValue *cursor = dispatch->runtime->output->reply;
     size_t count = (cursor++)->length;
     EXTEND(SP, (SSize_t)count + 1);
-    if (count == 2 && cursor[0].kind == LE_KIND_BYTES && cursor[1].kind == LE_KIND_ADDRESS) {
-        PUSHs(lend_bytes(aTHX_ dispatch, INT2PTR(const char *, cursor[0].bits), cursor[0].length));
-        PUSHs(lend_address(aTHX_ dispatch, &cursor[1]));
-    } else {
-        while (count-- > 0)
-            mPUSHs(read_value(aTHX_ dispatch->runtime, &cursor));
-    }
+    while (count-- > 0)
+        mPUSHs(read_value(aTHX_ dispatch->runtime, &cursor));
     PUTBACK;
 }
 
@@ -130,8 +155,10 @@ static inline void push_arguments(pTHX_ Dispatch *dispatch, Object *object)
     PUSHMARK(SP);
     if (step->action != LE_ACTION_CALL_BARE)
         PUSHs(lend_self(aTHX_ dispatch, object));
-    if (step->action == LE_ACTION_CALL_WITH_BYTES)
+    if (step->action == LE_ACTION_CALL_WITH_BYTES || step->action == LE_ACTION_CALL_WITH_PACKET)
         PUSHs(lend_bytes(aTHX_ dispatch, (const char *)step->bytes, step->length));
+    if (step->action == LE_ACTION_CALL_WITH_PACKET)
+        PUSHs(lend_address(aTHX_ dispatch, (const char *)step->address, step->address_length));
     if (step->action == LE_ACTION_CALL_WITH_FLAGS) {
         mPUSHs(newSViv(step->readable));
         mPUSHs(newSViv(step->writable));
@@ -147,9 +174,9 @@ static inline void reclaim_arguments(pTHX_ Dispatch *dispatch)
     PL_stack_sp = PL_stack_base;
     if (action != LE_ACTION_CALL_BARE)
         reclaim_self(aTHX_ dispatch);
-    if (action == LE_ACTION_CALL_WITH_BYTES || action == LE_ACTION_CALL_WITH_VALUES)
+    if (action == LE_ACTION_CALL_WITH_BYTES || action == LE_ACTION_CALL_WITH_PACKET)
         reclaim_bytes(aTHX_ dispatch);
-    if (action == LE_ACTION_CALL_WITH_VALUES && dispatch->address)
+    if (action == LE_ACTION_CALL_WITH_PACKET)
         reclaim_address(aTHX_ dispatch);
     FREETMPS;
 }

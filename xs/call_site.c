@@ -14,19 +14,6 @@ static void mark_hot_method(pTHX_ const char *name)
         CvFILE(method) = (char *)hot_method_file;
 }
 
-/* `key` is a shared string, so its address is its identity. */
-static inline SV *fetch_shared(const HV *hash, const SV *key)
-{
-    const HEK *shared = SvSHARED_HEK_FROM_PV(SvPVX_const(key));
-    if (!hash || !HvARRAY(hash))
-        return NULL;
-    for (const HE *entry = HvARRAY(hash)[HEK_HASH(shared) & HvMAX(hash)]; entry; entry = HeNEXT(entry)) {
-        if (HeKEY_hek(entry) == shared)
-            return HeVAL(entry);
-    }
-    return NULL;
-}
-
 /* An empty scalar has no use for its string pointer. Put there, the object's address lets the cache fetch
  * the object while Perl's half is still on its way. Nothing ever relies on it. */
 static inline void leave_prefetch_hint(Object *object)

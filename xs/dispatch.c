@@ -44,7 +44,7 @@ static inline SV *find_callback(Object *object, uint32_t callback)
 /* The earlier one goes after the callback, since freeing it may run Perl code. */
 static void note_last_error(pTHX_ Object *object, SV *error)
 {
-    SV **slot = hv_fetchs(memo_of(aTHX_ object), "last_error", TRUE);
+    SV **slot = &extras_of(object)->last_error;
     sv_2mortal(*slot);
     *slot = newSVsv(error);
 }
@@ -82,7 +82,7 @@ static inline void run_steps(pTHX_ CV *cv, Dispatch *dispatch)
     Runtime *runtime = dispatch->runtime;
     LeOutcome outcome = LE_OUTCOME_RETURNED;
     for (;;) {
-        LeStatus status = le_drive_next(runtime->core, &dispatch->drive, outcome, &PL_sig_pending, &dispatch->step);
+        LeStatus status = le_drive_next(runtime->core, &dispatch->drive, outcome, &PL_sig_pending, runtime->room_start, &dispatch->step);
         outcome = LE_OUTCOME_RETURNED;
         if (status) {
             complete(aTHX_ cv, runtime, NULL, status);
@@ -106,6 +106,7 @@ static void end_dispatch(pTHX_ void *pointer)
     SvREFCNT_dec(dispatch->self);
     SvREFCNT_dec(dispatch->short_string);
     SvREFCNT_dec(dispatch->long_string);
+    SvREFCNT_dec(dispatch->room);
     SvREFCNT_dec(dispatch->address);
     SvREFCNT_dec(dispatch->exception);
 }

@@ -14,6 +14,11 @@ typedef struct {
     SV **released;
     size_t released_count, released_room, release_depth;
 
+    /* A string that the core may read into. NULL while a callback has it. */
+    SV *room;
+    uint8_t *room_start;
+
+    SV *sockaddr_key;
     HV *classes[CLASS_COUNT];
     HV *timer_classes;
     AV *last_timer_class;
@@ -30,6 +35,7 @@ typedef struct {
 /* What most objects never need. */
 typedef struct {
     HV *memo;
+    SV *last_error;
     Pin pins[2];
     SV *consumer, *successor;
     bool is_creating_successor, is_swapping;
@@ -80,7 +86,8 @@ typedef struct {
     size_t calls;
 
     /* Arguments that are used again, unless a callback keeps or changes them. */
-    SV *self, *short_string, *long_string, *address;
+    SV *self, *short_string, *long_string, *room, *address;
+    SV *sockaddr; /* in `address` */
     SV **lent_string;
 
     UNOP entersub;

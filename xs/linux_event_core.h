@@ -7,6 +7,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// The size of the host's room for input: one read, with the default tuning.
+#define LE_ROOM_SIZE 65536
+
 // The callback that stands for a Listener's new connection.
 #define LE_CALLBACK_ACCEPT 16
 
@@ -93,6 +96,8 @@ typedef enum {
   LE_ACTION_CALL_BARE,
   // Call back with the object and `bytes`.
   LE_ACTION_CALL_WITH_BYTES,
+  // Call back with the object, `bytes` and `address`.
+  LE_ACTION_CALL_WITH_PACKET,
   // Call back with the object, `readable` and `writable`.
   LE_ACTION_CALL_WITH_FLAGS,
   // Call back with the object and the list in the reply.
@@ -153,6 +158,8 @@ typedef struct {
   LeOwner owner;
   const uint8_t *bytes;
   size_t length;
+  const uint8_t *address;
+  size_t address_length;
   bool readable;
   bool writable;
   // If the callback dies, the drive must be stepped on before the exception leaves it.
@@ -243,8 +250,14 @@ LeStatus le_call(LeRuntime *runtime,
 // Starts a drive. After success, `le_drive_end` must follow, whatever happens.
 LeStatus le_drive_begin(LeRuntime *runtime, LeDrive *drive, LeHandle handle, LeDriver driver, double time);
 
-// Goes on until the host is needed. `signals` is non-zero while the host has handlers to run.
-LeStatus le_drive_next(LeRuntime *runtime, LeDrive *drive, LeOutcome outcome, int32_t *signals, LeStep *step);
+// Goes on until the host is needed. `signals` is non-zero while the host has handlers to run. `room` is
+// null, or has `LE_ROOM_SIZE` bytes into which a callback's may be read, from its start.
+LeStatus le_drive_next(LeRuntime *runtime,
+                       LeDrive *drive,
+                       LeOutcome outcome,
+                       int32_t *signals,
+                       uint8_t *room,
+                       LeStep *step);
 
 // Leaves a drive, at any point.
 LeStatus le_drive_end(LeRuntime *runtime, LeDrive *drive);

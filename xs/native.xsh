@@ -123,6 +123,15 @@ recall(Object *object, SV *key)
     RETVAL
 
 SV *
+last_error(Object *object, SV *error = NULL)
+  CODE:
+    if (error)
+        note_last_error(aTHX_ object, error);
+    RETVAL = object->extras && object->extras->last_error ? newSVsv(object->extras->last_error) : newSV(0);
+  OUTPUT:
+    RETVAL
+
+SV *
 descriptor_of(SV *handle)
   CODE:
     int fd = fd_of(aTHX_ io_of(aTHX_ handle));

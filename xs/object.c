@@ -135,6 +135,7 @@ static void free_belongings(pTHX_ Runtime *runtime, Object *object)
         unpin(aTHX_ runtime, &extras->pins[0], false);
         unpin(aTHX_ runtime, &extras->pins[1], false);
         release_later(aTHX_ runtime, (SV *)extras->memo);
+        release_later(aTHX_ runtime, extras->last_error);
         Safefree(extras);
     }
     release_since(aTHX_ runtime, first);

@@ -29,7 +29,7 @@ static inline LeBytes destination_of(pTHX_ CV *cv, Runtime *runtime, SV *address
     HV *fields = SvROK(address) && SvOBJECT(SvRV(address)) ? (HV *)SvRV(address) : NULL;
     if (fields && SvTYPE(fields) == SVt_PVHV && !SvTIED_mg((SV *)fields, PERL_MAGIC_tied)
         && (SvSTASH(fields) == library_class(aTHX_ runtime, CLASS_ADDRESS) || sv_derived_from(address, "Linux::Event::Address")))
-        packed = bytes_of(aTHX_ sockaddr_of(aTHX_ address));
+        packed = bytes_of(aTHX_ sockaddr_of(aTHX_ runtime, address));
     if (UNLIKELY(packed.length == 0) && SvOK(address))
         refuse(aTHX_ cv, "to requires a Linux::Event::Address");
     return packed;

@@ -40,6 +40,7 @@ static void start_runtime(pTHX_ my_cxt_t *context)
     context->interpreter = THIS_INTERPRETER;
     context->runtime = new_runtime();
     context->runtime->timer_classes = newHV();
+    context->runtime->sockaddr_key = newSVpvs_share("sockaddr");
 }
 
 /* Perl copies a weak reference to an object with CLONE_SKIP, but not the object's list of them, and then
@@ -100,6 +101,10 @@ static void end_runtime(pTHX_ void *unused)
         return;
     MY_CXT.runtime = NULL;
     SvREFCNT_dec(runtime->timer_classes);
+    SvREFCNT_dec(runtime->sockaddr_key);
+    SvREFCNT_dec(runtime->room);
+    runtime->room = NULL;
+    runtime->room_start = NULL;
     for (int class = 0; class < CLASS_COUNT; class++)
         SvREFCNT_dec(runtime->classes[class]);
     Zero(runtime->classes, CLASS_COUNT, HV *);

@@ -53,6 +53,19 @@ static inline LeBytes bytes_of(pTHX_ SV *value)
     return (LeBytes){ (const uint8_t *)start, length };
 }
 
+/* `key` is a shared string, so its address is its identity. */
+static inline SV *fetch_shared(const HV *hash, const SV *key)
+{
+    const HEK *shared = SvSHARED_HEK_FROM_PV(SvPVX_const(key));
+    if (!hash || !HvARRAY(hash))
+        return NULL;
+    for (const HE *entry = HvARRAY(hash)[HEK_HASH(shared) & HvMAX(hash)]; entry; entry = HeNEXT(entry)) {
+        if (HeKEY_hek(entry) == shared)
+            return HeVAL(entry);
+    }
+    return NULL;
+}
+
 #define IS_KEY(key, literal) (SvPOK(key) && memEQs(SvPVX_const(key), SvCUR(key), literal))
 
 static void add_node(pTHX_ SV *nodes, LeKind kind, uint64_t bits, size_t length)

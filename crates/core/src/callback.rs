@@ -66,15 +66,31 @@ pub enum Arguments {
     None,
     /// The object.
     Object,
-    /// The object and a byte string.
-    Bytes(Lent),
+    /// The object and the [`Loan`]'s bytes.
+    Bytes,
+    /// The object, and the [`Loan`]'s bytes and address.
+    Packet,
     /// The object and two booleans.
     Flags(bool, bool),
     /// The object and [`crate::Runtime::arguments`].
     Values,
 }
 
-/// One callback to run.
+/// What the latest call lends.
+pub struct Loan {
+    /// A message, or a packet's payload.
+    pub bytes: Lent,
+    /// A packet's sender, packed.
+    pub address: Lent,
+}
+
+impl Default for Loan {
+    fn default() -> Self {
+        Self { bytes: Lent(&[]), address: Lent(&[]) }
+    }
+}
+
+/// One callback to run. It fits in two registers.
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
     /// Which one.

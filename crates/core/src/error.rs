@@ -51,7 +51,9 @@ impl Error {
 
     /// A failed system call, with its number and the system's text.
     pub fn system(kind: &'static str, operation: &'static str, errno: Errno) -> Box<Self> {
-        Self::new(kind, operation, errno.to_string()).with("errno", errno.0)
+        let mut error = Self::new(kind, operation, errno.text());
+        error.fields.push(("errno", errno.0.into()));
+        error
     }
 
     /// The Loop could not register a descriptor or a deadline.
@@ -61,8 +63,10 @@ impl Error {
 
     /// Sets a field.
     pub fn with(mut self: Box<Self>, name: &'static str, value: impl Into<Value>) -> Box<Self> {
-        self.fields.retain(|(other, _)| *other != name);
-        self.fields.push((name, value.into()));
+        match self.fields.iter_mut().find(|(other, _)| *other == name) {
+            Some(field) => field.1 = value.into(),
+            None => self.fields.push((name, value.into())),
+        }
         self
     }
 

@@ -252,14 +252,18 @@ impl Poller {
         Some((entry.target, ready))
     }
 
-    /// Takes the event only if it is plain readability, and `accept` makes something of its owner.
+    /// Whose descriptor it is, if its event is plain readability.
     #[inline(always)]
-    pub fn take_readable<T>(&mut self, fd: RawFd, accept: impl FnOnce(Handle) -> Option<T>) -> Option<T> {
-        let entry = self.entries.get_mut(fd as usize).filter(|entry| entry.pending == Events::READ)?;
-        let accepted = accept(entry.target.handle)?;
+    pub fn readable(&self, fd: RawFd) -> Option<Target> {
+        self.entries.get(fd as usize).filter(|entry| entry.pending == Events::READ).map(|entry| entry.target)
+    }
+
+    /// As `take`, for such a descriptor.
+    #[inline(always)]
+    pub fn take_readable(&mut self, fd: RawFd) {
+        let entry = &mut self.entries[fd as usize];
         (entry.pending, entry.queued) = (Events::NONE, false);
         self.stats.count_dispatch(Events::READ);
-        Some(accepted)
     }
 
     /// Undoes part of a `take`. Returns the number, if it must go on the ready queue again.

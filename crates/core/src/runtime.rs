@@ -1,6 +1,6 @@
 //! Everything that one interpreter owns.
 
-use crate::callback::{Change, Changes};
+use crate::callback::{Change, Changes, Loan};
 use crate::clock::Clock;
 use crate::defer::Deferred;
 use crate::error::Result;
@@ -26,6 +26,8 @@ pub struct Runtime {
     pub(crate) processes: crate::process::Index,
     pub(crate) changes: Changes,
     pub(crate) arguments: Vec<Value>,
+    /// See the type.
+    pub loan: Loan,
     /// The method just called left callbacks to run before it returns.
     pub(crate) follow_up: bool,
     /// Resources whose output waits for the end of the turn.
@@ -57,6 +59,7 @@ impl Default for Runtime {
             processes: Default::default(),
             changes: Changes::default(),
             arguments: Vec::new(),
+            loan: Loan::default(),
             follow_up: false,
             holding: Vec::new(),
             read_buffer: Vec::new(),

@@ -33,8 +33,6 @@ pub enum Value {
     Lent(Lent),
     /// Becomes an Address object.
     Address(Address),
-    /// Becomes an Address object, without an allocation in the core.
-    LentAddress(Lent),
     /// One of the host's objects, on its way out.
     Object(Owner),
     /// One of the host's objects, on its way in.
@@ -79,6 +77,7 @@ conversions! {
     f64 => |number| Self::Number(number),
     &'static str => |text| Self::Bytes(text.as_bytes().into()),
     String => |text| Self::Bytes(text.into_bytes().into()),
+    Cow<'static, str> => |text| match text { Cow::Borrowed(text) => text.into(), Cow::Owned(text) => text.into() },
     Vec<u8> => |bytes| Self::Bytes(bytes.into()),
     Address => |address| Self::Address(address),
     Owner => |owner| Self::Object(owner),

@@ -260,13 +260,13 @@ impl Runtime {
         let event_loop =
             self.loops.get_mut(home).filter(|event_loop| !event_loop.stopping && event_loop.is_ours())?;
         let &Work::Descriptor(fd) = event_loop.ready.front()? else { return None };
-        let next = event_loop.poller.take_readable(fd, |handle| {
-            let watch =
-                self.watches.get_mut(handle).filter(|watch| watch.state == State::Armed && !watch.running)?;
-            (watch.wanted.has(Events::READ) && !watch.options.oneshot).then_some(())?;
-            watch.running = true;
-            Some((handle, watch.call(Callback::Read)))
-        })?;
+        let handle = event_loop.poller.readable(fd)?.handle;
+        let watch = self.watches.get_mut(handle)?;
+        let is_free = (watch.state == State::Armed) & !watch.running;
+        (is_free & watch.wanted.has(Events::READ) & !watch.options.oneshot).then_some(())?;
+        watch.running = true;
+        let next = (handle, watch.call(Callback::Read));
+        event_loop.poller.take_readable(fd);
         event_loop.ready.pop_front();
         event_loop.poller.stats.read_callback_calls += 1;
         self.watches.at(finished.index()).running = false;

@@ -1,9 +1,11 @@
 //! Stepping through a drive.
 
 use crate::runtime::{LeRuntime, LeStatus};
-use linux_event_core::callback::{Arguments, Call, Callback};
+use linux_event_core::callback::{Arguments, Call, Callback, Loan};
 use linux_event_core::handle::{Handle, Owner};
 use linux_event_core::turn::{Drive, Driver, Outcome, Step};
+use linux_event_core::sys::io::Room;
+use linux_event_core::value::Lent;
 use std::sync::atomic::AtomicI32;
 
 /// Room, on the host's stack, for the state of one drive.
@@ -25,6 +27,8 @@ pub enum LeAction {
     CallBare,
     /// Call back with the object and `bytes`.
     CallWithBytes,
+    /// Call back with the object, `bytes` and `address`.
+    CallWithPacket,
     /// Call back with the object, `readable` and `writable`.
     CallWithFlags,
     /// Call back with the object and the list in the reply.
@@ -36,6 +40,9 @@ pub enum LeAction {
     /// End the drive, whose ready count is `length`.
     Done,
 }
+
+/// The size of the host's room for input: one read, with the default tuning.
+pub const LE_ROOM_SIZE: usize = 65536;
 
 /// The callback that stands for a Listener's new connection.
 pub const LE_CALLBACK_ACCEPT: u32 = 16;
@@ -57,6 +64,8 @@ pub struct LeStep {
     pub owner: Owner,
     pub bytes: *const u8,
     pub length: usize,
+    pub address: *const u8,
+    pub address_length: usize,
     pub readable: bool,
     pub writable: bool,
     /// If the callback dies, the drive must be stepped on before the exception leaves it.
@@ -67,17 +76,19 @@ impl LeStep {
     #[inline(always)]
     fn describe(&mut self, runtime: &mut LeRuntime, call: Call) -> LeAction {
         (self.callback, self.owner, self.guarded) = (call.callback as u32, call.owner, call.guarded);
-        // Tested apart, since the match becomes an indirect jump.
-        if let Arguments::Object = call.arguments {
-            return LeAction::Call;
-        }
+        let Loan { bytes: Lent(bytes), address: Lent(address) } = runtime.core.loan;
         match call.arguments {
             Arguments::Object => LeAction::Call,
-            Arguments::None => LeAction::CallBare,
-            Arguments::Bytes(lent) => {
-                (self.bytes, self.length) = (lent.0.cast(), lent.0.len());
+            Arguments::Bytes => {
+                (self.bytes, self.length) = (bytes.cast(), bytes.len());
                 LeAction::CallWithBytes
             }
+            Arguments::Packet => {
+                (self.bytes, self.length) = (bytes.cast(), bytes.len());
+                (self.address, self.address_length) = (address.cast(), address.len());
+                LeAction::CallWithPacket
+            }
+            Arguments::None => LeAction::CallBare,
             Arguments::Flags(readable, writable) => {
                 (self.readable, self.writable) = (readable, writable);
                 LeAction::CallWithFlags
@@ -107,25 +118,29 @@ pub unsafe extern "C" fn le_drive_begin(
     })
 }
 
-/// Goes on until the host is needed. `signals` is non-zero while the host has handlers to run.
+/// Goes on until the host is needed. `signals` is non-zero while the host has handlers to run. `room` is
+/// null, or has `LE_ROOM_SIZE` bytes into which a callback's may be read, from its start.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn le_drive_next(
     runtime: &mut LeRuntime,
     drive: *mut LeDrive,
     outcome: Outcome,
     signals: *mut i32,
+    room: *mut u8,
     step: &mut LeStep,
 ) -> LeStatus {
     // SAFETY: the drive has begun, and only this thread and its signal handlers write to `signals`.
     let (drive, signals) = unsafe { (&mut *drive.cast::<Drive>(), AtomicI32::from_ptr(signals)) };
-    runtime.guard(|runtime| {
-        if let Some(call) =
-            (outcome == Outcome::Returned).then(|| drive.next_of_run(&mut runtime.core)).flatten()
-        {
-            step.action = step.describe(runtime, call);
-            return Ok(0);
+    // SAFETY: the room is ours for this call.
+    let room: &mut Room = if room.is_null() { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(room.cast(), LE_ROOM_SIZE) } };
+    runtime.guard(#[inline(always)] |runtime| {
+        if outcome == Outcome::Returned {
+            if let Some(call) = drive.next_of_run(&mut runtime.core, room) {
+                step.action = step.describe(runtime, call);
+                return Ok(0);
+            }
         }
-        step.action = match drive.next(&mut runtime.core, outcome, signals)? {
+        step.action = match drive.next(&mut runtime.core, outcome, signals, room)? {
             Step::Call(call) => step.describe(runtime, call),
             Step::Changes => LeAction::Continue,
             Step::Signals => LeAction::Signals,

@@ -125,7 +125,6 @@ fn write(value: &Value, nodes: &mut Vec<LeValue>) {
         Value::Text(text) => LeValue::string(LeKind::Text, text.as_bytes().into()),
         Value::Address(address) => LeValue::string(LeKind::Address, address.packed().into()),
         &Value::Lent(bytes) => LeValue::string(LeKind::Bytes, bytes),
-        &Value::LentAddress(bytes) => LeValue::string(LeKind::Address, bytes),
         Value::List(items) => return write_list(items, nodes),
         Value::Record(fields) => return write_fields(LeKind::Record, fields, nodes),
         Value::Error(error) => return write_fields(LeKind::Error, error.fields(), nodes),

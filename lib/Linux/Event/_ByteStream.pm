@@ -25,7 +25,7 @@ hide_imports();
 sub connect (@) { refuse('connect is available only on Linux::Event::IO::Sock::Stream') }
 
 sub loop       ($self) { call($self, 'resource.last_loop') }
-sub last_error ($self) { Linux::Event::_Resource::_last_error($self) }
+sub last_error ($self) { Linux::Event::_Native::last_error($self) }
 sub transport  ($self) { recall($self, 'transport') }
 
 sub read_fh  ($self) { handle_for($self, stream => call($self, 'stream.read_fd')) }

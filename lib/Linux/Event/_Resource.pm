@@ -5,7 +5,7 @@ package Linux::Event::_Resource;
 use v5.36;
 
 use Linux::Event::Loop    ();
-use Linux::Event::_Native qw(call call_apart hide_imports recall set_callbacks table);
+use Linux::Event::_Native qw(call call_apart hide_imports set_callbacks table);
 
 our $VERSION = '0.200';
 
@@ -40,10 +40,6 @@ sub _start ($self, $options) {
 # `%glue` holds the library's own subs, which stand in for callbacks or in front of them.
 sub _install ($self, $callbacks, %glue) {
     return set_callbacks($self, table({ callbacks => $callbacks }, %$callbacks, %glue));
-}
-
-sub _last_error ($self) {
-    return recall($self, 'last_error');
 }
 
 sub _warn_of_error ($, $error) {

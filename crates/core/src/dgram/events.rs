@@ -1,12 +1,11 @@
 //! The Dgram's side of a turn: what it makes of readiness, and the order of its callbacks.
 
 use super::{Dgram, FAILED, Phase, Urgent};
-use crate::callback::{Call, Callback};
+use crate::callback::{Arguments, Call, Callback, Loan};
 use crate::error::{Error, Result, refuse};
-use crate::resource::{Abandonment, Context, Next, Resource, ResourceKind};
+use crate::resource::{Abandonment, Context, Next, Resource, ResourceKind, Sequel};
 use crate::sys::epoll::Events;
 use crate::sys::{Errno, socket};
-use crate::value::Value;
 
 /// The kernel gives no address at all for a Unix sender that has no name.
 static UNNAMED: [u8; 2] = (libc::AF_UNIX as u16).to_ne_bytes();
@@ -50,17 +49,24 @@ impl Dgram {
                 return Some(on_error(cx, Error::system("io", "receive", errno)));
             }
         }
-        let (packet, limit) = (self.input.take()?, self.policy.max_datagram_size);
+        if self.lend_packet(&mut cx.runtime.loan) {
+            return Some(cx.call(Callback::OnDatagram).passing(Arguments::Packet));
+        }
+        self.errors.pop_front().map(|error| on_error(cx, error))
+    }
+
+    /// False if there is none, or if it was too long and has become an error.
+    #[inline(always)]
+    fn lend_packet(&mut self, loan: &mut Loan) -> bool {
+        let (Some(packet), limit) = (self.input.take(), self.policy.max_datagram_size) else { return false };
         self.budget -= 1;
         if packet.length > limit {
-            return Some(on_error(cx, oversized(packet.length, limit)));
+            self.errors.push_back(oversized(packet.length, limit));
+            return false;
         }
-        let from =
-            if packet.from.is_empty() && self.family == libc::AF_UNIX { &UNNAMED } else { packet.from };
-        Some(cx.call_with(
-            Callback::OnDatagram,
-            [Value::Lent(packet.payload.into()), Value::LentAddress(from.into())],
-        ))
+        let from = if packet.from.is_empty() && self.family == libc::AF_UNIX { &UNNAMED } else { packet.from };
+        (loan.bytes, loan.address) = (packet.payload.into(), from.into());
+        true
     }
 
     #[inline]
@@ -155,6 +161,15 @@ impl Resource for Dgram {
             (None, Phase::Open | Phase::Ended(_)) => return None,
         };
         Some(Next::Call(call))
+    }
+
+    fn sequel(&mut self, callback: Callback, loan: &mut Loan) -> Sequel {
+        let is_undisturbed = self.urgent.is_none() && self.errors.is_empty() && !self.queue.is_blocked();
+        let may_deliver = matches!(self.phase, Phase::Open) && !self.is_paused && self.budget > 0;
+        if callback == Callback::OnDatagram && is_undisturbed && may_deliver && self.lend_packet(loan) {
+            return Sequel::Again(Arguments::Packet);
+        }
+        Sequel::Unknown
     }
 
     fn finish(&mut self, cx: &mut Context<'_>, callback: Callback, _died: bool) {

@@ -1,7 +1,7 @@
 //! The child's stdout or stderr.
 
 use super::pipe::PipeEnd;
-use crate::callback::{Arguments, Call, Callback};
+use crate::callback::{Call, Callback};
 use crate::error::Error;
 use crate::resource::Context;
 use crate::sys::epoll::Events;
@@ -116,8 +116,8 @@ impl Output {
                         Allowance::Reads(left) => *left = if count < limit { 0 } else { *left - 1 },
                         Allowance::Last(left) => *left -= count,
                     }
-                    let bytes = Arguments::Bytes(buffer.as_slice().into());
-                    return Some(cx.call(self.on_data).passing(bytes));
+                    let bytes = buffer.as_slice().into();
+                    return Some(cx.call_with_bytes(self.on_data, bytes));
                 }
                 (Err(Errno::AGAIN), Allowance::Reads(left)) => *left = 0,
                 (Err(Errno::AGAIN), Allowance::Last(left)) => {

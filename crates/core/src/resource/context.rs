@@ -8,7 +8,7 @@ use crate::handle::{Handle, Owner};
 use crate::poller::Target;
 use crate::sys;
 use crate::sys::epoll::Events;
-use crate::value::Value;
+use crate::value::{Lent, Value};
 use std::os::fd::RawFd;
 
 /// On whose behalf a resource is running, which decides when its callbacks can follow.
@@ -162,6 +162,13 @@ impl Context<'_> {
     #[inline]
     pub fn call(&self, callback: Callback) -> Call {
         Call::new(callback, self.owner)
+    }
+
+    /// A callback that is passed the object and a byte string.
+    #[inline]
+    pub fn call_with_bytes(&mut self, callback: Callback, bytes: Lent) -> Call {
+        self.runtime.loan.bytes = bytes;
+        self.call(callback).passing(Arguments::Bytes)
     }
 
     /// A callback that is passed the object and some values.

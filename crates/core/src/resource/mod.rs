@@ -7,11 +7,11 @@ pub use context::Context;
 pub(crate) use context::Origin;
 pub(crate) use table::{Entry, Standing};
 
-use crate::callback::{Call, Callback};
+use crate::callback::{Arguments, Call, Callback, Loan};
 use crate::error::{Result, refuse};
 use crate::handle::Handle;
 use crate::sys::epoll::Events;
-use crate::value::Lent;
+use crate::sys::io::Room;
 use std::any::Any;
 
 macro_rules! resource_kinds {
@@ -92,6 +92,16 @@ pub enum Next {
     Serve(Handle),
 }
 
+/// What follows a callback that has returned.
+pub enum Sequel {
+    /// The same callback, with a new loan.
+    Again(Arguments),
+    /// Nothing. `finish` would do no harm, and is not needed.
+    Rest,
+    /// Ask `finish` and `next`.
+    Unknown,
+}
+
 /// Lets a `dyn Resource` be turned back into its own type.
 pub trait AsAny: Any {
     /// Itself.
@@ -143,10 +153,16 @@ pub trait Resource: AsAny {
         None
     }
 
-    /// A short cut, asked first when a callback has returned: if `finish` and `next` would only lead to
-    /// the same callback with other bytes, those bytes.
-    fn repeat(&mut self, callback: Callback) -> Option<Lent> {
+    /// A short cut for `ready`, when part 0 is readable and no more. It may go on to do what `next`
+    /// would, and may use the host's `room` for the callback's bytes.
+    fn read_into(&mut self, cx: &mut Context<'_>, room: &mut Room) -> Option<Call> {
+        self.ready(cx, 0, Events::READ);
         None
+    }
+
+    /// A short cut for `finish` and `next`, asked first when a callback has returned.
+    fn sequel(&mut self, callback: Callback, loan: &mut Loan) -> Sequel {
+        Sequel::Unknown
     }
 
     /// A callback from `next` has returned or died.

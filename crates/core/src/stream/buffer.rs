@@ -19,6 +19,12 @@ impl Buffer {
         &self.bytes[self.start..]
     }
 
+    /// Whether it holds neither bytes nor a lease.
+    #[inline]
+    pub fn is_unused(&self) -> bool {
+        self.bytes.is_empty() & !self.is_leased
+    }
+
     /// The bytes stay where they are until the next read or `settle`.
     #[inline]
     pub fn consume(&mut self, count: usize) {

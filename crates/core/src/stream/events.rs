@@ -3,13 +3,13 @@
 use super::link::{SEPARATE_WRITE, io_error};
 use super::output::Side;
 use super::{Phase, Stream, Trouble};
-use crate::callback::{Call, Callback};
+use crate::callback::{Arguments, Call, Callback, Loan};
 use crate::error::{Result, refuse};
-use crate::resource::{Abandonment, Context, Disposition, Next, Resource, ResourceKind};
+use crate::resource::{Abandonment, Context, Disposition, Next, Resource, ResourceKind, Sequel};
 use crate::socket::connector::Progress;
 use crate::sys::Errno;
 use crate::sys::epoll::Events;
-use crate::value::Lent;
+use crate::sys::io::Room;
 use std::mem::take;
 
 impl Stream {
@@ -105,6 +105,13 @@ impl Stream {
         (self.owed.ready || self.owed.transport_ready || self.owed.drain) && cx.is_in_turn()
     }
 
+    #[inline(always)]
+    fn may_go_on_with_frames(&self) -> bool {
+        let is_plain = self.relays.is_none() && self.consumer.is_none() && self.is_sound();
+        let is_undisturbed = !(self.input.is_paused || self.owed.drain || self.owed.transport_ready);
+        is_plain && is_undisturbed && self.policy.tuning.message_batch_size == 0
+    }
+
     fn ready_while_open(&mut self, cx: &mut Context<'_>, part: u32, ready: Events) {
         if part == SEPARATE_WRITE {
             if ready.has(Events::BROKEN) {
@@ -158,12 +165,22 @@ impl Resource for Stream {
         self.next_call(cx).map(Next::Call)
     }
 
-    fn repeat(&mut self, callback: Callback) -> Option<Lent> {
-        let frame = self.input.ahead.as_ref().filter(|_| callback == Callback::OnMessage)?;
-        let is_plain = self.relays.is_none() && self.consumer.is_none() && self.is_sound();
-        let is_undisturbed = !(self.input.is_paused || self.owed.drain || self.owed.transport_ready);
-        (is_plain && is_undisturbed && self.policy.tuning.message_batch_size == 0).then_some(())?;
-        Some(self.deliver(frame.clone()))
+    fn read_into(&mut self, cx: &mut Context<'_>, room: &mut Room) -> Option<Call> {
+        self.read_directly(cx, room)
+    }
+
+    fn sequel(&mut self, callback: Callback, loan: &mut Loan) -> Sequel {
+        match (callback, &self.input.ahead) {
+            (Callback::OnMessage, Some(frame)) if self.may_go_on_with_frames() => {
+                loan.bytes = self.deliver(frame.clone());
+                Sequel::Again(Arguments::Bytes)
+            }
+            (Callback::OnData, _) if self.input.is_direct && self.is_at_ease() => {
+                self.input.is_delivering = false;
+                Sequel::Rest
+            }
+            _ => Sequel::Unknown,
+        }
     }
 
     fn finish(&mut self, cx: &mut Context<'_>, callback: Callback, died: bool) {

@@ -4,13 +4,13 @@ use super::Stream;
 use super::buffer::Buffer;
 use super::consumer::Ending;
 use super::link::io_error;
-use crate::callback::{Arguments, Call, Callback};
+use crate::callback::{Call, Callback};
 use crate::error::{Error, Result, refuse};
 use crate::framer::{Frame, FrameError, Scan};
 use crate::resource::Context;
 use crate::sys::epoll::Events;
 use crate::sys::{Errno, socket};
-use crate::transport::{Halt, Received};
+use crate::transport::{Attempt, Halt, Received};
 use crate::value::{Lent, Value};
 
 /// No read asks for more, whatever `read_size` allows.
@@ -43,6 +43,8 @@ pub(super) struct Input {
     pub is_paused: bool,
     /// An input callback is on the stack.
     pub is_delivering: bool,
+    /// The latest one came from `read_directly`.
+    pub is_direct: bool,
 }
 
 impl Input {
@@ -59,6 +61,7 @@ impl Input {
             is_spared: false,
             is_paused: false,
             is_delivering: false,
+            is_direct: false,
         }
     }
 
@@ -73,10 +76,18 @@ impl Input {
         self.is_delivering && self.ahead.is_some() && !self.is_paused
     }
 
+    /// Whether nothing is buffered, and nothing more has been announced.
     #[inline]
-    pub fn note(&mut self, ready: Events, budget: usize) {
+    pub fn is_spent(&self) -> bool {
+        (self.announced == Events::NONE) & self.buffer.is_unused()
+    }
+
+    /// Returns how many bytes this turn may read.
+    #[inline]
+    pub fn note(&mut self, ready: Events, budget: usize) -> usize {
         self.announced |= ready & (Events::READ | Events::BROKEN);
         self.budget = if budget == 0 { usize::MAX } else { budget };
+        self.budget
     }
 
     pub fn forget_frames(&mut self) {
@@ -135,7 +146,7 @@ impl Stream {
                 (Some(_), size) => self.next_batch(cx, size),
             };
             if call.is_some() {
-                self.input.is_delivering = true;
+                (self.input.is_delivering, self.input.is_direct) = (true, false);
                 return call;
             }
         }
@@ -151,7 +162,7 @@ impl Stream {
         while self.input.buffer.held().len() < batch.max(1) && self.read(cx) {}
         let held = self.input.buffer.held();
         let bytes = if batch > 0 { &held[..held.len().min(batch)] } else { held };
-        let (call, count) = (cx.call(Callback::OnData).passing(Arguments::Bytes(bytes.into())), bytes.len());
+        let (call, count) = (cx.call_with_bytes(Callback::OnData, bytes.into()), bytes.len());
         self.input.buffer.consume(count);
         (count > 0).then_some(call)
     }
@@ -162,7 +173,7 @@ impl Stream {
             Some(frame) => frame,
             None => self.read_frame(cx, 0).unwrap_or_else(|error| self.reject(cx, &error))?,
         };
-        Some(cx.call(Callback::OnMessage).passing(Arguments::Bytes(self.deliver(frame))))
+        Some(cx.call_with_bytes(Callback::OnMessage, self.deliver(frame)))
     }
 
     #[inline(always)]
@@ -255,6 +266,13 @@ impl Stream {
             Some(secure) => secure.read(room, limit),
             None => link.read(room, limit),
         });
+        self.note_outcome(cx, outcome)
+    }
+
+    /// Says whether the read brought bytes.
+    #[inline(always)]
+    pub(super) fn note_outcome(&mut self, cx: &mut Context<'_>, outcome: Attempt<Received>) -> bool {
+        let input = &mut self.input;
         match outcome {
             Ok(Received::Bytes { count, more }) => {
                 (input.budget, input.is_spared) = (input.budget - count, false);
@@ -266,19 +284,23 @@ impl Stream {
                 return true;
             }
             Ok(Received::End) => input.side = Side::Ending,
-            Err(Halt::WantsRead | Halt::WantsWrite) => {
-                input.budget = 0;
-                self.check_socket(cx);
-                self.input.announced = Events::NONE;
-            }
-            Err(Halt::Failed(error)) => {
-                let was_pending =
-                    input.announced.has(Events::ERROR) && link.is_socket() && error.errno().is_some();
-                input.failure = Some(if was_pending { error.with("operation", "socket") } else { error });
-                input.side = Side::Ending;
-            }
+            Err(halt) => self.note_halt(cx, halt),
         }
         false
+    }
+
+    #[inline(never)]
+    fn note_halt(&mut self, cx: &mut Context<'_>, halt: Halt) {
+        let input = &mut self.input;
+        if let Halt::Failed(error) = halt {
+            let was_pending = input.announced.has(Events::ERROR) && self.link.is_socket() && error.errno().is_some();
+            input.failure = Some(if was_pending { error.with("operation", "socket") } else { error });
+            input.side = Side::Ending;
+        } else {
+            input.budget = 0;
+            self.check_socket(cx);
+            self.input.announced = Events::NONE;
+        }
     }
 
     #[cold]

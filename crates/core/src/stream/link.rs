@@ -5,14 +5,14 @@ use crate::error::Error;
 use crate::resource::{Context, ResourceKind};
 use crate::sys::epoll::Events;
 use crate::sys::fork::Process;
-use crate::sys::io::{self, Flags};
+use crate::sys::io::{self, Flags, Room};
 use crate::sys::{self, Errno, socket};
 use crate::transport::{Attempt, Halt, Received};
 use std::io::IoSlice;
 use std::os::fd::RawFd;
 
 /// The part of the descriptor that is read, or that serves both directions.
-const MAIN: u32 = 0;
+pub(super) const MAIN: u32 = 0;
 /// The part of a descriptor that is only written.
 pub(super) const SEPARATE_WRITE: u32 = 1;
 
@@ -33,6 +33,7 @@ pub(super) struct Link {
 }
 
 /// A failed read or write.
+#[cold]
 pub(super) fn io_error(operation: &'static str, errno: Errno) -> Box<Error> {
     Error::system("io", operation, errno)
 }
@@ -92,13 +93,13 @@ impl Link {
     #[inline(always)]
     pub fn read(&self, buffer: &mut Vec<u8>, limit: usize) -> Attempt<Received> {
         let fd = self.read_fd().unwrap_or(-1);
-        match if self.is_socket() { socket::receive(fd, buffer, limit) } else { io::read(fd, buffer, limit) }
-        {
-            Ok(0) => Ok(Received::End),
-            Ok(count) => Ok(Received::Bytes { count, more: count == limit }),
-            Err(Errno::AGAIN) => Err(Halt::WantsRead),
-            Err(errno) => Err(Halt::Failed(io_error("read", errno))),
-        }
+        received(if self.is_socket() { socket::receive(fd, buffer, limit) } else { io::read(fd, buffer, limit) }, limit)
+    }
+
+    #[inline(always)]
+    pub fn read_into<'a>(&self, room: &'a mut Room) -> sys::Result<&'a [u8]> {
+        let fd = self.read_fd().unwrap_or(-1);
+        if self.is_socket() { socket::receive_into(fd, room) } else { io::read_into(fd, room) }
     }
 
     #[inline(always)]
@@ -171,6 +172,16 @@ impl Link {
             let _ = flags.apply(*fd);
         }
         loan.finished.into_iter().for_each(|descriptor| cx.dismiss(descriptor, MAIN));
+    }
+}
+
+#[inline(always)]
+pub(super) fn received(outcome: sys::Result<usize>, limit: usize) -> Attempt<Received> {
+    match outcome {
+        Ok(0) => Ok(Received::End),
+        Ok(count) => Ok(Received::Bytes { count, more: count == limit }),
+        Err(Errno::AGAIN) => Err(Halt::WantsRead),
+        Err(errno) => Err(Halt::Failed(io_error("read", errno))),
     }
 }
 

@@ -5,6 +5,7 @@
 mod buffer;
 mod consumer;
 mod deadlines;
+mod direct;
 mod events;
 mod input;
 mod link;

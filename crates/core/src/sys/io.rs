@@ -3,6 +3,7 @@
 use super::mask::without_sigpipe;
 use super::{Errno, Result, call, own};
 use std::io::IoSlice;
+use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -11,24 +12,38 @@ const RWF_NOSIGNAL: i32 = 0x100;
 
 static KERNEL_LACKS_NOSIGNAL: AtomicBool = AtomicBool::new(false);
 
+/// Memory for a read to fill.
+pub type Room = [MaybeUninit<u8>];
+
 /// Appends at most `limit` bytes to `buffer`.
 pub fn read(fd: RawFd, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
-    // SAFETY: `append` passes room for `limit` bytes, and read(2) fills as many as it returns.
-    unsafe { append(buffer, limit, |room| call("read", || libc::read(fd, room, limit))) }
+    // SAFETY: `read_into` returns the start of its room.
+    unsafe { append(buffer, limit, |room| read_into(fd, room)) }
+}
+
+/// Returns the part of `room` that it filled.
+pub fn read_into(fd: RawFd, room: &mut Room) -> Result<&[u8]> {
+    // SAFETY: read(2) stays within the length, and fills as many bytes as it returns.
+    unsafe { fill(room, |start, length| call("read", || libc::read(fd, start, length))) }
+}
+
+/// # Safety
+/// `write` stays within the length, and initialises as many bytes as it returns.
+#[inline(always)]
+pub(super) unsafe fn fill(room: &mut Room, write: impl FnOnce(*mut libc::c_void, usize) -> Result<usize>) -> Result<&[u8]> {
+    let count = write(room.as_mut_ptr().cast(), room.len())?;
+    // SAFETY: the caller's promise.
+    Ok(unsafe { std::slice::from_raw_parts(room.as_ptr().cast(), count) })
 }
 
 /// Lets a system call fill the end of `buffer`.
 ///
 /// # Safety
-/// `fill` writes at most `limit` bytes, and initialises as many as it returns.
-#[inline]
-pub(super) unsafe fn append(
-    buffer: &mut Vec<u8>,
-    limit: usize,
-    fill: impl FnOnce(*mut libc::c_void) -> Result<usize>,
-) -> Result<usize> {
+/// What `read` returns is the start of the room that it was given.
+#[inline(always)]
+pub(super) unsafe fn append(buffer: &mut Vec<u8>, limit: usize, read: impl FnOnce(&mut Room) -> Result<&[u8]>) -> Result<usize> {
     buffer.reserve(limit);
-    let count = fill(buffer.spare_capacity_mut().as_mut_ptr().cast())?;
+    let count = read(&mut buffer.spare_capacity_mut()[..limit])?.len();
     // SAFETY: the caller's promise.
     unsafe { buffer.set_len(buffer.len() + count) };
     Ok(count)

@@ -18,7 +18,9 @@ pub mod spawn;
 pub mod time;
 pub mod x509;
 
+use std::borrow::Cow;
 use std::ffi::CStr;
+use std::sync::OnceLock;
 use std::fmt;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 
@@ -44,17 +46,28 @@ impl From<std::io::Error> for Errno {
     }
 }
 
+impl Errno {
+    /// The system's text. It is kept, since finding it takes locks and a server may meet it all the time.
+    pub fn text(self) -> Cow<'static, str> {
+        static TEXTS: [OnceLock<String>; 134] = [const { OnceLock::new() }; 134];
+        let find = || {
+            let mut text = [0u8; 128];
+            // SAFETY: strerror_r writes at most the given length, and the last byte stays NUL.
+            unsafe { libc::strerror_r(self.0, text.as_mut_ptr().cast(), text.len() - 1) };
+            CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into_owned()
+        };
+        TEXTS.get(self.0 as usize).map_or_else(|| find().into(), |text| text.get_or_init(find).as_str().into())
+    }
+}
+
 impl fmt::Display for Errno {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = [0u8; 128];
-        // SAFETY: strerror_r writes at most the given length, and the last byte stays NUL.
-        unsafe { libc::strerror_r(self.0, text.as_mut_ptr().cast(), text.len() - 1) };
-        out.write_str(&CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy())
+        out.write_str(&self.text())
     }
 }
 
 /// The seam that every system call passes through.
-#[inline]
+#[inline(always)]
 fn call_once<T: Into<Returned>>(_name: &'static str, call: impl FnOnce() -> T) -> Result<usize> {
     #[cfg(feature = "faults")]
     faults::strike(_name)?;
@@ -62,7 +75,7 @@ fn call_once<T: Into<Returned>>(_name: &'static str, call: impl FnOnce() -> T) -
 }
 
 /// As [`call_once`], and again after `EINTR`: none of these calls sleeps.
-#[inline]
+#[inline(always)]
 fn call<T: Into<Returned>>(name: &'static str, mut call: impl FnMut() -> T) -> Result<usize> {
     loop {
         match call_once(name, &mut call) {

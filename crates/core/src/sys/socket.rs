@@ -1,7 +1,7 @@
 //! socket(7).
 
 use super::address::{Address, MAX_LENGTH};
-use super::io::append;
+use super::io::{Room, append, fill};
 use super::{Errno, Result, call, own};
 use std::io::IoSlice;
 use std::os::fd::{OwnedFd, RawFd};
@@ -68,8 +68,15 @@ fn with_address(
 /// Appends at most `limit` received bytes to `buffer`.
 #[inline(always)]
 pub fn receive(fd: RawFd, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
-    // SAFETY: `append` passes room for `limit` bytes, and recv(2) fills as many as it returns.
-    unsafe { append(buffer, limit, |room| call("recv", || libc::recv(fd, room, limit, 0))) }
+    // SAFETY: `receive_into` returns the start of its room.
+    unsafe { append(buffer, limit, |room| receive_into(fd, room)) }
+}
+
+/// Returns the part of `room` that it filled.
+#[inline(always)]
+pub fn receive_into(fd: RawFd, room: &mut Room) -> Result<&[u8]> {
+    // SAFETY: recv(2) stays within the length, and fills as many bytes as it returns.
+    unsafe { fill(room, |start, length| call("recv", || libc::recv(fd, start, length, 0))) }
 }
 
 /// Sends on a connected socket, without raising `SIGPIPE`.

@@ -130,6 +130,8 @@ impl Runtime {
     /// Replaces an active Timer's whole schedule.
     #[inline]
     pub fn timer_reschedule(&mut self, handle: Handle, schedule: Schedule) -> Result<()> {
+        // First, since reading the clock waits for every earlier load, and the Timer's may miss the cache.
+        let deadline = schedule.deadline(|| self.clock.now());
         let Some(timer @ Timer { state: State::Active, .. }) = self.timers.get_mut(handle) else {
             return refuse("Timer is not active");
         };
@@ -137,7 +139,7 @@ impl Runtime {
         if !event_loop.is_ours() {
             return refuse_after_fork("Timer");
         }
-        let deadline = schedule.deadline(|| self.clock.now())?;
+        let deadline = deadline?;
         timer.set_interval(schedule.interval);
         event_loop.poller.stats.timer_reschedule_calls += 1;
         event_loop.schedule(&mut self.timers, &self.clock, handle.index(), deadline);

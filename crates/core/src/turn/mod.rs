@@ -3,6 +3,7 @@
 //! The host calls [`Drive::begin`], then [`Drive::next`] until it says `Done`, and always
 //! [`Drive::end`], also when an exception is passing. No borrow spans a callback.
 
+mod short_cut;
 mod source;
 mod wait;
 
@@ -13,6 +14,7 @@ use crate::defer::{Batch, Moment};
 use crate::error::{Result, refuse};
 use crate::handle::Handle;
 use crate::stats::Stopwatch;
+use crate::sys::io::Room;
 use crate::sys::time::monotonic;
 use source::Source;
 use std::sync::atomic::AtomicI32;
@@ -148,8 +150,9 @@ impl Drive {
     }
 
     /// Goes on until the host is needed. `signals` is non-zero while the host has handlers to run.
+    /// A callback's bytes may be read into `room`, which may be empty.
     #[inline(never)]
-    pub fn next(&mut self, runtime: &mut Runtime, outcome: Outcome, signals: &AtomicI32) -> Result<Step> {
+    pub fn next(&mut self, runtime: &mut Runtime, outcome: Outcome, signals: &AtomicI32, room: &mut Room) -> Result<Step> {
         self.is_unwinding |= outcome == Outcome::Pending;
         self.finish_callback(runtime, outcome != Outcome::Returned);
         loop {
@@ -170,7 +173,7 @@ impl Drive {
             match self.stage {
                 _ if self.is_unwinding => return Ok(Step::Done),
                 Stage::Dispatch if stopping => self.end_turn(runtime),
-                Stage::Dispatch => match self.take_work(runtime) {
+                Stage::Dispatch => match self.take_work(runtime, room) {
                     Some(Some(call)) => return Ok(Step::Call(call)),
                     Some(None) => {}
                     None => self.end_turn(runtime),

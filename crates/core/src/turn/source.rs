@@ -1,8 +1,10 @@
 //! The second half of a turn: take ready sources one by one, and hand out their callbacks.
 
+use super::short_cut::may_start_reading;
+use crate::sys::io::Room;
 use super::{Drive, Driver};
 use crate::Runtime;
-use crate::callback::{Arguments, Call, Callback};
+use crate::callback::{Call, Callback};
 use crate::defer::{Batch, Moment};
 use crate::event_loop::Work;
 use crate::handle::{Handle, Kind};
@@ -28,21 +30,6 @@ impl Drive {
         call
     }
 
-    /// A short cut, to try before [`Drive::next`] when a callback has returned. It serves the two longest
-    /// runs of callbacks: the frames of one read, and raw registrations.
-    #[inline(always)]
-    pub fn next_of_run(&mut self, runtime: &mut Runtime) -> Option<Call> {
-        let (handle, callback) = self.running?;
-        if handle.kind() == Kind::Watch {
-            (matches!(self.source, Source::None) && !self.is_unwinding).then_some(())?;
-            let (next, call) = runtime.watch_pass_on(self.home, handle)?;
-            return Some(self.hand_out(next, call));
-        }
-        let entry = runtime.resources.get_mut(handle).filter(|entry| entry.process.is_current())?;
-        let bytes = entry.body.as_mut()?.repeat(callback)?;
-        Some(Call::new(callback, entry.owner).passing(Arguments::Bytes(bytes)))
-    }
-
     #[inline]
     fn start_watch(
         &mut self,
@@ -61,7 +48,7 @@ impl Drive {
 
     /// Starts on the front of the ready queue; `None` if it is empty. A timer gives its call at once.
     #[inline]
-    pub(super) fn take_work(&mut self, runtime: &mut Runtime) -> Option<Option<Call>> {
+    pub(super) fn take_work(&mut self, runtime: &mut Runtime, room: &mut Room) -> Option<Option<Call>> {
         let event_loop = runtime.loops.at(self.home.index());
         let work = *event_loop.ready.front()?;
         if work == Work::Timers {
@@ -73,7 +60,7 @@ impl Drive {
         }
         event_loop.ready.pop_front();
         match work {
-            Work::Descriptor(fd) => return Some(self.take_descriptor(runtime, fd)),
+            Work::Descriptor(fd) => return Some(self.take_descriptor(runtime, fd, room)),
             Work::Resource(handle) => {
                 event_loop.poller.stats.dispatch_events += 1;
                 if let Some(entry) = runtime.resources.get_mut(handle).filter(|entry| entry.home == self.home)
@@ -111,13 +98,16 @@ impl Drive {
     }
 
     #[inline]
-    fn take_descriptor(&mut self, runtime: &mut Runtime, fd: RawFd) -> Option<Call> {
+    fn take_descriptor(&mut self, runtime: &mut Runtime, fd: RawFd, room: &mut Room) -> Option<Call> {
         let poller = &mut runtime.loops.at(self.home.index()).poller;
         let (target, ready) = poller.take(fd)?;
         let (handle, part) = (target.handle, target.part);
         match handle.kind() {
             Kind::Watch => return self.start_watch(runtime, handle, fd, ready),
             Kind::Io => runtime.io_ready(self.home, part as RawFd, ready),
+            _ if ready == Events::READ && may_start_reading(&runtime.resources, target) => {
+                return self.start_reading(runtime, handle, room);
+            }
             _ => {
                 let is_served = self.serve(runtime, handle, |body, cx| {
                     body.ready(cx, part, if cx.is_in_turn() { ready } else { ready & Events::WRITE });

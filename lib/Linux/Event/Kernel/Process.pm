@@ -60,7 +60,7 @@ sub reaped ($, $pid, $status) {
     return call_runtime('runtime.reaped', 0 + $pid, 0 + $status);
 }
 
-sub last_error ($self) { Linux::Event::_Resource::_last_error($self) }
+sub last_error ($self) { Linux::Event::_Native::last_error($self) }
 
 sub signal       ($self, $signal = undef) { _send($self, 'process.signal',       $signal) }
 sub signal_group ($self, $signal = undef) { _send($self, 'process.signal_group', $signal) }

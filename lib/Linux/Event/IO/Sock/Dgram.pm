@@ -44,7 +44,7 @@ sub connect ($class, @options) {
 sub local      ($self) { memo($self)->{local} //= call($self, 'dgram.local') }
 sub peer       ($self) { memo($self)->{peer}  //= call($self, 'dgram.peer') }
 sub fh         ($self) { handle_for($self, dgram => call($self, 'dgram.fd')) }
-sub last_error ($self) { Linux::Event::_Resource::_last_error($self) }
+sub last_error ($self) { Linux::Event::_Native::last_error($self) }
 
 sub send_buffer    ($self, @value) { _option($self, send_buffer    => @value) }
 sub receive_buffer ($self, @value) { _option($self, receive_buffer => @value) }

@@ -72,7 +72,7 @@ sub family_number ($self) { _address($self)->family_number }
 sub is_unix       ($self) { _address($self)->family_number == AF_UNIX ? 1 : 0 }
 sub is_tcp        ($self) { defined _address($self)->port             ? 1 : 0 }
 sub fh            ($self) { handle_for($self, listener => call($self, 'listener.fd')) }
-sub last_error    ($self) { Linux::Event::_Resource::_last_error($self) }
+sub last_error    ($self) { Linux::Event::_Native::last_error($self) }
 sub connections   ($self) { call($self, 'listener.connections')->@* }
 
 sub detach ($self) {
@@ -155,7 +155,7 @@ sub _error ($self, $type, $operation, $message) {
 }
 
 sub _report ($self, $setup, $error) {
-    memo($self)->{last_error} = $error;
+    Linux::Event::_Native::last_error($self, $error);
     return $setup->{callbacks}{on_error}->($self, $error);
 }
 
