@@ -1,12 +1,55 @@
 /* Running one callback. */
 
-/* What call_sv does, less the set-up that a whole drive can share. */
-static inline void enter_sub(pTHX_ Dispatch *dispatch, SV *code)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+/* Builds the frame of an ordinary Perl sub, as perlguts describes under "Dynamic Scope and the Context
+ * Stack", and returns its first op. NULL leaves the call to Perl. So it is under a debugger or profiler, and
+ * on a Perl newer than any that this has been tested with. */
+static ALWAYS_INLINE OP *push_plain_frame(pTHX_ CV *code)
 {
-    OP *driver = PL_op;
-    *++PL_stack_sp = code;
+#if PERL_VERSION <= 44 && !defined PERL_RC_STACK
+    SV **stack = PL_stack_base;
+    SSize_t count = PL_stack_sp - stack;
+    bool is_prototype = (CvFLAGS(code) & (CVf_CLONE | CVf_CLONED)) == CVf_CLONE;
+    if (UNLIKELY(CvISXSUB(code) || is_prototype || !CvROOT(code) || CvDEPTH(code) || PL_perldb))
+        return NULL;
+    PAD *pad = PadlistARRAY(CvPADLIST(code))[1];
+    AV *arguments = (AV *)PadARRAY(pad)[0];
+    if (UNLIKELY(AvMAX(arguments) < count - 1 || AvREAL(arguments)))
+        return NULL;
+
+    (void)POPMARK;
+    PERL_CONTEXT *frame = cx_pushblock(CXt_SUB, G_VOID, stack, PL_savestack_ix);
+    cx_pushsub(frame, code, NULL, TRUE);
+    CvDEPTH(code) = 1;
+    PL_curpad = PadARRAY(pad);
+    PL_comppad = pad;
+    AV **underscore = &GvAV(PL_defgv);
+    frame->blk_sub.savearray = *underscore;
+    *underscore = (AV *)SvREFCNT_inc_simple_NN(arguments);
+    AvFILLp(arguments) = count - 1;
+    for (SV **slots = AvARRAY(arguments); count > 0; count--) {
+        SV *argument = slots[count - 1] = stack[count];
+        SvTEMP_off(argument);
+    }
+    return CvSTART(code);
+#else
+    PERL_UNUSED_CONTEXT;
+    PERL_UNUSED_ARG(code);
+    return NULL;
+#endif
+}
+
+/* What call_sv does, less the set-up that a whole drive can share. */
+static ALWAYS_INLINE void enter_sub(pTHX_ Dispatch *dispatch, SV *code)
+{
+    OP *driver = PL_op, *first;
     PL_op = (OP *)&dispatch->entersub;
-    if ((PL_op = PL_ppaddr[OP_ENTERSUB](aTHX)))
+    if (UNLIKELY(!(first = push_plain_frame(aTHX_ (CV *)code)))) {
+        *++PL_stack_sp = code;
+        first = PL_ppaddr[OP_ENTERSUB](aTHX);
+    }
+    if ((PL_op = first))
         CALLRUNOPS(aTHX);
     PL_op = driver;
 }

@@ -253,10 +253,11 @@ impl Runtime {
     }
 
     /// `watch_finish`, `watch_ready` and `watch_next` in one, if nothing is out of the ordinary and the
-    /// front of the ready queue is a readable registration. Otherwise it changes nothing.
+    /// front of the ready queue is a readable registration. Otherwise those three must follow.
     #[inline(always)]
     pub(crate) fn watch_pass_on(&mut self, home: Handle, finished: Handle) -> Option<(Handle, Call)> {
-        self.watches.get(finished).filter(|watch| watch.state == State::Armed && !watch.was_passed_over)?;
+        let watch = self.watches.get_mut(finished).filter(|watch| (watch.state == State::Armed) & !watch.was_passed_over)?;
+        watch.running = false;
         let event_loop =
             self.loops.get_mut(home).filter(|event_loop| !event_loop.stopping && event_loop.is_ours())?;
         let &Work::Descriptor(fd) = event_loop.ready.front()? else { return None };
@@ -264,13 +265,11 @@ impl Runtime {
         let watch = self.watches.get_mut(handle)?;
         let is_free = (watch.state == State::Armed) & !watch.running;
         (is_free & watch.wanted.has(Events::READ) & !watch.options.oneshot).then_some(())?;
-        watch.running = true;
-        let next = (handle, watch.call(Callback::Read));
-        event_loop.poller.take_readable(fd);
         event_loop.ready.pop_front();
+        event_loop.poller.take_readable(fd);
         event_loop.poller.stats.read_callback_calls += 1;
-        self.watches.at(finished.index()).running = false;
-        Some(next)
+        watch.running = true;
+        Some((handle, watch.call(Callback::Read)))
     }
 
     /// An exception cut an event short. The kernel does not repeat an edge, so the rest is kept.

@@ -6,6 +6,7 @@ use linux_event_core::handle::{Handle, Owner};
 use linux_event_core::turn::{Drive, Driver, Outcome, Step};
 use linux_event_core::sys::io::Room;
 use linux_event_core::value::Lent;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicI32;
 
 /// Room, on the host's stack, for the state of one drive.
@@ -76,15 +77,18 @@ impl LeStep {
     #[inline(always)]
     fn describe(&mut self, runtime: &mut LeRuntime, call: Call) -> LeAction {
         (self.callback, self.owner, self.guarded) = (call.callback as u32, call.owner, call.guarded);
-        let Loan { bytes: Lent(bytes), address: Lent(address) } = runtime.core.loan;
+        let Loan { bytes: Lent(bytes), address: Lent(address) } = &runtime.core.loan;
+        // Tested apart, since the match becomes an indirect jump.
+        if let Arguments::Bytes | Arguments::Packet = call.arguments {
+            (self.bytes, self.length) = (bytes.cast(), bytes.len());
+            if let Arguments::Bytes = call.arguments {
+                return LeAction::CallWithBytes;
+            }
+        }
         match call.arguments {
             Arguments::Object => LeAction::Call,
-            Arguments::Bytes => {
-                (self.bytes, self.length) = (bytes.cast(), bytes.len());
-                LeAction::CallWithBytes
-            }
+            Arguments::Bytes => LeAction::CallWithBytes,
             Arguments::Packet => {
-                (self.bytes, self.length) = (bytes.cast(), bytes.len());
                 (self.address, self.address_length) = (address.cast(), address.len());
                 LeAction::CallWithPacket
             }
@@ -129,8 +133,32 @@ pub unsafe extern "C" fn le_drive_next(
     room: *mut u8,
     step: &mut LeStep,
 ) -> LeStatus {
-    // SAFETY: the drive has begun, and only this thread and its signal handlers write to `signals`.
-    let (drive, signals) = unsafe { (&mut *drive.cast::<Drive>(), AtomicI32::from_ptr(signals)) };
+    // SAFETY: the drive has begun.
+    let drive = unsafe { &mut *drive.cast::<Drive>() };
+    if outcome == Outcome::Returned {
+        // A panic here comes again, and is reported, below.
+        if let Ok(Some(call)) = catch_unwind(AssertUnwindSafe(|| drive.next_watch(&mut runtime.core))) {
+            (step.callback, step.owner, step.guarded) = (call.callback as u32, call.owner, false);
+            step.action = if let Arguments::None = call.arguments { LeAction::CallBare } else { LeAction::Call };
+            return 0;
+        }
+    }
+    // SAFETY: the caller's promises.
+    unsafe { next_of_any_kind(runtime, drive, outcome, signals, room, step) }
+}
+
+/// Out of line, so that the shortest way need not save its registers.
+#[inline(never)]
+unsafe extern "C" fn next_of_any_kind(
+    runtime: &mut LeRuntime,
+    drive: &mut Drive,
+    outcome: Outcome,
+    signals: *mut i32,
+    room: *mut u8,
+    step: &mut LeStep,
+) -> LeStatus {
+    // SAFETY: only this thread and its signal handlers write to it.
+    let signals = unsafe { AtomicI32::from_ptr(signals) };
     // SAFETY: the room is ours for this call.
     let room: &mut Room = if room.is_null() { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(room.cast(), LE_ROOM_SIZE) } };
     runtime.guard(#[inline(always)] |runtime| {
@@ -140,7 +168,11 @@ pub unsafe extern "C" fn le_drive_next(
                 return Ok(0);
             }
         }
-        step.action = match drive.next(&mut runtime.core, outcome, signals, room)? {
+        let next = match (outcome == Outcome::Returned).then(|| drive.next_timer(&mut runtime.core)).flatten() {
+            Some(next) => next,
+            None => drive.next(&mut runtime.core, outcome, signals, room)?,
+        };
+        step.action = match next {
             Step::Call(call) => step.describe(runtime, call),
             Step::Changes => LeAction::Continue,
             Step::Signals => LeAction::Signals,

@@ -35,7 +35,9 @@ pub enum FrameError {
 }
 
 /// What is wrong with a length in ASCII digits.
+// A narrower one would split a word of every `Cut`, and copying the pieces stalls the processor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u64)]
 pub enum DecimalFault {
     /// It is empty, or holds something other than digits.
     NotANumber,

@@ -212,11 +212,7 @@ impl Stream {
     /// An error is met again when its turn comes.
     #[inline(always)]
     fn look_ahead(&mut self) {
-        // Field by field: a copy of the whole value would stall on its padding.
-        self.input.ahead = match self.cut(0) {
-            Ok(Some(Frame { message, wire_len })) => Some(Frame { message, wire_len }),
-            Ok(None) | Err(_) => None,
-        };
+        self.input.ahead = self.cut(0).unwrap_or(None);
     }
 
     #[inline(always)]

@@ -1,10 +1,10 @@
 //! From one callback straight to the next, for the longest runs of them: the frames of one read, the
-//! packets of one batch, and descriptors that are simply readable.
+//! packets of one batch, Timers that are due, and descriptors that are simply readable.
 //!
 //! After a system call little of our code is left in the processor's caches, so the cost is in the
 //! amount that runs. Each step here either does what [`Drive::next`] would, or leaves the rest to it.
 
-use super::Drive;
+use super::{Drive, Stage, Step};
 use super::source::Source;
 use crate::Runtime;
 use crate::callback::Call;
@@ -15,15 +15,39 @@ use crate::resource::{Entry, Origin, Sequel};
 use crate::sys::io::Room;
 
 impl Drive {
-    /// To try before [`Drive::next`], when a callback has returned.
+    /// To try first when a callback has returned. It leaves the host no changes to make.
+    #[inline(always)]
+    pub fn next_watch(&mut self, runtime: &mut Runtime) -> Option<Call> {
+        let (handle, _) = self.running.filter(|(handle, _)| handle.kind() == Kind::Watch && self.is_between_sources())?;
+        let (next, call) = runtime.watch_pass_on(self.home, handle)?;
+        Some(self.hand_out(next, call))
+    }
+
+    #[inline(always)]
+    fn is_between_sources(&self) -> bool {
+        matches!(self.source, Source::None) && !self.is_unwinding
+    }
+
+    /// The host makes the changes of one Timer's end before the next Timer is chosen.
+    #[inline(always)]
+    pub fn next_timer(&mut self, runtime: &mut Runtime) -> Option<Step> {
+        if let Some((handle, _)) = self.running {
+            (handle.kind() == Kind::Timer).then_some(())?;
+            self.running = None;
+            runtime.timer_finish(handle);
+            if !runtime.changes().is_empty() {
+                return Some(Step::Changes);
+            }
+        }
+        let event_loop = runtime.loops.get(self.home).filter(|event_loop| !event_loop.stopping && event_loop.is_ours())?;
+        let is_their_turn = matches!(self.stage, Stage::Dispatch) && event_loop.ready.front() == Some(&Work::Timers);
+        (is_their_turn && self.is_between_sources()).then(|| self.take_timer(runtime))?.map(Step::Call)
+    }
+
+    /// For a resource's callback.
     #[inline(always)]
     pub fn next_of_run(&mut self, runtime: &mut Runtime, room: &mut Room) -> Option<Call> {
         let (handle, callback) = self.running?;
-        if handle.kind() == Kind::Watch {
-            (matches!(self.source, Source::None) && !self.is_unwinding).then_some(())?;
-            let (next, call) = runtime.watch_pass_on(self.home, handle)?;
-            return Some(self.hand_out(next, call));
-        }
         let entry = runtime.resources.get_mut(handle).filter(|entry| entry.process.is_current())?;
         match entry.body.as_mut()?.sequel(callback, &mut runtime.loan) {
             Sequel::Again(arguments) => Some(Call::new(callback, entry.owner).passing(arguments)),

@@ -84,7 +84,7 @@ impl Drive {
 
     /// Timers stay at the front of the queue until their batch is done.
     #[inline]
-    fn take_timer(&mut self, runtime: &mut Runtime) -> Option<Call> {
+    pub(super) fn take_timer(&mut self, runtime: &mut Runtime) -> Option<Call> {
         match runtime.timer_next_due(self.home) {
             Some(Due::Timer(handle, call)) => return Some(self.hand_out(handle, call)),
             Some(Due::Alarm(handle)) => drop(self.serve(runtime, handle, |body, cx| body.alarm(cx))),
