@@ -14,11 +14,24 @@ static void mark_hot_method(pTHX_ const char *name)
         CvFILE(method) = (char *)hot_method_file;
 }
 
-/* An empty scalar has no use for its string pointer. Put there, the object's address lets the cache fetch
- * the object while Perl's half is still on its way. Nothing ever relies on it. */
-static inline void leave_prefetch_hint(Object *object)
+/* An empty scalar has no use for its string pointer. A Timer's says where its magic and its slot in the core
+ * are, so that the cache fetches them while Perl's half is still on its way. Nothing ever relies on it. */
+enum { HINT_INDEX_BITS = 21, HINT_ALIGNMENT = 16 };
+
+static inline void leave_prefetch_hint(Object *timer, LeHandle handle)
 {
-    SvPV_set(referent_of(object), (char *)object);
+    UV hint = PTR2UV(timer) / HINT_ALIGNMENT << HINT_INDEX_BITS | handle % (1 << HINT_INDEX_BITS);
+    SvPV_set(referent_of(timer), INT2PTR(char *, hint));
+}
+
+static inline void follow_prefetch_hint(pTHX_ const SV *referent)
+{
+    dMY_CXT;
+    UV hint = PTR2UV(referent->sv_u.svu_pv);
+    if (SvTYPE(referent) != SVt_PVMG || !hint || !MY_CXT.runtime)
+        return;
+    __builtin_prefetch(INT2PTR(void *, (hint >> HINT_INDEX_BITS) * HINT_ALIGNMENT));
+    __builtin_prefetch(le_timer_location(MY_CXT.runtime->core, hint % (1 << HINT_INDEX_BITS)));
 }
 
 static inline HV *class_of_invocant(pTHX_ const SV *invocant)
@@ -26,9 +39,7 @@ static inline HV *class_of_invocant(pTHX_ const SV *invocant)
     if (!invocant || SvGMAGICAL(invocant))
         return NULL;
     if (SvROK(invocant)) {
-        /* A prefetch of NULL would walk the page tables each time. */
-        if (SvTYPE(SvRV(invocant)) == SVt_PVMG && SvRV(invocant)->sv_u.svu_pv)
-            __builtin_prefetch(SvRV(invocant)->sv_u.svu_pv);
+        follow_prefetch_hint(aTHX_ SvRV(invocant));
         return SvOBJECT(SvRV(invocant)) ? SvSTASH(SvRV(invocant)) : NULL;
     }
     const SV *cached = SvIsCOW_shared_hash(invocant) ? fetch_shared(PL_stashcache, invocant) : NULL;

@@ -294,6 +294,9 @@ LeStatus le_defer(LeRuntime *runtime,
                   bool is_between_turns,
                   LeHandle *deferred);
 
+// Where the Timer with this index lies. Only for a prefetch.
+const uint8_t *le_timer_location(const LeRuntime *runtime, uint32_t index);
+
 // Makes an `io` handle.
 LeStatus le_io_new(LeRuntime *runtime,
                    LeOwner owner,

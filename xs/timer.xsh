@@ -36,11 +36,11 @@ new(...)
 
     bool calls_add = loop && UNLIKELY(has_override(loop) || SvIVX(class[TIMER_OVERRIDES_ATTACH]));
     timer = new_object(runtime, newSV_type(SVt_PVMG), TYPE_TIMER);
-    leave_prefetch_hint(timer);
     *callbacks_of(timer) = SvREFCNT_inc_simple_NN(SvRV(on_timer ? on_timer : class[TIMER_METHOD]));
     reference = sv_2mortal(newRV_noinc(referent_of(timer)));
     timer->data = data ? newSVsv_nomg(data) : NULL;
     LeStatus status = le_timer_new(runtime->core, owner_of(timer), &schedule, loop && !calls_add ? handle_of(loop) : 0, &handle);
+    leave_prefetch_hint(timer, handle);
     complete_new(aTHX_ cv, timer, status, handle, (HV *)SvRV(class[TIMER_CLASS]));
     if (calls_add)
         call_perl(aTHX_ METHOD("add"), mortal_reference(aTHX_ loop), mortal_reference(aTHX_ timer), NULL);

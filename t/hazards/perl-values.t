@@ -144,4 +144,39 @@ subtest "a class's own code may free the constructor's arguments" => sub {
         PERL
 };
 
+subtest 'a long string belongs to its callback, whatever that does with it' => sub {
+    my ($loop, $near, $far) = (Linux::Event::Loop->new, unix_pair());
+    my ($other, $other_far) = unix_pair();
+    my (@kept, @seen, @sent);
+    my @uses = (
+        sub { push @kept, \$_[0] },
+        sub { push @kept, \(my $copy = $_[0]) },
+        sub { substr $_[0], 0, 100, '' },
+        sub { $_[0] = 'short' },
+        sub { utf8::upgrade($_[0]) },
+        sub { die "on purpose\n" },
+        sub { syswrite $other_far, '-' x 30_000; $loop->turn(0); push @kept, \$_[0] },
+    );
+    stream($loop, $other);
+    stream($loop, $near, on_data => sub { push @seen, "$_[1]!"; $uses[$#seen % @uses]->($_[1]) });
+    for my $letter ('a' .. 'u') {
+        push @sent, $letter x 30_000;
+        syswrite $far, $sent[-1];
+        exception(sub { $loop->run_once(30_000) });
+    }
+    ok "@seen" eq join(' ', map { "$_!" } @sent), 'each read is whole';
+    is join('', map { $$_ =~ tr/a-z//sr } @kept), 'abghinopu', 'and no later one changes what was kept';
+};
+
+subtest 'any kind of sub can be a callback' => sub {
+    my ($loop, @seen) = Linux::Event::Loop->new;
+    my $note = sub { push @seen, scalar @_ };
+    my @kinds = (sub { &$note }, sub { goto &$note }, sub { @_ = (1); \@_; &$note }, sub : lvalue { &$note }, sub { shift; $note->(1) });
+    timer($loop, $_) for (@kinds, \&utf8::is_utf8) x 2;
+    $loop->run_until_idle;
+    is "@seen", join(' ', (1) x 10), 'each got its argument';
+    timer($loop, \&never_defined);
+    like exception(sub { $loop->poll }), qr/Undefined subroutine &main::never_defined/, 'one without a body is an exception';
+};
+
 done_testing;

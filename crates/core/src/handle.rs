@@ -123,6 +123,12 @@ impl<T> Table<T> {
         Handle(u64::from(self.slots[index as usize].tag) << 32 | u64::from(index))
     }
 
+    /// Where `get` looks first. Only for a prefetch: the index need not exist.
+    #[inline]
+    pub fn location(&self, index: u32) -> *const u8 {
+        self.slots.as_ptr().wrapping_add(index as usize).cast::<u8>().wrapping_add(std::mem::offset_of!(Slot<T>, tag))
+    }
+
     pub fn handles(&self) -> Vec<Handle> {
         let occupied = self.slots.iter().zip(0..).filter(|(slot, _)| slot.value.is_some());
         occupied.map(|(_, index)| self.handle_at(index)).collect()

@@ -130,6 +130,12 @@ pub extern "C" fn le_defer(
     })
 }
 
+/// Where the Timer with this index lies. Only for a prefetch.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_timer_location(runtime: &LeRuntime, index: u32) -> *const u8 {
+    runtime.core.timer_location(index)
+}
+
 /// Makes an `io` handle.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn le_io_new(
