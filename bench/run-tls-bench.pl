@@ -5,8 +5,9 @@ use FindBin;
 use lib "$FindBin::Bin/lib", "$FindBin::Bin/../t/lib", "$FindBin::Bin/../blib/lib",
     "$FindBin::Bin/../blib/arch";
 
-use Bench::Harness qw(alternate options ratio report start_server);
+use Bench::Harness qw(alternate isolated options ratio report start_server);
 use IO::Socket::SSL;
+use List::Util          qw(shuffle);
 use Local::Certificates qw(self_signed);
 use Socket              qw(IPPROTO_TCP SOMAXCONN TCP_NODELAY);
 
@@ -70,7 +71,7 @@ sub serve_rival ($ready) {
 
 sub exchange (@clients) {
     $_->syswrite($MESSAGE) for @clients;
-    for my $client (@clients) {
+    for my $client (shuffle @clients) {    # as in Bench::Jobs
         $client->sysread(my $reply, length $MESSAGE);
         die "the server sent a wrong reply\n" if $reply ne $MESSAGE;
     }
@@ -78,7 +79,8 @@ sub exchange (@clients) {
 
 # A handshake counts up to the first echo, which shows that the server has finished it.
 sub secured ($server) {
-    state $context = IO::Socket::SSL::SSL_Context->new(SSL_verify_mode => SSL_VERIFY_NONE);
+    state $context =
+        IO::Socket::SSL::SSL_Context->new(SSL_verify_mode => SSL_VERIFY_NONE, SSL_ecdh_curve => 'X25519');
     my $client = IO::Socket::SSL->start_SSL($server->connect, SSL_reuse_ctx => $context)
         or die "$SSL_ERROR\n";
     exchange($client);
@@ -104,8 +106,16 @@ sub sample ($serve) {
     };
 }
 
-my $median =
-    alternate($options->{runs}, ours => sub { sample(\&serve_ours) }, rival => sub { sample(\&serve_rival) });
+# Isolated, or a server would inherit the memory that earlier clients freed, and not grow.
+my $median = alternate(
+    $options->{runs},
+    ours => sub {
+        isolated(sub { sample(\&serve_ours) });
+    },
+    rival => sub {
+        isolated(sub { sample(\&serve_rival) });
+    }
+);
 my @rows = map {
     my ($ours, $rival) = ($median->{ours}{ $_->[0] }, $median->{rival}{ $_->[0] });
     +{ figure => $_->[1], ours => $ours, rival => $rival, ratio => ratio($ours, $rival) };
@@ -117,7 +127,8 @@ my @columns = (
     [rival  => 'IO::Socket::SSL on EV', '%.1f'],
     [ratio  => 'ratio',                 '%.2f']
 );
-report($options, { title => 'TLS 1.3, with a P-256 certificate', columns => \@columns, rows => \@rows });
+report($options,
+    { title => 'TLS 1.3, with X25519 and a P-256 certificate', columns => \@columns, rows => \@rows });
 
 __END__
 

@@ -145,12 +145,12 @@ subtest "a class's own code may free the constructor's arguments" => sub {
 };
 
 subtest 'a long string belongs to its callback, whatever that does with it' => sub {
-    my ($loop, $near, $far) = (Linux::Event::Loop->new, unix_pair());
+    my ($loop,  $near, $far) = (Linux::Event::Loop->new, unix_pair());
     my ($other, $other_far) = unix_pair();
-    my (@kept, @seen, @sent);
+    my (@kept,  @seen, @sent);
     my @uses = (
-        sub { push @kept, \$_[0] },
-        sub { push @kept, \(my $copy = $_[0]) },
+        sub { push @kept,   \$_[0] },
+        sub { push @kept,   \(my $copy = $_[0]) },
         sub { substr $_[0], 0, 100, '' },
         sub { $_[0] = 'short' },
         sub { utf8::upgrade($_[0]) },
@@ -170,13 +170,20 @@ subtest 'a long string belongs to its callback, whatever that does with it' => s
 
 subtest 'any kind of sub can be a callback' => sub {
     my ($loop, @seen) = Linux::Event::Loop->new;
-    my $note = sub { push @seen, scalar @_ };
-    my @kinds = (sub { &$note }, sub { goto &$note }, sub { @_ = (1); \@_; &$note }, sub : lvalue { &$note }, sub { shift; $note->(1) });
+    my $note  = sub { push @seen, scalar @_ };
+    my @kinds = (
+        sub { &$note },
+        sub { goto &$note },
+        sub { @_ = (1); my $kept = \@_; &$note },
+        sub : lvalue { &$note },
+        sub { shift; $note->(1) }
+    );
     timer($loop, $_) for (@kinds, \&utf8::is_utf8) x 2;
     $loop->run_until_idle;
     is "@seen", join(' ', (1) x 10), 'each got its argument';
     timer($loop, \&never_defined);
-    like exception(sub { $loop->poll }), qr/Undefined subroutine &main::never_defined/, 'one without a body is an exception';
+    like exception(sub { $loop->poll }), qr/Undefined subroutine &main::never_defined/,
+        'one without a body is an exception';
 };
 
 done_testing;

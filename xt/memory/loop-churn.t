@@ -2,7 +2,7 @@
 use v5.36;
 use lib 't/lib';
 
-use List::Util qw(min);
+use List::Util     qw(min);
 use Local::Loop    qw(in_fork timer);
 use Local::Sources qw(sources);
 use Local::Test    qw(exception fd_count unix_pair);
@@ -36,8 +36,8 @@ for my $source (sources()) {
 
     # Each TCP connection holds a port for a minute afterwards, and closing an inotify takes milliseconds.
     my $rounds =
-          $source->{callback} eq 'on_attrib' ? 500 :
-          $source->{callback} =~ /on_accept|on_ready/ ? 2_000
+          $source->{callback} eq 'on_attrib'          ? 500
+        : $source->{callback} =~ /on_accept|on_ready/ ? 2_000
         : $source->{callback} eq 'on_data'            ? 40_000
         :                                               20_000;
     levels_off "$source->{name}: churn on one Loop", $rounds, sub {

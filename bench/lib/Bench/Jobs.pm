@@ -7,17 +7,20 @@ use v5.36;
 use Bench::Harness qw(cpu_seconds isolated start_server wall_seconds);
 use Exporter       qw(import);
 use IO::Socket::INET;
-use POSIX  qw(ceil);
-use Socket qw(IPPROTO_TCP MSG_WAITALL SOMAXCONN TCP_NODELAY);
+use List::Util qw(shuffle);
+use POSIX      qw(ceil);
+use Socket     qw(IPPROTO_TCP MSG_WAITALL SOMAXCONN TCP_NODELAY);
 
 our @EXPORT_OK = qw(echo exchange latency lines timer_churn);
 
 my $MESSAGE   = 'x' x 63 . "\n";
 my $PIPELINED = 64;
 
+# A client that waits in the order in which a server answers must be woken for each reply, at the server's
+# cost. Loops differ in that order, so the replies are awaited in a random one.
 sub exchange ($message, @clients) {
     syswrite $_, $message for @clients;
-    for my $client (@clients) {
+    for my $client (shuffle @clients) {
         recv $client, my $reply, length $message, MSG_WAITALL;
         die "the server sent a wrong reply\n" if $reply ne $message;
     }

@@ -126,7 +126,11 @@ impl<T> Table<T> {
     /// Where `get` looks first. Only for a prefetch: the index need not exist.
     #[inline]
     pub fn location(&self, index: u32) -> *const u8 {
-        self.slots.as_ptr().wrapping_add(index as usize).cast::<u8>().wrapping_add(std::mem::offset_of!(Slot<T>, tag))
+        self.slots
+            .as_ptr()
+            .wrapping_add(index as usize)
+            .cast::<u8>()
+            .wrapping_add(std::mem::offset_of!(Slot<T>, tag))
     }
 
     pub fn handles(&self) -> Vec<Handle> {

@@ -256,7 +256,10 @@ impl Runtime {
     /// front of the ready queue is a readable registration. Otherwise those three must follow.
     #[inline(always)]
     pub(crate) fn watch_pass_on(&mut self, home: Handle, finished: Handle) -> Option<(Handle, Call)> {
-        let watch = self.watches.get_mut(finished).filter(|watch| (watch.state == State::Armed) & !watch.was_passed_over)?;
+        let watch = self
+            .watches
+            .get_mut(finished)
+            .filter(|watch| (watch.state == State::Armed) & !watch.was_passed_over)?;
         watch.running = false;
         let event_loop =
             self.loops.get_mut(home).filter(|event_loop| !event_loop.stopping && event_loop.is_ours())?;

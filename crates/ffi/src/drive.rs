@@ -3,8 +3,8 @@
 use crate::runtime::{LeRuntime, LeStatus};
 use linux_event_core::callback::{Arguments, Call, Callback, Loan};
 use linux_event_core::handle::{Handle, Owner};
-use linux_event_core::turn::{Drive, Driver, Outcome, Step};
 use linux_event_core::sys::io::Room;
+use linux_event_core::turn::{Drive, Driver, Outcome, Step};
 use linux_event_core::value::Lent;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicI32;
@@ -139,7 +139,8 @@ pub unsafe extern "C" fn le_drive_next(
         // A panic here comes again, and is reported, below.
         if let Ok(Some(call)) = catch_unwind(AssertUnwindSafe(|| drive.next_watch(&mut runtime.core))) {
             (step.callback, step.owner, step.guarded) = (call.callback as u32, call.owner, false);
-            step.action = if let Arguments::None = call.arguments { LeAction::CallBare } else { LeAction::Call };
+            step.action =
+                if let Arguments::None = call.arguments { LeAction::CallBare } else { LeAction::Call };
             return 0;
         }
     }
@@ -160,29 +161,37 @@ unsafe extern "C" fn next_of_any_kind(
     // SAFETY: only this thread and its signal handlers write to it.
     let signals = unsafe { AtomicI32::from_ptr(signals) };
     // SAFETY: the room is ours for this call.
-    let room: &mut Room = if room.is_null() { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(room.cast(), LE_ROOM_SIZE) } };
-    runtime.guard(#[inline(always)] |runtime| {
-        if outcome == Outcome::Returned {
-            if let Some(call) = drive.next_of_run(&mut runtime.core, room) {
-                step.action = step.describe(runtime, call);
-                return Ok(0);
+    let room: &mut Room = if room.is_null() {
+        &mut []
+    } else {
+        unsafe { std::slice::from_raw_parts_mut(room.cast(), LE_ROOM_SIZE) }
+    };
+    runtime.guard(
+        #[inline(always)]
+        |runtime| {
+            if outcome == Outcome::Returned {
+                if let Some(call) = drive.next_of_run(&mut runtime.core, room) {
+                    step.action = step.describe(runtime, call);
+                    return Ok(0);
+                }
             }
-        }
-        let next = match (outcome == Outcome::Returned).then(|| drive.next_timer(&mut runtime.core)).flatten() {
-            Some(next) => next,
-            None => drive.next(&mut runtime.core, outcome, signals, room)?,
-        };
-        step.action = match next {
-            Step::Call(call) => step.describe(runtime, call),
-            Step::Changes => LeAction::Continue,
-            Step::Signals => LeAction::Signals,
-            Step::Done => {
-                step.length = drive.ready_count();
-                LeAction::Done
-            }
-        };
-        Ok(0)
-    })
+            let next =
+                match (outcome == Outcome::Returned).then(|| drive.next_timer(&mut runtime.core)).flatten() {
+                    Some(next) => next,
+                    None => drive.next(&mut runtime.core, outcome, signals, room)?,
+                };
+            step.action = match next {
+                Step::Call(call) => step.describe(runtime, call),
+                Step::Changes => LeAction::Continue,
+                Step::Signals => LeAction::Signals,
+                Step::Done => {
+                    step.length = drive.ready_count();
+                    LeAction::Done
+                }
+            };
+            Ok(0)
+        },
+    )
 }
 
 /// Leaves a drive, at any point.

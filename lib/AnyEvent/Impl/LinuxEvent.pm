@@ -6,7 +6,7 @@ our $VERSION = '0.200';
 
 use AnyEvent ();
 use Linux::Event::Kernel::Timer;
-use Linux::Event::_Backend qw(LONGEST_DELAY SHORTEST_INTERVAL delay shared_loop);
+use Linux::Event::_Backend qw($SHARED LONGEST_DELAY SHORTEST_INTERVAL delay shared_loop);
 use Linux::Event::_ChildWatcher;
 use List::Util  qw(max);
 use Time::HiRes ();
@@ -43,10 +43,10 @@ sub _io : prototype($$$) ($fh, $is_writer, $callback) {
         'AnyEvent::Impl::LinuxEvent::_Io';
 }
 
-# Programs make these by the thousand, so the usual timer takes no signature and calls no helper but one.
+# Programs make these by the thousand, so the usual timer takes no signature and calls no helper.
 sub _timer : prototype($$$) {    ## no critic (RequireArgUnpacking)
     return bless \Linux::Event::Kernel::Timer->new(
-        loop     => shared_loop(),
+        loop     => $SHARED && !$SHARED->after_fork ? $SHARED : shared_loop(),
         on_timer => \&{ $_[2] },
         after    => $_[0] && $_[0] > 0 && $_[0] < LONGEST_DELAY ? 0 + $_[0] : delay($_[0]),
         $_[1] && $_[1] > 0 ? (every => max(delay($_[1]), SHORTEST_INTERVAL)) : (),
@@ -55,8 +55,11 @@ sub _timer : prototype($$$) {    ## no critic (RequireArgUnpacking)
 }
 
 # At the program's end, what a watcher holds may be freed before the watcher is.
-sub AnyEvent::Impl::LinuxEvent::_Io::DESTROY    ($self) { ($self->[0] // return)->cancel }
-sub AnyEvent::Impl::LinuxEvent::_Timer::DESTROY ($self) { ($$self     // return)->abandon }
+sub AnyEvent::Impl::LinuxEvent::_Io::DESTROY ($self) { ($self->[0] // return)->cancel }
+
+sub AnyEvent::Impl::LinuxEvent::_Timer::DESTROY {
+    (${ $_[0] } // return)->abandon;
+}    ## no critic (RequireArgUnpacking)
 
 Linux::Event::_Native::hide_imports();
 

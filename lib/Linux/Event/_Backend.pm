@@ -13,35 +13,35 @@ use Scalar::Util qw(weaken);
 use constant { SHORTEST_INTERVAL => 1e-9, LONGEST_DELAY => 1e10 };
 
 our @EXPORT_OK = qw(
-    LONGEST_DELAY SHORTEST_INTERVAL claim_loop delay is_inherited leave_shared_loop shared_loop
+    $SHARED LONGEST_DELAY SHORTEST_INTERVAL claim_loop delay is_inherited leave_shared_loop shared_loop
 );
 
-my $shared;    # the default Loop, as a back end last saw it
-my %holder;    # for each framework, its loop object that uses the default Loop
+our $SHARED;    # the default Loop, as a back end last saw it
+my %holder;     # for each framework, its loop object that uses the default Loop
 
 # The Loop of a framework that has no loop object. In a child, that is the inherited one, with its
 # watchers, unless something has already asked for a new default.
 sub shared_loop () {
-    return $shared if $shared && !$shared->after_fork;
-    return $shared = Linux::Event::Loop->default;
+    return $SHARED if $SHARED && !$SHARED->after_fork;
+    return $SHARED = Linux::Event::Loop->default;
 }
 
 # The Loop for a framework's loop object, which keeps it under the key `native`. Only one object of a
 # framework gets the default Loop: programs make further ones in order to block in isolation.
 sub claim_loop ($framework, $object) {
     my $held = $holder{$framework} && $holder{$framework}{native};
-    return Linux::Event::Loop->new if $held && $held == ($shared // Linux::Event::Loop->default);
+    return Linux::Event::Loop->new if $held && $held == ($SHARED // Linux::Event::Loop->default);
     weaken($holder{$framework} = $object);
-    return $shared = Linux::Event::Loop->default;
+    return $SHARED = Linux::Event::Loop->default;
 }
 
 # For a child that must not run its parent's watchers. The old Loop is never freed, because the child
 # may close that Loop's descriptors by number and then reuse the numbers.
-sub leave_shared_loop ($only = $shared) {
+sub leave_shared_loop ($only = $SHARED) {
     state @left;
-    return if !$shared || $only != $shared;
-    push @left, $shared;
-    undef $shared;
+    return if !$SHARED || $only != $SHARED;
+    push @left, $SHARED;
+    undef $SHARED;
 }
 
 # A Loop refuses every question in a child that has not called after_fork.
@@ -55,6 +55,6 @@ sub delay ($seconds) {
     !($seconds && $seconds > 0) ? 0 : $seconds < LONGEST_DELAY ? 0 + $seconds : LONGEST_DELAY;
 }
 
-sub CLONE (@) { ($shared, %holder) = () }
+sub CLONE (@) { ($SHARED, %holder) = () }
 
 1;

@@ -64,7 +64,8 @@ impl Dgram {
             self.errors.push_back(oversized(packet.length, limit));
             return false;
         }
-        let from = if packet.from.is_empty() && self.family == libc::AF_UNIX { &UNNAMED } else { packet.from };
+        let from =
+            if packet.from.is_empty() && self.family == libc::AF_UNIX { &UNNAMED } else { packet.from };
         (loan.bytes, loan.address) = (packet.payload.into(), from.into());
         true
     }

@@ -289,7 +289,8 @@ impl Stream {
     fn note_halt(&mut self, cx: &mut Context<'_>, halt: Halt) {
         let input = &mut self.input;
         if let Halt::Failed(error) = halt {
-            let was_pending = input.announced.has(Events::ERROR) && self.link.is_socket() && error.errno().is_some();
+            let was_pending =
+                input.announced.has(Events::ERROR) && self.link.is_socket() && error.errno().is_some();
             input.failure = Some(if was_pending { error.with("operation", "socket") } else { error });
             input.side = Side::Ending;
         } else {

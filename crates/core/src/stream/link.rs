@@ -93,7 +93,10 @@ impl Link {
     #[inline(always)]
     pub fn read(&self, buffer: &mut Vec<u8>, limit: usize) -> Attempt<Received> {
         let fd = self.read_fd().unwrap_or(-1);
-        received(if self.is_socket() { socket::receive(fd, buffer, limit) } else { io::read(fd, buffer, limit) }, limit)
+        received(
+            if self.is_socket() { socket::receive(fd, buffer, limit) } else { io::read(fd, buffer, limit) },
+            limit,
+        )
     }
 
     #[inline(always)]

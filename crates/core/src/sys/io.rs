@@ -30,7 +30,10 @@ pub fn read_into(fd: RawFd, room: &mut Room) -> Result<&[u8]> {
 /// # Safety
 /// `write` stays within the length, and initialises as many bytes as it returns.
 #[inline(always)]
-pub(super) unsafe fn fill(room: &mut Room, write: impl FnOnce(*mut libc::c_void, usize) -> Result<usize>) -> Result<&[u8]> {
+pub(super) unsafe fn fill(
+    room: &mut Room,
+    write: impl FnOnce(*mut libc::c_void, usize) -> Result<usize>,
+) -> Result<&[u8]> {
     let count = write(room.as_mut_ptr().cast(), room.len())?;
     // SAFETY: the caller's promise.
     Ok(unsafe { std::slice::from_raw_parts(room.as_ptr().cast(), count) })
@@ -41,7 +44,11 @@ pub(super) unsafe fn fill(room: &mut Room, write: impl FnOnce(*mut libc::c_void,
 /// # Safety
 /// What `read` returns is the start of the room that it was given.
 #[inline(always)]
-pub(super) unsafe fn append(buffer: &mut Vec<u8>, limit: usize, read: impl FnOnce(&mut Room) -> Result<&[u8]>) -> Result<usize> {
+pub(super) unsafe fn append(
+    buffer: &mut Vec<u8>,
+    limit: usize,
+    read: impl FnOnce(&mut Room) -> Result<&[u8]>,
+) -> Result<usize> {
     buffer.reserve(limit);
     let count = read(&mut buffer.spare_capacity_mut()[..limit])?.len();
     // SAFETY: the caller's promise.

@@ -20,9 +20,9 @@ pub mod x509;
 
 use std::borrow::Cow;
 use std::ffi::CStr;
-use std::sync::OnceLock;
 use std::fmt;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::sync::OnceLock;
 
 /// The error number of a failed system call. Displays as the system's text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +56,9 @@ impl Errno {
             unsafe { libc::strerror_r(self.0, text.as_mut_ptr().cast(), text.len() - 1) };
             CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into_owned()
         };
-        TEXTS.get(self.0 as usize).map_or_else(|| find().into(), |text| text.get_or_init(find).as_str().into())
+        TEXTS
+            .get(self.0 as usize)
+            .map_or_else(|| find().into(), |text| text.get_or_init(find).as_str().into())
     }
 }
 

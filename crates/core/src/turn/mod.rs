@@ -152,7 +152,13 @@ impl Drive {
     /// Goes on until the host is needed. `signals` is non-zero while the host has handlers to run.
     /// A callback's bytes may be read into `room`, which may be empty.
     #[inline(never)]
-    pub fn next(&mut self, runtime: &mut Runtime, outcome: Outcome, signals: &AtomicI32, room: &mut Room) -> Result<Step> {
+    pub fn next(
+        &mut self,
+        runtime: &mut Runtime,
+        outcome: Outcome,
+        signals: &AtomicI32,
+        room: &mut Room,
+    ) -> Result<Step> {
         self.is_unwinding |= outcome == Outcome::Pending;
         self.finish_callback(runtime, outcome != Outcome::Returned);
         loop {

@@ -4,8 +4,8 @@
 //! After a system call little of our code is left in the processor's caches, so the cost is in the
 //! amount that runs. Each step here either does what [`Drive::next`] would, or leaves the rest to it.
 
-use super::{Drive, Stage, Step};
 use super::source::Source;
+use super::{Drive, Stage, Step};
 use crate::Runtime;
 use crate::callback::Call;
 use crate::event_loop::Work;
@@ -18,7 +18,8 @@ impl Drive {
     /// To try first when a callback has returned. It leaves the host no changes to make.
     #[inline(always)]
     pub fn next_watch(&mut self, runtime: &mut Runtime) -> Option<Call> {
-        let (handle, _) = self.running.filter(|(handle, _)| handle.kind() == Kind::Watch && self.is_between_sources())?;
+        let (handle, _) =
+            self.running.filter(|(handle, _)| handle.kind() == Kind::Watch && self.is_between_sources())?;
         let (next, call) = runtime.watch_pass_on(self.home, handle)?;
         Some(self.hand_out(next, call))
     }
@@ -39,8 +40,10 @@ impl Drive {
                 return Some(Step::Changes);
             }
         }
-        let event_loop = runtime.loops.get(self.home).filter(|event_loop| !event_loop.stopping && event_loop.is_ours())?;
-        let is_their_turn = matches!(self.stage, Stage::Dispatch) && event_loop.ready.front() == Some(&Work::Timers);
+        let event_loop =
+            runtime.loops.get(self.home).filter(|event_loop| !event_loop.stopping && event_loop.is_ours())?;
+        let is_their_turn =
+            matches!(self.stage, Stage::Dispatch) && event_loop.ready.front() == Some(&Work::Timers);
         (is_their_turn && self.is_between_sources()).then(|| self.take_timer(runtime))?.map(Step::Call)
     }
 
@@ -64,7 +67,8 @@ impl Drive {
     fn next_reader(&mut self, runtime: &mut Runtime, room: &mut Room) -> Option<Call> {
         let event_loop = runtime.loops.get_mut(self.home).filter(|event_loop| !event_loop.stopping)?;
         let &Work::Descriptor(fd) = event_loop.ready.front()? else { return None };
-        let target = event_loop.poller.readable(fd).filter(|&target| may_start_reading(&runtime.resources, target))?;
+        let target =
+            event_loop.poller.readable(fd).filter(|&target| may_start_reading(&runtime.resources, target))?;
         event_loop.poller.take_readable(fd);
         event_loop.ready.pop_front();
         self.start_reading(runtime, target.handle, room)
@@ -72,7 +76,12 @@ impl Drive {
 
     /// Makes a readable resource the source. None of its callbacks may be on the stack.
     #[inline(always)]
-    pub(super) fn start_reading(&mut self, runtime: &mut Runtime, handle: Handle, room: &mut Room) -> Option<Call> {
+    pub(super) fn start_reading(
+        &mut self,
+        runtime: &mut Runtime,
+        handle: Handle,
+        room: &mut Room,
+    ) -> Option<Call> {
         self.source = Source::Resource { handle, then: Handle::NONE };
         let call = runtime.with(handle, Origin::Turn, |body, cx| body.read_into(cx, room))??;
         runtime.resources.at(handle.index()).calls += 1;

@@ -1,7 +1,6 @@
 //! The second half of a turn: take ready sources one by one, and hand out their callbacks.
 
 use super::short_cut::may_start_reading;
-use crate::sys::io::Room;
 use super::{Drive, Driver};
 use crate::Runtime;
 use crate::callback::{Call, Callback};
@@ -10,6 +9,7 @@ use crate::event_loop::Work;
 use crate::handle::{Handle, Kind};
 use crate::resource::{Context, Next, Origin, Resource};
 use crate::sys::epoll::Events;
+use crate::sys::io::Room;
 use crate::timer::Due;
 use std::os::fd::RawFd;
 
