@@ -160,10 +160,10 @@ unsafe extern "C" fn next_of_any_kind(
 ) -> LeStatus {
     // SAFETY: only this thread and its signal handlers write to it.
     let signals = unsafe { AtomicI32::from_ptr(signals) };
-    // SAFETY: the room is ours for this call.
     let room: &mut Room = if room.is_null() {
         &mut []
     } else {
+        // SAFETY: the room is ours for this call.
         unsafe { std::slice::from_raw_parts_mut(room.cast(), LE_ROOM_SIZE) }
     };
     runtime.guard(

@@ -57,9 +57,9 @@ sub _timer : prototype($$$) {    ## no critic (RequireArgUnpacking)
 # At the program's end, what a watcher holds may be freed before the watcher is.
 sub AnyEvent::Impl::LinuxEvent::_Io::DESTROY ($self) { ($self->[0] // return)->cancel }
 
-sub AnyEvent::Impl::LinuxEvent::_Timer::DESTROY {
+sub AnyEvent::Impl::LinuxEvent::_Timer::DESTROY {    ## no critic (RequireArgUnpacking)
     (${ $_[0] } // return)->abandon;
-}    ## no critic (RequireArgUnpacking)
+}
 
 Linux::Event::_Native::hide_imports();
 

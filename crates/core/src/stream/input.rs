@@ -1,4 +1,4 @@
-//! Input: reading within a budget, cutting frames, pausing, and the end of input.
+//! Input: cutting frames, delivering, pausing, and the end of input.
 
 use super::Stream;
 use super::buffer::Buffer;
@@ -10,11 +10,7 @@ use crate::framer::{Frame, FrameError, Scan};
 use crate::resource::Context;
 use crate::sys::epoll::Events;
 use crate::sys::{Errno, socket};
-use crate::transport::{Attempt, Halt, Received};
 use crate::value::{Lent, Value};
-
-/// No read asks for more, whatever `read_size` allows.
-const LARGEST_READ: usize = 4 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Side {
@@ -33,10 +29,10 @@ pub(super) struct Input {
     /// The frame after the one being delivered, if it is complete.
     pub ahead: Option<Frame>,
     /// A failed read, reported after the input that came before it.
-    failure: Option<Box<Error>>,
+    pub failure: Option<Box<Error>>,
     /// What the kernel has announced and reading has not yet used up.
-    announced: Events,
-    budget: usize,
+    pub announced: Events,
+    pub budget: usize,
     pub truncated: usize,
     /// `max_buffer` has been lowered, and does not apply until more input arrives.
     pub is_spared: bool,
@@ -242,64 +238,6 @@ impl Stream {
         None
     }
 
-    /// One read, if the turn allows it. Says whether it brought bytes.
-    #[inline]
-    pub(super) fn read(&mut self, cx: &mut Context<'_>) -> bool {
-        self.release_replies(cx);
-        let input = &self.input;
-        let is_possible = input.announced != Events::NONE && input.budget > 0 && input.side == Side::Open;
-        is_possible
-            && cx.may_take_more()
-            && self.is_sound()
-            && self.is_transport_ready()
-            && self.read_once(cx)
-    }
-
-    fn read_once(&mut self, cx: &mut Context<'_>) -> bool {
-        let (input, link, secure) = (&mut self.input, &self.link, &mut self.secure);
-        let limit = self.policy.tuning.read_size.min(input.budget).min(LARGEST_READ);
-        let outcome = input.buffer.fill(&mut cx.runtime.read_buffer, |room| match secure {
-            Some(secure) => secure.read(room, limit),
-            None => link.read(room, limit),
-        });
-        self.note_outcome(cx, outcome)
-    }
-
-    /// Says whether the read brought bytes.
-    #[inline(always)]
-    pub(super) fn note_outcome(&mut self, cx: &mut Context<'_>, outcome: Attempt<Received>) -> bool {
-        let input = &mut self.input;
-        match outcome {
-            Ok(Received::Bytes { count, more }) => {
-                (input.budget, input.is_spared) = (input.budget - count, false);
-                // After a hang-up the next read cannot wait: it finds the end, or the error.
-                if !more && !input.announced.has(Events::BROKEN) {
-                    input.announced = Events::NONE;
-                }
-                self.note_read(cx);
-                return true;
-            }
-            Ok(Received::End) => input.side = Side::Ending,
-            Err(halt) => self.note_halt(cx, halt),
-        }
-        false
-    }
-
-    #[inline(never)]
-    fn note_halt(&mut self, cx: &mut Context<'_>, halt: Halt) {
-        let input = &mut self.input;
-        if let Halt::Failed(error) = halt {
-            let was_pending =
-                input.announced.has(Events::ERROR) && self.link.is_socket() && error.errno().is_some();
-            input.failure = Some(if was_pending { error.with("operation", "socket") } else { error });
-            input.side = Side::Ending;
-        } else {
-            input.budget = 0;
-            self.check_socket(cx);
-            self.input.announced = Events::NONE;
-        }
-    }
-
     #[cold]
     fn next_at_end(&mut self, cx: &mut Context<'_>) -> Option<Call> {
         if let Some(error) = self.input.failure.take() {
@@ -339,15 +277,6 @@ impl Stream {
             cx.later();
         }
         self.input.announced = Events::NONE;
-    }
-
-    fn check_socket(&mut self, cx: &mut Context<'_>) {
-        let is_flagged = self.input.announced.has(Events::ERROR) && self.link.is_socket();
-        let Some(fd) = self.link.read_fd().filter(|_| is_flagged) else { return };
-        match socket::take_error(fd) {
-            Some(errno) => self.fail(cx, io_error("socket", errno)),
-            None => socket::discard_notices(fd),
-        }
     }
 
     /// Puts bytes that were read elsewhere behind the buffered input.

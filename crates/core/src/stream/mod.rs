@@ -5,12 +5,12 @@
 mod buffer;
 mod consumer;
 mod deadlines;
-mod direct;
 mod events;
 mod input;
 mod link;
 mod output;
 mod policy;
+mod reading;
 mod relay;
 mod secure;
 mod setup;
