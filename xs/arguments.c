@@ -160,8 +160,8 @@ static inline void push_arguments(pTHX_ Dispatch *dispatch, Object *object)
     if (step->action == LE_ACTION_CALL_WITH_PACKET)
         PUSHs(lend_address(aTHX_ dispatch, (const char *)step->address, step->address_length));
     if (step->action == LE_ACTION_CALL_WITH_FLAGS) {
-        PUSHs(step->readable ? &PL_sv_yes : &PL_sv_zero);
-        PUSHs(step->writable ? &PL_sv_yes : &PL_sv_zero);
+        mPUSHs(newSViv(step->readable));
+        mPUSHs(newSViv(step->writable));
     }
     PUTBACK;
     if (step->action == LE_ACTION_CALL_WITH_VALUES)
