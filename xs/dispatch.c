@@ -1,7 +1,7 @@
 /* Driving: asking the core for each step, and running it after the core has returned. */
 
 /* The slots of the array that stands in for the accept callback when no Perl code need run. */
-enum { TEMPLATE_CLASS, TEMPLATE_POLICY, TEMPLATE_CALLBACKS, TEMPLATE_DATA, TEMPLATE_OVERRIDES_WRITE };
+enum { TEMPLATE_CLASS, TEMPLATE_POLICY, TEMPLATE_CALLBACKS, TEMPLATE_DATA, TEMPLATE_OVERRIDES_WRITE, TEMPLATE_TLS };
 
 static void accept_directly(pTHX_ Object *listener, AV *template)
 {
@@ -10,10 +10,20 @@ static void accept_directly(pTHX_ Object *listener, AV *template)
     Object *policy = object_of(aTHX_ NULL, slots[TEMPLATE_POLICY], TYPE_OTHER);
     int type = TYPE_STREAM | (SvTRUE(slots[TEMPLATE_OVERRIDES_WRITE]) ? HAS_OVERRIDE : 0);
     Object *stream = new_object(runtime, sv_2mortal((SV *)newHV()), type);
-    LeHandle handle = 0;
-    LeStatus status = le_accept(runtime->core, owner_of(stream), handle_of(listener), handle_of(policy), &handle);
-    if (handle) {
-        bless_object(aTHX_ stream, handle, (HV *)SvRV(slots[TEMPLATE_CLASS]));
+    Object *tls = object_if(slots[TEMPLATE_TLS], TYPE_OTHER);
+    Object *session = tls ? new_object(runtime, sv_2mortal(newSV_type(SVt_PVMG)), TYPE_OTHER) : NULL;
+    LeArrival arrival = { .listener = handle_of(listener),
+                          .policy = handle_of(policy),
+                          .tls = tls ? handle_of(tls) : 0,
+                          .stream_owner = owner_of(stream),
+                          .session_owner = owner_of(session) };
+    LeStatus status = le_accept(runtime->core, &arrival);
+    if (arrival.session) {
+        bless_object(aTHX_ session, arrival.session, library_class(aTHX_ runtime, CLASS_TLS));
+        (void)hv_stores(memo_of(aTHX_ stream), "transport", newRV_inc(referent_of(session)));
+    }
+    if (arrival.stream) {
+        bless_object(aTHX_ stream, arrival.stream, (HV *)SvRV(slots[TEMPLATE_CLASS]));
         *callbacks_of(stream) = SvREFCNT_inc(SvRV(slots[TEMPLATE_CALLBACKS]));
         stream->data = SvOK(slots[TEMPLATE_DATA]) ? SvREFCNT_inc(slots[TEMPLATE_DATA]) : NULL;
     }

@@ -1,7 +1,7 @@
 /* The types that the XS files share, and the functions that they need before their definition. */
 
 /* The classes that XS blesses into by itself. */
-enum { CLASS_ADDRESS, CLASS_ERROR, CLASS_DEFERRED, CLASS_IO, CLASS_COUNT };
+enum { CLASS_ADDRESS, CLASS_ERROR, CLASS_DEFERRED, CLASS_IO, CLASS_TLS, CLASS_COUNT };
 
 /* One interpreter's side of the core. The interpreter and each object hold a count. */
 typedef struct {

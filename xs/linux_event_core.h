@@ -176,6 +176,20 @@ typedef struct {
   bool has_every;
 } LeSchedule;
 
+// What `le_accept` is given, and what it makes.
+typedef struct {
+  LeHandle listener;
+  LeHandle policy;
+  // The Listener's TLS settings, or 0.
+  LeHandle tls;
+  LeOwner stream_owner;
+  LeOwner session_owner;
+  // Stays 0 after a failure.
+  LeHandle stream;
+  // Stays 0 without TLS too.
+  LeHandle session;
+} LeArrival;
+
 // A change to the references that the host holds for one object.
 typedef struct {
   // The object.
@@ -314,8 +328,8 @@ LeStatus le_stream_send(LeRuntime *runtime, LeHandle stream, LeBytes payload);
 // Sends one packet. `to` is a packed address, or none.
 LeStatus le_dgram_send(LeRuntime *runtime, LeHandle dgram, LeBytes payload, LeBytes to);
 
-// Makes a Stream of a Listener's new connection. If that fails, `stream` is 0 and the Listener reports it.
-LeStatus le_accept(LeRuntime *runtime, LeOwner owner, LeHandle listener, LeHandle policy, LeHandle *stream);
+// Makes a Stream of a Listener's new connection. If that fails, the Listener reports it.
+LeStatus le_accept(LeRuntime *runtime, LeArrival *arrival);
 
 // Lends the bytes for a native consumer's `input`. They stay put until that callback has finished.
 LeBytes le_consumer_input(const LeRuntime *runtime, LeHandle stream);

@@ -85,6 +85,7 @@ static inline HV *library_class(pTHX_ Runtime *runtime, int class)
         [CLASS_ERROR] = "Linux::Event::Error",
         [CLASS_DEFERRED] = "Linux::Event::_Deferred",
         [CLASS_IO] = "Linux::Event::_Io",
+        [CLASS_TLS] = "Linux::Event::TLS",
     };
     if (UNLIKELY(!runtime->classes[class]))
         runtime->classes[class] = (HV *)SvREFCNT_inc(gv_stashpv(names[class], GV_ADD));

@@ -282,4 +282,25 @@ subtest 'ca_path is one directory' => sub {
         'must not contain a colon';
 };
 
+subtest 'a class with a constructor of its own is served alike' => sub {
+    my $new = sub ($class, @options) {
+        my $self = $class->${ \$STREAM->can('new') }(@options);
+        $self->note('new');
+        $self;
+    };
+    my $listener = Linux::Event::IO::Sock::Listener->new(
+        loop   => $loop,
+        host   => '127.0.0.1',
+        port   => 0,
+        stream => {
+            class => Local::Recorder::subclass($STREAM, methods => { %READY, new => $new }),
+            tls   => $SERVER
+        },
+        on_accept => sub ($self, $stream) { $self->data($stream) },
+    );
+    my ($usual, $own) = map { (dial($_, @TRUST))[1] } server(), $listener;
+    is $own->events,       'new ' . $usual->events, 'the same callbacks';
+    is $own->tls_protocol, $usual->tls_protocol,    'and protocol';
+};
+
 done_testing;

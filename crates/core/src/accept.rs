@@ -6,12 +6,20 @@ use crate::handle::{Handle, Owner};
 use crate::listener::Listener;
 use crate::stream::{Stream, StreamPolicy};
 use crate::sys::socket;
+use crate::tls::{Server, Session};
 use std::os::fd::AsRawFd;
 
 impl Runtime {
     /// Makes a Stream of the Listener's new connection, with no constructor in between.
-    /// If that fails, the Listener reports it and there is no Stream.
-    pub fn accept_stream(&mut self, listener: Handle, policy: Handle, owner: Owner) -> Option<Handle> {
+    /// If that fails, the Listener reports it and there is no Stream. `tls` is a [`Server`], or finds
+    /// nothing; with one, the Stream comes with its session.
+    pub fn accept_stream(
+        &mut self,
+        listener: Handle,
+        policy: Handle,
+        tls: Handle,
+        owner: Owner,
+    ) -> Option<(Handle, Option<Session>)> {
         let policy = self.get::<StreamPolicy>(policy)?.clone();
         let home = self.resources.get(listener)?.home;
         let taken = self.command(listener, |listener: &mut Listener, _| {
@@ -22,14 +30,19 @@ impl Runtime {
         let local =
             if is_wildcard { socket::local_address(socket.as_raw_fd()).unwrap_or(bound) } else { bound };
 
-        let made =
-            Stream::accepted(policy, socket, local, peer).map(|stream| self.resource_new(owner, stream));
-        let attached = made.and_then(|stream| match self.resource_attach(stream, home) {
-            Ok(()) => self.enrol(listener, stream).map(|()| stream),
-            Err(failure) => {
-                self.resources.remove(stream);
-                self.changes.0.retain(|change| change.owner != owner.0);
-                Err(failure)
+        let session = self.get::<Server>(tls).map(Server::session).transpose();
+        let attached = session.and_then(|session| {
+            let stream = self.resource_new(owner, Stream::accepted(policy, socket, local, peer)?);
+            let secured = session.iter().try_for_each(|session| {
+                self.command(stream, |stream: &mut Stream, cx| stream.secure(cx, session.bind()?, false))
+            });
+            match secured.and_then(|()| self.resource_attach(stream, home)) {
+                Ok(()) => self.enrol(listener, stream).map(|()| (stream, session)),
+                Err(failure) => {
+                    self.resources.remove(stream);
+                    self.changes.0.retain(|change| change.owner != owner.0);
+                    Err(failure)
+                }
             }
         });
         attached.map_err(|failure| self.report_accept_failure(listener, failure)).ok()

@@ -49,13 +49,13 @@ sub warn_if_plain ($self) {
 sub template ($self, $loop) {
     my $class = $self->{class};
     my $name  = $class->{name};
-    return undef if $self->{tls} || $class->{consumer} || $class->{methods}{configure_socket};
+    return undef if $class->{consumer} || $class->{methods}{configure_socket};
     return undef if grep { $name->can($_) != $STREAM->can($_) } qw(new _attach_to_loop);
     return undef if $loop->can('add') != \&Linux::Event::Loop::add;
     return [
         *{ qualify_to_ref("${name}::", 'main') }{HASH}, $class->{policy},
         $class->callback_table($self->{callbacks}),     $self->{data},
-        $class->{overrides_write},
+        $class->{overrides_write},                      $self->{tls},
     ];
 }
 
