@@ -12,7 +12,7 @@ each_source 'alive counts what the program attached' => sub ($source) {
     my $probe = $source->{start}->($loop, sub { });
     my $end   = $source->{end};
     $loop->poll_fd;
-    is $loop->alive, 1, $source->{name};
+    is $loop->alive, $source->{name} eq 'Signal' ? 0 : 1, $source->{name};
     $probe->{object}->$end;
     is $loop->alive, $source->{nested} // 0, 'until it ends';
 };

@@ -11,6 +11,7 @@ package Local::Sources;
 #   owns      the object closes a descriptor of its own when it ends
 #   bare      the callback does not get the object as its first argument
 #   nested    it belongs to another object, which stays attached when it ends
+#   alone     only one Loop of a process can have it
 #   wraps     an exception leaves the driver inside another message
 
 use v5.36;
@@ -21,6 +22,8 @@ use IO::Socket::INET;
 use Linux::Event::IO::Sock::Dgram;
 use Linux::Event::Kernel::Event;
 use Linux::Event::Kernel::Inotify;
+use Linux::Event::Kernel::Signal;
+use Linux::Event::IO::Pipe;
 use Socket qw(AF_UNIX SOCK_DGRAM);
 use Linux::Event::IO::Sock::Listener;
 use Linux::Event::IO::Sock::Stream;
@@ -223,14 +226,39 @@ my @SOURCES = (
             return { object => $watch, peer => $directory };
         },
     },
+    {
+        name     => 'Pipe on_data',
+        callback => 'on_data',
+        end      => 'close',
+        owns     => 1,
+        again    => \&_send_line,
+        start    => sub ($loop, $code) {
+            pipe my $reader, my $writer or die "pipe: $!";
+            syswrite $writer, 'x';
+            return { object => Linux::Event::IO::Pipe->new(loop => $loop, read_fh => $reader, on_data => $code), peer => $writer };
+        },
+    },
+    {
+        name     => 'Signal',
+        callback => 'on_signal',
+        alone    => 1,
+        end      => 'cancel',
+        again    => sub ($) { kill WINCH => $$ },
+        start    => sub ($loop, $code) {
+            my $signal = Linux::Event::Kernel::Signal->new(loop => $loop, signals => 'WINCH', on_signal => $code);
+            kill WINCH => $$;
+            return { object => $signal };
+        },
+    },
 );
 
-sub sources () { @SOURCES }
+# Those that can be started together, and on several Loops.
+sub sources () { grep { !$_->{alone} } @SOURCES }
 
 # One subtest for the promise, which calls the code with each row.
 sub each_source ($promise, $code) {
     local $Test::Builder::Level = $Test::Builder::Level + 1;
-    return subtest $promise => sub { $code->($_) for sources() };
+    return subtest $promise => sub { $code->($_) for @SOURCES };
 }
 
 1;
