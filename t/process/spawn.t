@@ -7,7 +7,7 @@ use File::Temp qw(tempdir);
 use Linux::Event::Kernel::Signal;
 use Local::Processes qw(await has_exited perl_child);
 use Local::Sockets   qw(error_is);
-use Local::Test      qw(exception fd_count in_child loop_sleeps refused wait_for);
+use Local::Test      qw(exception fd_count in_child loop_sleeps refused skip_under_valgrind wait_for);
 use POSIX            qw(SIGKILL SIGTERM WNOHANG);
 use Test::More;
 
@@ -68,6 +68,7 @@ subtest 'with 0, 1 and 2 closed' => sub {
 };
 
 subtest 'a failure to start leaves nothing, and may be tried again' => sub {
+    skip_under_valgrind 'turns vfork into fork, which hides a failed exec';
     my $directory = tempdir(CLEANUP => 1) . '/late';
     my ($process, $before) = (perl_child(undef, 'print 1', cwd => $directory), fd_count);
     error_is exception(sub { $loop->add($process) }), 'process/posix_spawn',

@@ -9,7 +9,7 @@ use Local::Sockets qw(
     accept_from bound_to_one_port error_is fill_backlog has_ipv6 is_readable listening_socket now
     port_of recording
 );
-use Local::Test qw(fd_count loop_sleeps wait_for);
+use Local::Test qw(fd_count loop_sleeps skip_under_valgrind wait_for);
 
 use Linux::Event::_Resolver;
 use Linux::Event::IO::Sock::Stream;
@@ -249,6 +249,7 @@ sub blocked_signals ($task) {
 }
 
 subtest 'lookup threads block every signal' => sub {
+    skip_under_valgrind 'keeps a signal for itself';
 
     # KILL and STOP cannot be blocked, and the C library keeps those from 32 to SIGRTMIN.
     my @blockable = grep { $_ != POSIX::SIGKILL && $_ != POSIX::SIGSTOP } 1 .. 31, POSIX::SIGRTMIN .. 64;

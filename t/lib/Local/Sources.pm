@@ -235,7 +235,10 @@ my @SOURCES = (
         start    => sub ($loop, $code) {
             pipe my $reader, my $writer or die "pipe: $!";
             syswrite $writer, 'x';
-            return { object => Linux::Event::IO::Pipe->new(loop => $loop, read_fh => $reader, on_data => $code), peer => $writer };
+            return {
+                object => Linux::Event::IO::Pipe->new(loop => $loop, read_fh => $reader, on_data => $code),
+                peer   => $writer
+            };
         },
     },
     {
@@ -245,7 +248,8 @@ my @SOURCES = (
         end      => 'cancel',
         again    => sub ($) { kill WINCH => $$ },
         start    => sub ($loop, $code) {
-            my $signal = Linux::Event::Kernel::Signal->new(loop => $loop, signals => 'WINCH', on_signal => $code);
+            my $signal =
+                Linux::Event::Kernel::Signal->new(loop => $loop, signals => 'WINCH', on_signal => $code);
             kill WINCH => $$;
             return { object => $signal };
         },
@@ -253,7 +257,9 @@ my @SOURCES = (
 );
 
 # Those that can be started together, and on several Loops.
-sub sources () { grep { !$_->{alone} } @SOURCES }
+sub sources () {
+    grep { !$_->{alone} } @SOURCES;
+}
 
 # One subtest for the promise, which calls the code with each row.
 sub each_source ($promise, $code) {

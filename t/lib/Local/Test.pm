@@ -14,7 +14,7 @@ use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC CLOCK_PROCESS_CPUTIME_ID);
 
 our @EXPORT_OK = qw(
     exception fd_count in_child loop_sleeps read_available refused reset_connection run_perl
-    tcp_pair unix_pair wait_for
+    skip_under_valgrind tcp_pair unix_pair wait_for
 );
 
 my $PATIENCE = $ENV{LINUX_EVENT_TEST_PATIENCE} // 30;
@@ -28,6 +28,10 @@ sub wait_for ($loop, $condition) {
         $loop->run_once(10);
     }
     return 1;
+}
+
+sub skip_under_valgrind ($reason) {
+    plan skip_all => "valgrind $reason" if ($ENV{LD_PRELOAD} // '') =~ /vgpreload/;
 }
 
 sub exception ($code) {
