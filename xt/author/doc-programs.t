@@ -3,12 +3,11 @@ use v5.36;
 use Test::More;
 
 use lib 't/lib';
-use Local::Test qw(in_child);
+use Local::Test qw(in_child programs_in);
 
 # The guide's servers and the programs of migrating.md have tests of their own.
 for my $page (qw(docs/operating.md docs/testing.md)) {
-    open my $file, '<', $page or die "$page: $!";
-    my @programs = join('', readline $file) =~ /^```perl\n(use v5\.36;.*?)^```$/msg;
+    my @programs = grep { /\Ause v5\.36;/ } programs_in($page);
     ok @programs, "$page has programs";
     for my $program (@programs) {
         my ($status, $output) = in_child($program);

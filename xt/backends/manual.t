@@ -3,13 +3,11 @@ use v5.36;
 use Test::More;
 
 use lib 't/lib';
-use Local::Test qw(in_child run_perl);
+use Local::Test qw(in_child programs_in run_perl);
 
 use JSON::PP qw(decode_json);
 
-open my $file, '<', 'docs/migrating.md' or die "docs/migrating.md: $!";
-my @programs = do { local $/ = undef; readline $file }
-    =~ /^```perl\n(.*?)^```$/msg;
+my @programs = programs_in('docs/migrating.md');
 ok @programs, 'the guide has programs';
 
 for my $program (@programs) {

@@ -5,6 +5,7 @@ use Test::More;
 use lib 't/lib';
 use Local::Certificates qw(self_signed);
 use Local::Program;
+use Local::Test qw(programs_in);
 
 use File::Copy qw(copy);
 use File::Spec;
@@ -14,8 +15,7 @@ use IO::Socket::SSL;
 
 alarm 120;
 
-open my $guide, '<', 'docs/guide.md' or die "docs/guide.md: $!";
-my ($echo, $messages, $defended, $secure) = join('', readline $guide) =~ /^```perl\n(.*?)^```$/msg;
+my ($echo, $messages, $defended, $secure) = programs_in('docs/guide.md');
 
 local @INC = map { File::Spec->rel2abs($_) } @INC;
 my ($directory, $identity) = (File::Temp->newdir, self_signed('localhost'));

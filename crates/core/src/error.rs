@@ -51,9 +51,7 @@ impl Error {
 
     /// A failed system call, with its number and the system's text.
     pub fn system(kind: &'static str, operation: &'static str, errno: Errno) -> Box<Self> {
-        let mut error = Self::new(kind, operation, errno.text());
-        error.fields.push(("errno", errno.0.into()));
-        error
+        Self::new(kind, operation, errno.text()).with("errno", errno.0)
     }
 
     /// The Loop could not register a descriptor or a deadline.

@@ -55,12 +55,7 @@ impl Stream {
             Progress::Configure(fd, address) => {
                 return Some(Some(cx.call_with(Callback::ConfigureSocket, [fd.into(), address.into()])));
             }
-            Progress::Connected { socket, peer, was_reset } => {
-                self.establish(cx, socket, peer);
-                if !was_reset && self.is_sound() {
-                    self.catch_up(cx);
-                }
-            }
+            Progress::Connected { socket, peer, was_reset } => self.establish(cx, socket, peer, was_reset),
             Progress::Failed(error) => self.fail(cx, error),
         }
         Some(None)

@@ -14,7 +14,7 @@ use crate::transport::{Attempt, Halt, Received};
 const LARGEST_READ: usize = 4 << 20;
 
 impl Stream {
-    /// Open in both directions, with nothing held, owed or left to read.
+    /// Neither direction is ending, and no input is held, announced or paused, nor any callback owed.
     #[inline(always)]
     pub(super) fn is_at_ease(&self) -> bool {
         let (input, owed) = (&self.input, &self.owed);

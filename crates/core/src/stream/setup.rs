@@ -96,13 +96,23 @@ impl Stream {
         self.link.descriptors().for_each(Descriptor::pass_to_handle);
     }
 
-    pub(super) fn establish(&mut self, cx: &mut Context<'_>, socket: OwnedFd, peer: Address) {
+    /// After a reset, queued output waits, so that its failure cannot overtake what the peer sent.
+    pub(super) fn establish(
+        &mut self,
+        cx: &mut Context<'_>,
+        socket: OwnedFd,
+        peer: Address,
+        was_reset: bool,
+    ) {
         let local = socket::local_address(socket.as_raw_fd()).unwrap_or_else(|_| Address::from_packed(&[]));
         (self.phase, self.addresses) = (Phase::Open, Some((local, peer)));
         self.link = Link::socket(Some(Descriptor::Own(socket)));
         self.owed.ready = self.secure.is_none();
         if let Err(error) = self.start(cx) {
             self.fail(cx, error);
+        }
+        if !was_reset && self.is_sound() {
+            self.catch_up(cx);
         }
     }
 

@@ -37,7 +37,8 @@ impl SignalSet {
     }
 }
 
-/// Runs `work` with every signal blocked. A thread that it starts inherits that mask. It gets the usual one.
+/// Runs `work` with every signal blocked, and passes it the earlier mask. A thread that it starts has
+/// every signal blocked too.
 pub fn with_all_blocked<T>(work: impl FnOnce(&SignalSet) -> T) -> T {
     let before = SignalSet::of(1..=libc::SIGRTMAX()).apply(libc::SIG_BLOCK);
     let outcome = work(&before);
