@@ -7,6 +7,7 @@ use v5.36;
 
 use Exporter     qw(import);
 use Scalar::Util qw(looks_like_number reftype);
+use overload     ();
 
 use Linux::Event::_Native  qw(is_loop);
 use Linux::Event::_Refusal qw(refuse unknown_options);
@@ -14,7 +15,7 @@ use Linux::Event::_Refusal qw(refuse unknown_options);
 our $VERSION   = '0.200';
 our @EXPORT_OK = qw(
     anything boolean check check_class_method class_options coderef coderefs common_rules hash_of
-    hash_reference integer is_digits non_negative one_of optional pairs positive seconds text
+    hash_reference integer is_digits non_negative one_of optional pairs positive seconds system_bytes text
 );
 
 my $INT_MAX = 2147483647;
@@ -80,8 +81,10 @@ sub hash_of ($rules) {
     return sub ($name, $value) { check($rules, hash_reference($name, $value)) };
 }
 
+# Perl's own false is the empty string.
 sub boolean ($name, $value) {
-    return is_digits($value) && $value =~ /\A[01]\z/ ? 0 + $value : refuse("$name must be zero or one");
+    return $value ? 1 : 0 if defined $value && !ref $value && $value =~ /\A[01]?\z/;
+    refuse("$name must be zero or one");
 }
 
 sub one_of (@words) {
@@ -120,8 +123,18 @@ sub seconds ($name, $value) {
     return 0 + $value;
 }
 
+# The bytes that Perl's `open` would pass to the kernel for a string, or for an object that stringifies.
+# Anything else gives undef.
+sub system_bytes ($value) {
+    return undef if !defined $value || (ref $value && !overload::Method($value, '""'));
+    my $bytes = "$value";
+    utf8::encode($bytes) if utf8::is_utf8($bytes);
+    return $bytes;
+}
+
 sub text ($name, $value) {
-    return "$value" if length $value && !ref $value && $value !~ /\0/;
+    my $bytes = system_bytes($value);
+    return $bytes if length $bytes && $bytes !~ /\0/;
     refuse("$name must be a non-empty string without NUL bytes");
 }
 
