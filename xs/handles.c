@@ -109,6 +109,38 @@ static SV *take_read_ahead(pTHX_ IO *io)
     return bytes;
 }
 
+/* The buffer of plain bytes that is nearest the top. A handle without one gets one. */
+static PerlIOBuf *byte_buffer_of(pTHX_ PerlIO *file)
+{
+    PerlIO_funcs *buffering = PerlIO_find_layer(aTHX_ STR_WITH_LEN("perlio"), 0);
+    for (PerlIO *layer = file; PerlIOValid(layer); layer = PerlIONext(layer)) {
+        if (PerlIOBase(layer)->tab == buffering)
+            return PerlIOSelf(layer, PerlIOBuf);
+    }
+    return PerlIO_push(aTHX_ file, buffering, NULL, NULL) ? PerlIOSelf(file, PerlIOBuf) : NULL;
+}
+
+/* PerlIO_unread would stack :pending layers, which lose their bytes at the flush before a fork. */
+static bool unread(pTHX_ IO *io, LeBytes bytes)
+{
+    PerlIOBuf *buffer = io && bytes.start ? byte_buffer_of(aTHX_ IoIFP(io)) : NULL;
+    if (!buffer || (buffer->base.flags & PERLIO_F_WRBUF && PerlIO_flush(IoIFP(io)) != 0))
+        return false;
+    size_t held = buffer->base.flags & PERLIO_F_RDBUF ? buffer->end - buffer->ptr : 0;
+    STDCHAR *joined;
+    buffer->bufsiz = bytes.length + held > PERLIOBUF_DEFAULT_BUFSIZ ? bytes.length + held : PERLIOBUF_DEFAULT_BUFSIZ;
+    Newx(joined, buffer->bufsiz, STDCHAR);
+    Copy(bytes.start, joined, bytes.length, STDCHAR);
+    if (held)
+        Copy(buffer->ptr, joined + bytes.length, held, STDCHAR);
+    if (buffer->buf != (STDCHAR *)&buffer->oneword)
+        Safefree(buffer->buf);
+    buffer->buf = buffer->ptr = joined;
+    buffer->end = joined + bytes.length + held;
+    buffer->base.flags = (buffer->base.flags | PERLIO_F_RDBUF) & ~PERLIO_F_EOF;
+    return true;
+}
+
 /* A flush with nothing to write would throw input away. */
 static bool flush_output(pTHX_ IO *io)
 {

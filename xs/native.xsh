@@ -174,6 +174,14 @@ take_read_ahead(SV *handle)
     RETVAL
 
 bool
+unread(SV *handle, SV *bytes)
+  CODE:
+    SvGETMAGIC(bytes);
+    RETVAL = unread(aTHX_ io_of(aTHX_ handle), bytes_of(aTHX_ bytes));
+  OUTPUT:
+    RETVAL
+
+bool
 flush_output(SV *handle)
   CODE:
     RETVAL = flush_output(aTHX_ io_of(aTHX_ handle));

@@ -11,7 +11,7 @@ use Linux::Event::_Native  qw(call);
 use Linux::Event::_Refusal qw(refuse);
 
 our $VERSION   = '0.200';
-our @EXPORT_OK = qw(descriptor_of empty_buffers handle_for open_socket pin);
+our @EXPORT_OK = qw(descriptor_of empty_buffers handle_for open_socket pin unread);
 
 *descriptor_of = \&Linux::Event::_Native::descriptor_of;
 *pin           = \&Linux::Event::_Native::pin;
@@ -25,6 +25,12 @@ sub empty_buffers ($reader, $writer) {
     }
     refuse("cannot flush the handle: $!") if $writer && !Linux::Event::_Native::flush_output($writer);
     return $holds_input ? Linux::Event::_Native::take_read_ahead($reader) : '';
+}
+
+# Puts bytes in front of whatever the handle would read next.
+sub unread ($handle, $bytes) {
+    return if !length $bytes || Linux::Event::_Native::unread($handle, $bytes);
+    refuse('cannot put unread input back into the handle');
 }
 
 # `$mode` is `&=` for the descriptor itself, or `&` for a duplicate.
