@@ -90,8 +90,8 @@ subtest 'verification' => sub {
     is_accepted 'the host of connect', $listener, @TRUST;
     is_rejected 'mismatch', $listener, @TRUST, server_name => $_
         for qw(other.test a.b.wild.test unused 127.0.0.2);
-    is_rejected 'issuer',  $listener, server_name => 'server.test';
-    is_rejected 'issuer',  $listener, ca_file     => $SERVER->{cert_file};
+    is_rejected 'issuer', $listener, server_name => 'server.test';
+    is_accepted 'a listed certificate, without its issuer', $listener, ca_file => $SERVER->{cert_file};
     is_rejected 'expired', server(leaf($root, 'old.test', days => -1)->%*), @TRUST, server_name => 'old.test';
     is_accepted 'anything, with verify => 0', $listener,
         verify      => 0,

@@ -4,6 +4,8 @@ package Linux::Event::_TLSOptions;
 
 use v5.36;
 
+use Scalar::Util qw(isdual);
+
 use Linux::Event::_Options qw(hash_of hash_reference is_digits one_of optional seconds text);
 use Linux::Event::_Refusal qw(refuse);
 
@@ -54,7 +56,9 @@ sub _server_name ($name, $value) {
     return length $bare ? $bare : refuse("$name must not be empty");
 }
 
+# Perl's own false is a number too. A plain empty string, as from an unset setting, must not turn it off.
 sub _verify ($name, $value) {
+    return 0 if isdual($value) && $value eq '' && $value == 0;
     return is_digits($value) && $value =~ /\A[01]\z/ ? 0 + $value : refuse("$name must be 0 or 1");
 }
 

@@ -8,7 +8,7 @@ use Exporter   qw(import);
 use File::Temp qw(tempdir);
 use POSIX      ();
 
-our @EXPORT_OK = qw(authority has_openssl leaf self_signed);
+our @EXPORT_OK = qw(authority brief_leaf has_openssl leaf self_signed);
 
 my @NEW_KEY = qw(-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes);
 
@@ -45,6 +45,34 @@ sub leaf ($issuer, $name, %options) {
         -CAkey => $issuer->{key_file},
         -out   => $files->{cert_file},
         $options{extensions} ? (-extfile => $extensions) : (),
+    );
+    return $files;
+}
+
+# It expires at the given second, which only `openssl ca` can set.
+sub brief_leaf ($issuer, $name, $expiry) {
+    my $files = leaf($issuer, $name);
+    my $base  = $files->{cert_file};
+    my %text  = (
+        index  => '',
+        serial => "01\n",
+        config =>
+            "[ca]\ndefault_ca=own\n[own]\ndatabase=$base.index\nserial=$base.serial\n[any]\nCN=supplied\n",
+    );
+    for my $suffix (keys %text) {
+        open my $file, '>', "$base.$suffix" or die "$base.$suffix: $!";
+        print {$file} $text{$suffix};
+        close $file or die "$base.$suffix: $!";
+    }
+    _openssl(
+        qw(ca -batch -notext -md sha256 -policy any),
+        -config  => "$base.config",
+        -outdir  => $base =~ s{/[^/]+\z}{}r,
+        -cert    => $issuer->{cert_file},
+        -keyfile => $issuer->{key_file},
+        -enddate => POSIX::strftime('%y%m%d%H%M%SZ', gmtime $expiry),
+        -in      => "$base.csr",
+        -out     => $base,
     );
     return $files;
 }

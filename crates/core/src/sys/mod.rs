@@ -6,6 +6,7 @@ pub mod epoll;
 #[cfg(feature = "faults")]
 mod faults;
 pub mod fork;
+pub mod heap;
 pub mod inotify;
 pub mod io;
 pub mod lookup;
@@ -15,6 +16,7 @@ pub mod process;
 pub mod signal;
 pub mod socket;
 pub mod spawn;
+pub mod ssl;
 pub mod time;
 pub mod x509;
 

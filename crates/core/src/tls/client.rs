@@ -1,10 +1,12 @@
 //! The client's role: whom it trusts, and whom it expects.
 
-use super::files::{KeyFiles, KeyTexts, Text, textual};
+use super::files::{KeyFiles, KeyTexts, Text};
 use super::{Contexts, Limits, Session, forget_old_errors, new_context, reason};
 use crate::error::{Result, refuse};
+use crate::sys::ssl::trust_directory;
 use openssl::ssl::{Ssl, SslContext, SslMethod, SslVerifyMode};
 use openssl::x509::verify::X509CheckFlags;
+use std::ffi::CString;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -73,7 +75,11 @@ impl Trust {
             Self::Named(file, directory) => {
                 file.iter().try_for_each(|file| file.trust(&mut context))?;
                 if let Some((path, _)) = directory {
-                    context.load_verify_locations(None, Some(textual("ca_path", path)?))?;
+                    let name = CString::new(path.as_os_str().as_encoded_bytes());
+                    trust_directory(
+                        &mut context,
+                        &name.or_else(|_| refuse("ca_path must not contain NUL"))?,
+                    )?;
                 }
             }
         }

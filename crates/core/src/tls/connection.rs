@@ -1,5 +1,6 @@
 //! OpenSSL at work on one connection: the handshake, records in both directions, and close_notify.
 
+use super::burst::{Counted, Load};
 use super::wire::{BATCH, RECORD, Wire};
 use super::{Limits, Session, forget_old_errors, reason};
 use crate::error::Error;
@@ -26,6 +27,9 @@ pub(super) struct Connection {
     ending: Option<Attempt<Received>>,
     /// After a protocol error, OpenSSL must not be asked to write.
     fault: Option<Box<Error>>,
+    /// These two come last, so that OpenSSL's memory is free when they are dropped.
+    handshake_load: Option<Counted>,
+    _load: Counted,
 }
 
 impl Connection {
@@ -40,6 +44,8 @@ impl Connection {
             in_flight: 0,
             ending: None,
             fault: None,
+            handshake_load: Some(Counted::new(Load::Handshake)),
+            _load: Counted::new(Load::Connection),
         }
     }
 
@@ -184,6 +190,7 @@ impl Transport for Connection {
         self.wire().settle();
         outcome?;
         self.wire().acknowledge();
+        self.handshake_load = None;
         self.session.note_agreement(self.ssl.ssl());
         Ok(())
     }

@@ -1,19 +1,54 @@
 //! Certificates and keys on disk.
 //!
 //! Files are read on every use and compared by content, so a shared context is never out of date.
+//! A pipe gives its content only once, so that is kept.
 
 use super::reason;
 use crate::error::{Failure, Result};
-use crate::sys::Errno;
+use crate::sys::{Errno, x509};
 use openssl::pkey::{PKey, Private};
 use openssl::ssl::SslContextBuilder;
 use openssl::x509::X509;
+use std::cell::RefCell;
 use std::fmt::Display;
-use std::fs::File;
-use std::io::Read;
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 const LARGEST_FILE: u64 = 16 << 20;
+const MOST_PIPES: usize = 64;
+const NO_CERTIFICATE: &str = "it holds no PEM certificate";
+
+/// Device, inode and time of the last write.
+type PipeIdentity = (u64, u64, i64, i64);
+
+thread_local! {
+    /// What pipes have given, the latest used last.
+    static PIPES: RefCell<Vec<(PipeIdentity, Vec<u8>)>> = const { RefCell::new(Vec::new()) };
+}
+
+fn pipe_identity(file: Metadata) -> Option<PipeIdentity> {
+    file.file_type().is_fifo().then(|| (file.dev(), file.ino(), file.mtime(), file.mtime_nsec()))
+}
+
+fn content(path: &Path) -> io::Result<Vec<u8>> {
+    PIPES.with_borrow_mut(|pipes| {
+        let pipe = pipe_identity(path.metadata()?);
+        if let Some(at) = pipes.iter().position(|(known, _)| Some(*known) == pipe) {
+            let bytes = pipes[at].1.clone();
+            pipes[at..].rotate_left(1);
+            return Ok(bytes);
+        }
+        let (file, mut bytes) = (File::open(path)?, Vec::with_capacity(8192));
+        (&file).take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
+        if pipe.is_some() && !bytes.is_empty() {
+            pipes.drain(..pipes.len().saturating_sub(MOST_PIPES - 1));
+            pipes.extend(pipe_identity(file.metadata()?).map(|pipe| (pipe, bytes.clone())));
+        }
+        Ok(bytes)
+    })
+}
 
 /// The content of a PEM file, and the option that named it.
 #[derive(PartialEq)]
@@ -27,18 +62,14 @@ fn unusable(option: &str, path: &Path, why: impl Display) -> Failure {
     Failure::Refused(format!("cannot use {option} '{}': {why}", path.display()).into())
 }
 
-/// The `openssl` crate takes file names as text.
-pub(super) fn textual<'a>(option: &str, path: &'a Path) -> Result<&'a Path> {
-    path.to_str().map(Path::new).ok_or_else(|| unusable(option, path, "its name is not UTF-8"))
-}
-
 impl Text {
     pub fn read(option: &'static str, path: &Path) -> Result<Self> {
-        let mut bytes = Vec::with_capacity(8192);
-        match File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)) {
+        match content(path) {
             Err(error) => Err(unusable(option, path, Errno::from(error))),
-            Ok(length) if length as u64 > LARGEST_FILE => Err(unusable(option, path, "it exceeds 16 MiB")),
-            Ok(_) => Ok(Self { option, path: path.into(), bytes }),
+            Ok(bytes) if bytes.len() as u64 > LARGEST_FILE => {
+                Err(unusable(option, path, "it exceeds 16 MiB"))
+            }
+            Ok(bytes) => Ok(Self { option, path: path.into(), bytes }),
         }
     }
 
@@ -48,8 +79,8 @@ impl Text {
 
     /// At least one.
     pub fn certificates(&self) -> Result<Vec<X509>> {
-        match X509::stack_from_pem(&self.bytes) {
-            Ok(found) if found.is_empty() => Err(self.unusable("it holds no PEM certificate")),
+        match x509::certificates(&self.bytes) {
+            Ok(found) if found.is_empty() => Err(self.unusable(NO_CERTIFICATE)),
             outcome => outcome.map_err(|errors| self.unusable(reason(&errors))),
         }
     }
@@ -64,11 +95,12 @@ impl Text {
         key.map_err(|_| self.unusable(why))
     }
 
-    /// OpenSSL's own loader also understands the trust settings that a bundle may carry.
+    /// Makes its certificates trust anchors, as far as their own trust settings allow.
     pub fn trust(&self, context: &mut SslContextBuilder) -> Result<()> {
-        context
-            .set_ca_file(textual(self.option, &self.path)?)
-            .map_err(|errors| self.unusable(reason(&errors)))
+        match x509::trust(context, &self.bytes) {
+            Ok(0) => Err(self.unusable(NO_CERTIFICATE)),
+            outcome => outcome.map(drop).map_err(|errors| self.unusable(reason(&errors))),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Settings become a context, which many connections share. A [`Session`] is one connection.
 
+mod burst;
 mod client;
 mod connection;
 mod files;
@@ -21,6 +22,7 @@ use openssl::error::ErrorStack;
 use openssl::ssl::{
     SslContext, SslContextBuilder, SslMethod, SslMode, SslOptions, SslSessionCacheMode, SslVersion,
 };
+use openssl::x509::verify::X509VerifyFlags;
 
 /// Time limits, in nanoseconds; 0 for none.
 #[derive(Clone, Copy)]
@@ -70,6 +72,8 @@ fn new_context(method: SslMethod) -> std::result::Result<SslContextBuilder, Erro
     }
     context.set_options(SslOptions::NO_COMPRESSION | SslOptions::NO_RENEGOTIATION);
     context.set_mode(SslMode::RELEASE_BUFFERS | SslMode::NO_AUTO_CHAIN);
+    // Any trusted certificate is an anchor, whether or not it is a root.
+    context.verify_param_mut().set_flags(X509VerifyFlags::PARTIAL_CHAIN)?;
     // Servers resume through tickets, which take no memory.
     context.set_session_cache_mode(SslSessionCacheMode::OFF);
     Ok(context)

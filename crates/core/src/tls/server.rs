@@ -4,6 +4,7 @@ use super::files::{KeyFiles, KeyTexts, Text};
 use super::{Contexts, Limits, Session, new_context, reason};
 use crate::error::Result;
 use crate::resource::Resource;
+use crate::sys::ssl::{expire_tickets_with_chain, offer_dhe};
 use openssl::ssl::{
     AlpnError, NameType, SniError, Ssl, SslContext, SslContextBuilder, SslMethod, SslVerifyMode,
 };
@@ -91,10 +92,12 @@ impl Material {
         context.set_session_id_context(b"Linux::Event")?;
         // The default is two. One is enough, since each resumed connection brings the next.
         context.set_num_tickets(1)?;
+        offer_dhe(&mut context)?;
         if let Some((authorities, mode)) = &self.client_check {
             authorities.trust(&mut context)?;
             authorities.certificates()?.iter().try_for_each(|authority| context.add_client_ca(authority))?;
             context.set_verify(*mode);
+            expire_tickets_with_chain(&mut context)?;
         }
         if !self.alpn.is_empty() {
             let ours = self.alpn.clone();

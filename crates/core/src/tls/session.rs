@@ -1,6 +1,7 @@
 //! The program's view of a connection. It outlives the stream; OpenSSL's state does not.
 
 use super::Limits;
+use super::burst::{Counted, Load};
 use super::connection::Connection;
 use super::report::{Agreement, Counters};
 use super::wire::Wire;
@@ -21,6 +22,8 @@ struct Shared {
     unbound: RefCell<Option<(SslStream<Wire>, Limits)>>,
     counters: RefCell<Counters>,
     agreement: OnceCell<Agreement>,
+    /// Last, so that the rest is free when it is dropped.
+    _load: Counted,
 }
 
 impl Resource for Session {}
@@ -28,7 +31,12 @@ impl Resource for Session {}
 impl Session {
     pub(super) fn new(ssl: Ssl, limits: Limits) -> Result<Self> {
         let unbound = RefCell::new(Some((SslStream::new(ssl, Wire::default())?, limits)));
-        Ok(Self(Rc::new(Shared { unbound, counters: RefCell::default(), agreement: OnceCell::new() })))
+        Ok(Self(Rc::new(Shared {
+            unbound,
+            counters: RefCell::default(),
+            agreement: OnceCell::new(),
+            _load: Counted::new(Load::Session),
+        })))
     }
 
     /// The transport for its one stream.
