@@ -35,11 +35,20 @@ static void refuse(pTHX_ CV *cv, const char *reason)
     refuse_sv(aTHX_ cv, sv_2mortal(newSVpv(reason, 0)), false);
 }
 
+/* An Error that is thrown names the program's call, as a refusal does. */
+static void note_place_of_call(pTHX_ SV *error)
+{
+    SV *place = call_perl(aTHX_ LIBRARY_SUB("_Refusal::message"), 0, &PL_sv_no, &PL_sv_undef, &PL_sv_yes, NULL);
+    (void)hv_stores((HV *)SvRV(error), "thrown_at", newSVsv(place));
+}
+
 /* `failure` is the reply that came with the status. */
 static void __attribute__((noreturn, cold)) throw_failure(pTHX_ CV *cv, LeStatus status, SV *failure)
 {
-    if (SvROK(failure))
+    if (SvROK(failure)) {
+        note_place_of_call(aTHX_ failure);
         croak_sv(failure);
+    }
     refuse_sv(aTHX_ cv, failure, !(status & LE_REFUSED));
 }
 

@@ -88,7 +88,7 @@ subtest 'values' => sub {
     all_refused(
         (map { ["$_ must be zero or one", @tcp,  $_ => 2] } qw(reuseaddr reuseport v6only edge_triggered)),
         (map { ["$_ must be zero or one", @unix, $_ => 'yes'] } qw(unlink unlink_on_close)),
-        ['owns_socket must be zero or one',        fh => $socket, owns_socket => ''],
+        ['owns_socket must be zero or one',        fh => $socket, owns_socket => 'no'],
         ['backlog must be at least 1',             @unix, backlog             => 0],
         ['backlog must be an integer',             @unix, backlog             => 'many'],
         ['max_accept_per_tick must be an integer', @unix, max_accept_per_tick => -1],

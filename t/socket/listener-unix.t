@@ -56,9 +56,9 @@ subtest 'unlink_on_close => 0 and detach keep the path' => sub {
     ok accept_from($loop, $socket), 'a detached socket is still reached by its path';
 };
 
-subtest 'an existing path is refused, unless unlink replaces a socket file' => sub {
+subtest 'a live socket is refused, unless unlink replaces it' => sub {
     my $path = socket_path;
-    unix_listening_socket $path;
+    my $live = unix_listening_socket $path;
     refused sub { listener_at($path) }, 'already exists';
     ok -S $path, 'the refusal keeps it';
 

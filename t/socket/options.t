@@ -141,7 +141,7 @@ subtest 'bad values are refused everywhere' => sub {
     my @positive = grep { /keepalive_|buffer/ } @NAMES;
     my @bad = map { [tcp_user_timeout => $_, qr/tcp_user_timeout/] } -1, 'NaN', 'Inf', 'soon', 4294967.296;
     for my $name (qw(tcp_nodelay keepalive)) {
-        push @bad, map { [$name, $_, "$name must be zero or one"] } 2, '', 'yes';
+        push @bad, map { [$name, $_, "$name must be zero or one"] } 2, ' ', 'yes';
     }
     for my $name (@positive) {
         push @bad, map { [$name, $_, "$name must be a positive integer"] } 0, -1, 1.5;
@@ -157,6 +157,7 @@ subtest 'bad values are refused everywhere' => sub {
         refused sub { adopted(class_with($name => $value)) }, $phrase, "policy: $name '$value'";
         refused sub { $live->$name($value) },                 $phrase, "method: $name '$value'";
     }
+    refused sub { $live->keepalive(undef) },                  'keepalive must be zero or one';
     refused sub { adopted(class_with(bind_device => 'lo')) }, 'unknown options';
     refused sub { adopted(class_with('keepalive')) },         'odd option list';
 };

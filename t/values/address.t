@@ -30,7 +30,7 @@ for my $row (
     ['IPv4, UTF8-flagged',    $upgraded,             %INET, host => '192.0.2.7', port => 8080],
     ['IPv4, from the kernel', getpeername $tcp_near, %INET, host => '127.0.0.1', port => $tcp_far->sockport],
     ['IPv4, truncated',       substr($inet, 0, 7),   %INET],
-    ['IPv6', $link, %INET6, host => 'fe80::1', port => 443, scope_id => 3, flowinfo => 0x12345],
+    ['IPv6', $link, %INET6, host => 'fe80::1%3', port => 443, scope_id => 3, flowinfo => 0x12345],
     [
         'IPv6, mapped', pack_sockaddr_in6(0, inet_pton(AF_INET6, '::ffff:192.0.2.7')),
         %INET6,

@@ -13,11 +13,19 @@ my %FAMILY = (
     Socket::AF_UNIX()  => { name => 'unix',  least => 2,  most => 110, decode => \&_decode_unix },
 );
 
+# A Dgram on a wildcard address appends the local address that the packet came to, for `send` to use.
+my ($INET, $INET6) = map { quotemeta pack 'S', $_ } Socket::AF_INET, Socket::AF_INET6;
+my $WITH_TRAILER = qr/\A((?:$INET).{14}|(?:$INET6).{26}).{20}\0via\z/s;
+
 sub new ($class, $sockaddr) {
     return bless { sockaddr => $sockaddr }, $class;
 }
 
-sub sockaddr      ($self) { $self->{sockaddr} }
+sub sockaddr ($self) {
+    my $packed = $self->{sockaddr};
+    return defined $packed && !ref $packed && $packed =~ $WITH_TRAILER ? "$1" : $packed;
+}
+
 sub family        ($self) { _fields($self)->{family} // 'unknown' }
 sub family_number ($self) { _fields($self)->{family_number} }
 sub host          ($self) { _fields($self)->{host} }
@@ -49,8 +57,10 @@ sub _decode_inet ($packed) {
 
 sub _decode_inet6 ($packed) {
     my ($port, $host, $scope_id, $flowinfo) = Socket::unpack_sockaddr_in6($packed);
+    my $zone =
+        $scope_id && $host =~ /\A(?:\xfe[\x80-\xbf]|\xff[\x01\x02\x11\x12\x31\x32])/ ? "%$scope_id" : '';
     return (
-        host     => Socket::inet_ntop(Socket::AF_INET6, $host),
+        host     => Socket::inet_ntop(Socket::AF_INET6, $host) . $zone,
         port     => $port,
         scope_id => $scope_id,
         flowinfo => $flowinfo,

@@ -45,7 +45,19 @@ sub as_string ($self, @) {
     my ($operation, $errno) = ($self->operation, $self->errno);
     my $prefix = defined $operation ? "$operation: "    : '';
     my $suffix = defined $errno     ? " (errno=$errno)" : '';
-    return $prefix . $self->message . $suffix;
+    return $prefix . $self->message . $suffix . _subject($self) . ($self->{thrown_at} // '');
+}
+
+# The address or path, unless the message has it already or is the program's own exception.
+sub _subject ($self) {
+    return '' if $self->type eq 'callback';
+    my ($host, $port, $subject) = ($self->host, $self->port, $self->path // $self->{address});
+    $subject //=
+          !defined $port           ? $host
+        : !defined $host           ? "port $port"
+        : $host =~ /\A[^[].*:|\A:/ ? "[$host]:$port"
+        :                            "$host:$port";
+    return length $subject && $self->message !~ /(?<![^\s'"])\Q$subject\E(?![^\s'":])/ ? " for $subject" : '';
 }
 
 1;

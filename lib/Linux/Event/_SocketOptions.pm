@@ -7,7 +7,7 @@ use v5.36;
 use Exporter     qw(import);
 use Scalar::Util qw(looks_like_number);
 
-use Linux::Event::_Options qw(boolean integer optional positive text);
+use Linux::Event::_Options qw(boolean integer optional positive system_bytes text);
 use Linux::Event::_Refusal qw(refuse);
 
 our $VERSION   = '0.200';
@@ -35,7 +35,7 @@ sub device_rules () {
 sub path_rules () {
     return (
         unix            => \&text,
-        unlink          => \&boolean,
+        unlink          => optional(\&boolean),
         unlink_on_close => \&boolean,
         permissions     => optional(integer(0, oct '7777')),
     );
@@ -58,19 +58,26 @@ sub choose_source ($options, %keys_of) {
 # The checked argument of a method that reads an option, or sets it.
 sub new_value ($rules, $name, @value) {
     refuse('takes zero or one argument') if @value > 1;
-    return map { scalar $rules->{$name}->($name, $_ // '') } @value;
+
+    # An option may be undef, but an argument may not. Every rule refuses a reference.
+    return map { scalar $rules->{$name}->($name, $_ // \undef) } @value;
 }
 
-sub hook_error ($message) {
-    return Linux::Event::Error->new(
+# The Error to throw when configure_socket has died.
+sub hook_error ($message, %fields) {
+    my $error = Linux::Event::Error->new(
         type      => 'socket_configuration',
         operation => 'configure_socket',
-        message   => $message
+        message   => $message,
+        %fields,
     );
+    $error->{thrown_at} = Linux::Event::_Refusal::message('', undef, 1);
+    return $error;
 }
 
 sub _device ($name, $value) {
-    return "$value" if length $value && !ref $value && $value !~ /\0/;
+    my $bytes = system_bytes($value);
+    return $bytes if length $bytes && $bytes !~ /\0/;
     refuse("$name must be a non-empty interface name without NUL bytes");
 }
 

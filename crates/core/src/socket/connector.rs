@@ -1,6 +1,6 @@
 //! One outbound connection in the making: the lookup, and staggered attempts (RFC 8305).
 
-use super::endpoint::{LocalBinding, Place};
+use super::endpoint::{LocalBinding, Place, is_own_address};
 use super::options::Settings;
 use crate::descriptor::Descriptor;
 use crate::error::Error;
@@ -230,7 +230,8 @@ impl Connector {
             match socket::create(family, libc::SOCK_STREAM) {
                 Err(errno) => self.last_failure = Some(Error::system("socket", "socket", errno)),
                 Ok(socket) => {
-                    self.request.settings.apply(socket.as_raw_fd(), family)?;
+                    let applied = self.request.settings.apply(socket.as_raw_fd(), family);
+                    applied.map_err(|error| self.request.target.describe(error))?;
                     let attempt = Attempt { socket, address, part: LOOKUP_PART + self.tried };
                     if !self.request.has_hook {
                         return self.bind_and_connect(cx, attempt);
@@ -249,7 +250,7 @@ impl Connector {
 
     fn connect(&mut self, cx: &mut Context<'_>, attempt: Attempt) -> Failable {
         match socket::connect(attempt.socket.as_raw_fd(), &attempt.address) {
-            Ok(()) => self.win(attempt, false),
+            Ok(()) => return self.win(cx, attempt, false),
             Err(Errno(libc::EINPROGRESS)) => {
                 cx.watch(attempt.socket.as_raw_fd(), attempt.part, Events::WRITE)
                     .map_err(Error::unwatchable)?;
@@ -277,22 +278,30 @@ impl Connector {
         match (ready.has(Events::BROKEN) && !was_reset).then(|| socket::take_error(fd)).flatten() {
             Some(errno) => {
                 cx.dismiss(Descriptor::Own(attempt.socket), part);
-                return self.lose(cx, errno);
+                self.lose(cx, errno)
             }
             None => {
                 cx.unwatch(fd, part);
-                self.win(attempt, was_reset);
+                self.win(cx, attempt, was_reset)
             }
         }
-        Ok(())
     }
 
-    fn win(&mut self, attempt: Attempt, was_reset: bool) {
-        let peer = socket::peer_address(attempt.socket.as_raw_fd()).unwrap_or(attempt.address);
+    fn win(&mut self, cx: &mut Context<'_>, attempt: Attempt, was_reset: bool) -> Failable {
+        let fd = attempt.socket.as_raw_fd();
+        let peer = socket::peer_address(fd).unwrap_or(attempt.address);
+        if is_own_address(fd, &peer) {
+            // A reset leaves no TIME_WAIT behind, which would keep the server from binding its port.
+            let no_linger = [1i32, 0].map(i32::to_ne_bytes);
+            let _ = socket::set_option(fd, libc::SOL_SOCKET, libc::SO_LINGER, no_linger.as_flattened());
+            drop(attempt.socket);
+            return self.lose(cx, Errno(libc::ECONNREFUSED));
+        }
         self.outcome = Some(match self.request.veto.take() {
             Some(reason) => Progress::Failed(self.describe(Error::new("connect", "attach", reason))),
             None => Progress::Connected { socket: attempt.socket, peer, was_reset },
         });
+        Ok(())
     }
 
     fn lose(&mut self, cx: &mut Context<'_>, errno: Errno) -> Failable {

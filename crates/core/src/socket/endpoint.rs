@@ -27,9 +27,21 @@ impl Place {
         match self {
             Self::Host { host, port } => error.with("host", host.clone()).with("port", *port),
             Self::Path(path) => error.with("path", path.clone()),
-            Self::Packed { family, .. } => error.with("family", *family),
+            Self::Packed { address, family } => describe_address(address, error).with("family", *family),
         }
     }
+}
+
+/// Names a packed address in the error's text.
+pub fn describe_address(address: &Address, error: Box<Error>) -> Box<Error> {
+    let text = address.ip().map(|ip| ip.to_string().into_bytes());
+    error.with("address", text.or_else(|| address.path().map(Vec::from)))
+}
+
+/// Whether an IP socket is its own peer. That happens when it connects to a local port that is closed,
+/// and the kernel picks that same port as the source.
+pub fn is_own_address(fd: RawFd, peer: &Address) -> bool {
+    peer.ip().is_some_and(|peer| socket::local_address(fd).is_ok_and(|local| local.ip() == Some(peer)))
 }
 
 /// A system call failed while a Listener or Dgram was being set up.
@@ -63,7 +75,8 @@ pub fn bind_first(
 #[derive(Clone, Copy)]
 #[allow(missing_docs)]
 pub struct PathOptions {
-    pub unlink: bool,
+    /// Whether a socket file at the path is replaced. If not given, only an abandoned one is.
+    pub unlink: Option<bool>,
     pub unlink_on_close: bool,
     pub permissions: Option<u32>,
 }
@@ -82,14 +95,24 @@ fn identity(file: &Metadata) -> (u64, u64) {
     (file.dev(), file.ino())
 }
 
+/// Whether no socket is bound to a socket file. The probe is a datagram socket, which a live listener
+/// turns away with `EPROTOTYPE` and never sees.
+fn is_abandoned(address: &Address) -> bool {
+    socket::create(libc::AF_UNIX, libc::SOCK_DGRAM)
+        .is_ok_and(|probe| socket::connect(probe.as_raw_fd(), address) == Err(Errno(libc::ECONNREFUSED)))
+}
+
 impl SocketFile {
     /// Binds `fd` to a new file. Until `settle`, dropping the result always removes the file.
     pub fn bind(fd: RawFd, name: &[u8], options: PathOptions) -> Result<Self> {
         let fail = |operation, errno: Errno| setup_error(operation, errno).with("path", name.to_vec());
         let address = Address::unix(name).map_err(|errno| fail("bind", errno))?;
         let path = Path::new(OsStr::from_bytes(name));
+        let may_replace = |file: &Metadata| {
+            options.unlink.unwrap_or_else(|| file.file_type().is_socket() && is_abandoned(&address))
+        };
         match fs::symlink_metadata(path) {
-            Ok(_) if !options.unlink => return refuse(format!("{} already exists", path.display())),
+            Ok(file) if !may_replace(&file) => return refuse(format!("{} already exists", path.display())),
             Ok(file) if !file.file_type().is_socket() => {
                 return refuse(format!("refusing to unlink the non-socket path {}", path.display()));
             }
@@ -157,6 +180,11 @@ impl LocalBinding {
     /// The family of `local_host`, if that was given.
     pub fn family(&self) -> Option<i32> {
         self.host.as_ref().map(|(_, address)| address.family())
+    }
+
+    /// Whether the program chose the port.
+    pub fn has_port(&self) -> bool {
+        self.port != 0
     }
 
     /// No address of the target is in the family of `local_host`.

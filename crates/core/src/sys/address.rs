@@ -59,6 +59,12 @@ impl Address {
         self.0.first_chunk().map_or(libc::AF_UNSPEC, |bytes| u16::from_ne_bytes(*bytes).into())
     }
 
+    /// The name of the socket file, if it is one.
+    pub fn path(&self) -> Option<&[u8]> {
+        let name = self.0.get(2..).filter(|_| self.family() == libc::AF_UNIX)?;
+        name.split(|&byte| byte == 0).next().filter(|path| !path.is_empty())
+    }
+
     /// Host and port, for the IP families.
     pub fn ip(&self) -> Option<SocketAddr> {
         let port = u16::from_be_bytes(*self.0.get(2..)?.first_chunk()?);

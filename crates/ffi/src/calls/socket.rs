@@ -38,7 +38,7 @@ pub(super) fn local_binding(options: Argument<'_>) -> Result<LocalBinding> {
 pub(super) fn path_options(options: Argument<'_>) -> Result<PathOptions> {
     let unlink_on_close = options.get("unlink_on_close");
     Ok(PathOptions {
-        unlink: options.get("unlink").flag(),
+        unlink: options.get("unlink").map(|unlink| Ok(unlink.flag()))?,
         unlink_on_close: !unlink_on_close.is_given() || unlink_on_close.flag(),
         permissions: options.get("permissions").map(Argument::integer)?,
     })
