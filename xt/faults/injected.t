@@ -13,7 +13,7 @@ system(qw(cargo build --quiet --locked --package linux-event-ffi --features faul
     or die 'cargo failed';
 local $ENV{LD_LIBRARY_PATH} = "$target/debug";
 
-my @WRITES    = qw(send sendmsg sendto sendmmsg pwritev2 writev sendfile);
+my @WRITES    = qw(send sendmsg sendto pwritev2 writev sendfile);
 my @TRANSFERS = (@WRITES, qw(recv recvmmsg read accept4));
 
 sub rules ($errno, $percent, @calls) {

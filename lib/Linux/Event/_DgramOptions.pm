@@ -24,6 +24,9 @@ my %DEFAULTS = (
     max_pending_datagrams  => 0,
 );
 
+# Anyone may write to a bound socket, and need not read the answers.
+my %SERVER_DEFAULTS = (max_pending_bytes => 64 << 20, max_pending_datagrams => 1 << 20);
+
 our %POLICY = (
     (map { $_ => integer(0, ~0 >> 1) } keys %DEFAULTS),
     (map { $_ => \&boolean } @IP_FLAGS, 'edge_triggered'),
@@ -51,7 +54,10 @@ sub rules () { (%POLICY, %ADDRESSING) }
 # What the core needs of checked options.
 sub request ($class, $constructor, $options) {
     state %of_class;
-    my %policy = (%DEFAULTS, ($of_class{$class} //= class_options($class, datagram_options => \%POLICY))->%*);
+    my @bounds = $constructor eq 'new' && !exists $options->{fh} ? %SERVER_DEFAULTS : ();
+    my %policy = (
+        %DEFAULTS, @bounds, ($of_class{$class} //= class_options($class, datagram_options => \%POLICY))->%*
+    );
     $policy{$_} = $options->{$_} for grep { exists $options->{$_} } keys %POLICY;
     my %place = _place($constructor, $options);
     $place{fd} = descriptor_of(delete $place{fh}) // refuse('fh must be a datagram socket')

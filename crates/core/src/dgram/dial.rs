@@ -6,11 +6,11 @@ use crate::descriptor::Descriptor;
 use crate::error::{Error, Failure, Result, refuse};
 use crate::resolver::{Lookup, resolve_error};
 use crate::resource::Context;
-use crate::socket::endpoint::{LocalBinding, PathOptions, Place, SocketFile, setup_error};
+use crate::socket::endpoint::{LocalBinding, PathOptions, Place, SocketFile, is_own_address, setup_error};
 use crate::socket::options::Settings;
 use crate::sys::address::Address;
 use crate::sys::epoll::Events;
-use crate::sys::{lookup, socket};
+use crate::sys::{Errno, lookup, socket};
 use std::collections::VecDeque;
 
 const LOOKUP_PART: u32 = 1;
@@ -165,7 +165,12 @@ impl Dgram {
                 Failure::Message(text) => Error::new("connect", "connect", text),
             })?);
         }
-        if let Err(errno) = socket::connect(fd, address) {
+        let connected = socket::connect(fd, address).and_then(|()| {
+            let is_by_chance = !dial.request.local.has_port();
+            let is_own_peer = socket::peer_address(fd).is_ok_and(|peer| is_own_address(fd, &peer));
+            if is_by_chance && is_own_peer { Err(Errno(libc::ECONNREFUSED)) } else { Ok(()) }
+        });
+        if let Err(errno) = connected {
             self.socket.take().into_iter().for_each(|socket| cx.dismiss(socket, SOCKET_PART));
             return dial.pass_over(setup_error("connect", errno));
         }

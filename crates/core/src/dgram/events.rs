@@ -1,9 +1,10 @@
 //! The Dgram's side of a turn: what it makes of readiness, and the order of its callbacks.
 
-use super::{Dgram, FAILED, Phase, Urgent};
+use super::{DETACHED, Dgram, Phase, Urgent};
 use crate::callback::{Arguments, Call, Callback, Loan};
 use crate::error::{Error, Result, refuse};
 use crate::resource::{Abandonment, Context, Next, Resource, ResourceKind, Sequel};
+use crate::socket::endpoint::describe_address;
 use crate::sys::epoll::Events;
 use crate::sys::{Errno, socket};
 
@@ -46,13 +47,28 @@ impl Dgram {
         }
         if self.input.is_empty() && self.has_backlog && cx.may_take_more() {
             if let Err(errno) = self.receive(cx) {
-                return Some(on_error(cx, Error::system("io", "receive", errno)));
+                return Some(on_error(cx, self.socket_error("receive", errno)));
             }
         }
         if self.lend_packet(&mut cx.runtime.loan) {
             return Some(cx.call(Callback::OnDatagram).passing(Arguments::Packet));
         }
         self.errors.pop_front().map(|error| on_error(cx, error))
+    }
+
+    /// Delivers what had been read before `detach`, and then lets go.
+    #[cold]
+    fn next_left_over(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+        self.budget = 1;
+        if self.lend_packet(&mut cx.runtime.loan) {
+            return Some(cx.call(Callback::OnDatagram).passing(Arguments::Packet));
+        }
+        let error = self.errors.pop_front();
+        if error.is_none() {
+            self.input.settle(&mut cx.runtime.inbox);
+            cx.release();
+        }
+        error.map(|error| on_error(cx, error))
     }
 
     /// False if there is none, or if it was too long and has become an error.
@@ -73,7 +89,8 @@ impl Dgram {
     #[inline]
     fn receive(&mut self, cx: &mut Context<'_>) -> std::result::Result<(), Errno> {
         let Some(fd) = self.fd() else { return Ok(()) };
-        match self.input.receive(&mut cx.runtime.inbox, fd, self.policy.max_datagram_size, self.budget) {
+        let largest = self.policy.max_datagram_size;
+        match self.input.receive(&mut cx.runtime.inbox, fd, largest, self.budget, self.has_pktinfo) {
             // An error also cuts a batch short, and no new edge would announce what lies behind it.
             Ok(may_have_more) => self.has_backlog = may_have_more || self.is_edge,
             Err(Errno::AGAIN) => self.has_backlog = false,
@@ -100,6 +117,13 @@ impl Dgram {
     }
 
     #[cold]
+    fn socket_error(&self, operation: &'static str, errno: Errno) -> Box<Error> {
+        self.peer
+            .iter()
+            .fold(Error::system("io", operation, errno), |error, peer| describe_address(peer, error))
+    }
+
+    #[cold]
     fn hear_only_changes(&mut self, cx: &mut Context<'_>) {
         self.is_edge = true;
         self.settle(cx);
@@ -109,7 +133,7 @@ impl Dgram {
     #[cold]
     fn trouble(&mut self, cx: &mut Context<'_>, ready: Events) {
         match self.fd().filter(|_| ready.has(Events::ERROR)).and_then(socket::take_error) {
-            Some(errno) => self.errors.push_back(Error::system("io", "socket", errno)),
+            Some(errno) => self.errors.push_back(self.socket_error("socket", errno)),
             None => self.hear_only_changes(cx),
         }
     }
@@ -155,6 +179,7 @@ impl Resource for Dgram {
             (Some(Urgent::Error(error)), _) => on_error(cx, error),
             (Some(Urgent::Close), _) => cx.call(Callback::OnClose),
             (None, Phase::Open) if cx.is_in_turn() => self.next_in_turn(cx)?,
+            (None, Phase::Ended(DETACHED)) if cx.is_in_turn() => self.next_left_over(cx)?,
             (None, Phase::Dialling(dial)) => {
                 let address = dial.take_hook()?;
                 cx.call_with(Callback::ConfigureSocket, [address.into()])
@@ -176,7 +201,7 @@ impl Resource for Dgram {
     fn finish(&mut self, cx: &mut Context<'_>, callback: Callback, _died: bool) {
         match callback {
             Callback::ConfigureSocket => self.hook_returned(cx),
-            Callback::OnError if matches!(self.phase, Phase::Ended(FAILED)) => cx.release(),
+            Callback::OnError if self.has_failed() => cx.release(),
             Callback::OnClose => cx.release(),
             _ => {}
         }
@@ -188,6 +213,7 @@ impl Resource for Dgram {
 
     fn abandon(&mut self, cx: &mut Context<'_>, why: Abandonment) {
         self.end(cx, why.state("closed"));
+        self.drop_input(cx);
         self.urgent = None;
     }
 

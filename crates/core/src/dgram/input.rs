@@ -36,8 +36,14 @@ impl Input {
         fd: RawFd,
         largest: usize,
         most: usize,
+        has_pktinfo: bool,
     ) -> sys::Result<bool> {
-        self.lease.get_or_insert_with(|| shared.take().unwrap_or_default()).receive(fd, largest, most)
+        self.lease.get_or_insert_with(|| shared.take().unwrap_or_default()).receive(
+            fd,
+            largest,
+            most,
+            has_pktinfo,
+        )
     }
 
     /// The bytes stay in place until the next call of any method.

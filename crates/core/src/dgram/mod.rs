@@ -20,7 +20,7 @@ use crate::socket::endpoint::{SocketFile, setup_error};
 use crate::socket::options::{Settings, SocketOption};
 use crate::sys::address::Address;
 use crate::sys::epoll::Events;
-use crate::sys::socket;
+use crate::sys::{pktinfo, socket};
 use crate::value::Value;
 use dial::Dial;
 use input::Input;
@@ -31,6 +31,7 @@ use std::os::fd::RawFd;
 
 const SOCKET_PART: u32 = 0;
 const FAILED: &str = "failed";
+const DETACHED: &str = "detached";
 
 /// How a Dgram receives and queues.
 #[derive(Clone, Copy)]
@@ -67,6 +68,8 @@ pub struct Dgram {
     local: Option<Address>,
     peer: Option<Address>,
     is_connected: bool,
+    /// It is bound to a wildcard, so each packet comes with the address that it was sent to.
+    has_pktinfo: bool,
     is_attached: bool,
     is_paused: bool,
     /// By policy, or since the socket reported something that stays true and would make the Loop spin.
@@ -90,7 +93,10 @@ impl Dgram {
         let (socket, file) = source.open(runtime, settings)?;
         let local = socket::local_address(socket.fd()).map_err(|errno| setup_error("socket", errno))?;
         let peer = socket::peer_address(socket.fd()).ok();
+        let is_wildcard = local.ip().is_some_and(|local| local.ip().to_canonical().is_unspecified());
         Ok(Self {
+            has_pktinfo: is_wildcard && pktinfo::enable(socket.fd(), local.family()).is_ok(),
+            queue: Queue::new(policy.limits, local.family() == libc::AF_UNIX && peer.is_none()),
             socket: Some(socket),
             family: local.family(),
             file,
@@ -111,13 +117,14 @@ impl Dgram {
             local: None,
             peer: None,
             is_connected: false,
+            has_pktinfo: false,
             is_attached: false,
             is_paused: false,
             is_edge: policy.edge_triggered,
             has_backlog: false,
             budget: 0,
             input: Input::default(),
-            queue: Queue::new(policy.limits),
+            queue: Queue::new(policy.limits, false),
             retry_delay: None,
             owes_ready: false,
             urgent: None,
@@ -139,6 +146,11 @@ impl Dgram {
     #[inline]
     pub fn is_terminal(&self) -> bool {
         matches!(self.phase, Phase::Ended(_))
+    }
+
+    /// It ended by itself and has reported why, so further use is no mistake of the program's.
+    fn has_failed(&self) -> bool {
+        matches!(self.phase, Phase::Ended(FAILED))
     }
 
     /// Whether it has, or will have, one fixed peer.
@@ -184,6 +196,9 @@ impl Dgram {
 
     /// Sets an option if there is a value, and returns what the kernel then reports.
     pub fn option(&self, option: &SocketOption, value: Option<f64>) -> Result<Value> {
+        if self.has_failed() && value.is_some() {
+            return Ok(None::<i32>.into());
+        }
         let Some(fd) = self.fd() else { return refuse("Datagram has no active socket") };
         if option.name() == Demand::BROADCAST.option {
             Demand::BROADCAST
@@ -211,15 +226,21 @@ impl Dgram {
             self.urgent = Some(Urgent::Close);
             cx.wake();
         }
+        self.drop_input(cx);
     }
 
-    /// Stops for good without a callback. The handle stays open and the path stays.
+    /// Stops for good without `on_close`. The handle stays open and the path stays. Packets that have
+    /// been read are still delivered.
     pub fn detach(&mut self, cx: &mut Context<'_>) -> Result<()> {
         let Some(socket) = &mut self.socket else { return refuse("Datagram has no active socket") };
         socket.disown();
         self.file.iter_mut().for_each(SocketFile::leave);
-        self.end(cx, "detached");
-        cx.release();
+        self.end(cx, DETACHED);
+        if self.input.is_empty() {
+            cx.release()
+        } else {
+            cx.later()
+        }
         Ok(())
     }
 
@@ -280,9 +301,13 @@ impl Dgram {
         if let Some(socket) = self.socket.take() {
             cx.dismiss(socket, SOCKET_PART);
         }
-        std::mem::take(&mut self.input).settle(&mut cx.runtime.inbox);
+        self.input.settle(&mut cx.runtime.inbox);
         self.queue.discard();
         self.errors.clear();
         cx.retire();
+    }
+
+    fn drop_input(&mut self, cx: &mut Context<'_>) {
+        std::mem::take(&mut self.input).settle(&mut cx.runtime.inbox);
     }
 }

@@ -3,9 +3,12 @@
 use super::{Dgram, Phase};
 use crate::error::{Error, Result, refuse};
 use crate::resource::Context;
-use crate::sys::{Errno, packets};
+use crate::socket::endpoint::describe_address;
+use crate::sys::address::Address;
+use crate::sys::{self, Errno, packets, pktinfo, socket};
+use std::os::fd::RawFd;
 
-/// The most queued packets that one turn sends.
+/// The most queued packets that one turn tries to send.
 const FLUSH_BUDGET: usize = 256;
 const FIRST_RETRY: u64 = 100_000;
 const LONGEST_RETRY: u64 = 20_000_000;
@@ -21,8 +24,16 @@ pub enum Verdict {
     Rejected,
 }
 
-fn must_wait(errno: Errno) -> bool {
-    matches!(errno.0, libc::EAGAIN | libc::ENOBUFS)
+/// Packets that a Unix peer has not read count against the sender's buffer, so a peer that is full can
+/// use it all up. The buffer is enlarged for the moment of a send to another peer.
+#[cold]
+fn send_with_larger_buffer(fd: RawFd, payload: &[u8], to: &[u8]) -> sys::Result<()> {
+    let resize = |size: i32| socket::set_option(fd, libc::SOL_SOCKET, libc::SO_SNDBUF, &size.to_ne_bytes());
+    // The kernel doubles what it is given, and reports the doubled size.
+    let size = socket::option(fd, libc::SOL_SOCKET, libc::SO_SNDBUF)?;
+    resize(size.saturating_mul(8))?;
+    let outcome = packets::send(fd, payload, to);
+    resize(size / 2).and(outcome)
 }
 
 impl Dgram {
@@ -30,7 +41,7 @@ impl Dgram {
     #[inline]
     pub fn send(&mut self, cx: &mut Context<'_>, payload: &[u8], to: Option<&[u8]>) -> Result<Verdict> {
         if self.is_terminal() {
-            return refuse("Datagram is terminal");
+            return if self.has_failed() { Ok(Verdict::Rejected) } else { refuse("Datagram is terminal") };
         }
         if payload.len() > self.policy.max_datagram_size {
             return refuse(format!("payload exceeds {} bytes", self.policy.max_datagram_size));
@@ -40,11 +51,11 @@ impl Dgram {
             (None, false) => return refuse("to requires a Linux::Event::Address on an unconnected socket"),
             (to, _) => to.unwrap_or_default(),
         };
-        let fd = self.fd().filter(|_| matches!(self.phase, Phase::Open) && self.queue.is_empty());
-        let outcome = match fd.map_or(Err(Errno::AGAIN), |fd| packets::send(fd, payload, to)) {
+        let fd = self.fd().filter(|_| matches!(self.phase, Phase::Open) && !self.queue.holds_back(to));
+        let outcome = match fd.map_or(Err(Errno::AGAIN), |fd| self.transmit(fd, payload, to)) {
             Ok(()) => Ok(()),
-            Err(errno) if must_wait(errno) => self.queue.push(payload, to).map(|()| self.settle(cx)),
-            Err(errno) => Err(Error::system("io", "send", errno)),
+            Err(errno) if self.must_wait(errno) => self.enqueue(cx, payload, to),
+            Err(errno) => Err(self.send_error(errno, to)),
         };
         Ok(match outcome {
             Ok(()) if self.queue.is_blocked() => Verdict::Blocked,
@@ -56,6 +67,48 @@ impl Dgram {
         })
     }
 
+    #[inline]
+    fn transmit(&self, fd: RawFd, payload: &[u8], to: &[u8]) -> sys::Result<()> {
+        let (to, source) = pktinfo::split(to);
+        if let Some(source) = source.filter(|_| self.has_pktinfo) {
+            match packets::send_from(fd, payload, to, source) {
+                // The address is no longer ours, so the kernel chooses one.
+                Err(Errno(libc::EINVAL | libc::ENETUNREACH | libc::ENODEV)) => {}
+                outcome => return outcome,
+            }
+        }
+        match packets::send(fd, payload, to) {
+            Err(Errno::AGAIN) if self.queue.is_behind_another(to) => send_with_larger_buffer(fd, payload, to),
+            outcome => outcome,
+        }
+    }
+
+    /// On a Unix socket `ENOBUFS` means that the packet is too large. On others it is given time to pass.
+    fn must_wait(&self, errno: Errno) -> bool {
+        let may_pass = self.family != libc::AF_UNIX && self.retry_delay != Some(LONGEST_RETRY);
+        errno == Errno::AGAIN || errno.0 == libc::ENOBUFS && may_pass
+    }
+
+    #[cold]
+    fn send_error(&self, errno: Errno, to: &[u8]) -> Box<Error> {
+        let to = self.peer.clone().unwrap_or_else(|| Address::from_packed(to));
+        describe_address(&to, Error::system("io", "send", errno))
+    }
+
+    fn enqueue(
+        &mut self,
+        cx: &mut Context<'_>,
+        payload: &[u8],
+        to: &[u8],
+    ) -> std::result::Result<(), Box<Error>> {
+        self.queue.push(payload, to)?;
+        if self.queue.is_by_peer() && self.retry_delay.is_none() {
+            self.retry_later(cx);
+        }
+        self.settle(cx);
+        Ok(())
+    }
+
     /// The program has closed the handle, and its number is no longer the program's to send on.
     pub fn reject_for_closed_handle(&mut self, cx: &mut Context<'_>) -> Result<()> {
         self.report_now(cx, Error::system("io", "send", Errno(libc::EBADF)));
@@ -65,28 +118,40 @@ impl Dgram {
     /// Sends from the queue for as long as the kernel and the budget allow.
     pub(super) fn flush_queue(&mut self, cx: &mut Context<'_>) {
         let Some(fd) = self.fd() else { return };
-        let mut budget = FLUSH_BUDGET;
-        while budget > 0 && !self.queue.is_empty() {
-            let count = match packets::send_many(fd, self.queue.iter().take(budget)) {
-                Ok(count) => count,
-                Err(errno) if must_wait(errno) => break,
-                Err(errno) => {
-                    self.errors.push_back(Error::system("io", "send", errno));
-                    1
-                }
-            };
-            self.queue.remove(count);
-            budget -= count;
+        let (mut budget, waiting) = (FLUSH_BUDGET, self.queue.len());
+        for _ in 0..self.queue.lane_count() {
+            let Some(lane) = (budget > 0).then(|| self.queue.next_lane()).flatten() else { break };
+            self.flush_lane(fd, &lane, &mut budget);
         }
-        if budget == FLUSH_BUDGET && !self.queue.is_empty() {
-            self.retry_later(cx);
-        } else {
+        let has_progressed = self.queue.len() < waiting;
+        if has_progressed || self.queue.is_empty() {
             self.retry_delay = None;
-            if self.is_edge && !self.queue.is_empty() {
+        }
+        if !self.queue.is_empty() {
+            if !has_progressed || self.queue.is_by_peer() {
+                self.retry_later(cx);
+            } else if self.is_edge {
                 cx.later();
             }
         }
         self.settle(cx);
+    }
+
+    fn flush_lane(&mut self, fd: RawFd, lane: &[u8], budget: &mut usize) {
+        while let Some((payload, to)) = self.queue.front(lane).filter(|_| *budget > 0) {
+            *budget -= 1;
+            match self.transmit(fd, payload, to) {
+                Ok(()) => {}
+                Err(errno) if self.must_wait(errno) => return,
+                // An earlier packet was refused. This one has yet to be tried.
+                Err(errno @ Errno(libc::ECONNREFUSED)) if self.family != libc::AF_UNIX => {
+                    self.errors.push_back(self.send_error(errno, to));
+                    continue;
+                }
+                Err(errno) => self.errors.push_back(self.send_error(errno, to)),
+            }
+            self.queue.remove_front(lane);
+        }
     }
 
     /// epoll calls a socket writable while an unconnected Unix socket's receiver is full, and after

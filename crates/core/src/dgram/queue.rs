@@ -1,7 +1,14 @@
 //! Packets that wait to be sent, each whole and with its destination. No I/O happens here.
+//!
+//! Packets leave a lane in order. An unconnected Unix socket has a lane for each peer, since one peer
+//! may be full while the others are not. Any other socket has one lane.
 
 use crate::error::Error;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Bound;
+
+/// The name of a lane.
+pub(super) type Lane = Box<[u8]>;
 
 /// How far the queue may grow. A hard limit of 0 is none.
 #[derive(Clone, Copy)]
@@ -20,24 +27,56 @@ struct Packet {
 }
 
 pub(super) struct Queue {
-    packets: VecDeque<Packet>,
+    /// None is empty.
+    lanes: BTreeMap<Lane, VecDeque<Packet>>,
+    is_by_peer: bool,
+    /// The lane that had to wait before any other did.
+    first_to_wait: Lane,
+    last_served: Lane,
+    count: usize,
     bytes: usize,
     limits: Limits,
     is_blocked: bool,
 }
 
 impl Queue {
-    pub fn new(limits: Limits) -> Self {
-        Self { packets: VecDeque::new(), bytes: 0, limits, is_blocked: false }
+    pub fn new(limits: Limits, is_by_peer: bool) -> Self {
+        let (lanes, first_to_wait, last_served) = Default::default();
+        Self { lanes, is_by_peer, first_to_wait, last_served, count: 0, bytes: 0, limits, is_blocked: false }
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.packets.is_empty()
+        self.count == 0
     }
 
     pub fn len(&self) -> usize {
-        self.packets.len()
+        self.count
+    }
+
+    pub fn is_by_peer(&self) -> bool {
+        self.is_by_peer
+    }
+
+    pub fn lane_count(&self) -> usize {
+        self.lanes.len()
+    }
+
+    /// A path ends at its first NUL, however long the packed address is. An abstract name starts with one.
+    fn lane_of<'a>(&self, to: &'a [u8]) -> &'a [u8] {
+        let name = to.get(2..).filter(|_| self.is_by_peer).unwrap_or_default();
+        &name[..memchr::memchr(0, name).filter(|&end| end > 0).unwrap_or(name.len())]
+    }
+
+    /// Whether a packet for this destination would have to wait for earlier ones.
+    #[inline]
+    pub fn holds_back(&self, to: &[u8]) -> bool {
+        !self.is_empty() && self.lanes.contains_key(self.lane_of(to))
+    }
+
+    /// Whether another peer was found full before this one.
+    pub fn is_behind_another(&self, to: &[u8]) -> bool {
+        !self.is_empty() && *self.first_to_wait != *self.lane_of(to)
     }
 
     pub fn bytes(&self) -> usize {
@@ -58,7 +97,7 @@ impl Queue {
     }
 
     pub fn push(&mut self, payload: &[u8], to: &[u8]) -> Result<(), Box<Error>> {
-        let (bytes, datagrams) = (self.bytes + payload.len(), self.packets.len() + 1);
+        let (bytes, datagrams) = (self.bytes + payload.len(), self.count + 1);
         let checks = [
             (bytes, self.limits.max_pending_bytes, "bytes"),
             (datagrams, self.limits.max_pending_datagrams, "datagrams"),
@@ -72,25 +111,39 @@ impl Queue {
                 .with("pending_datagrams", datagrams)
                 .with("limit", limit));
         }
-        self.packets.push_back(Packet { bytes: [payload, to].concat().into(), length: payload.len() });
-        self.bytes = bytes;
+        let lane = Lane::from(self.lane_of(to));
+        if self.is_empty() {
+            self.first_to_wait = lane.clone();
+        }
+        let packet = Packet { bytes: [payload, to].concat().into(), length: payload.len() };
+        self.lanes.entry(lane).or_default().push_back(packet);
+        (self.bytes, self.count) = (bytes, datagrams);
         self.is_blocked |= bytes > self.limits.high_watermark;
         Ok(())
     }
 
-    /// Each payload with its destination, oldest first.
-    pub fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
-        self.packets.iter().map(|packet| packet.bytes.split_at(packet.length))
+    /// The lanes take turns.
+    pub fn next_lane(&mut self) -> Option<Lane> {
+        let later = self.lanes.range::<Lane, _>((Bound::Excluded(&self.last_served), Bound::Unbounded));
+        self.last_served = later.chain(&self.lanes).next()?.0.clone();
+        Some(self.last_served.clone())
     }
 
-    pub fn remove(&mut self, count: usize) {
-        self.bytes -= self.packets.drain(..count).map(|packet| packet.length).sum::<usize>();
-        if self.packets.is_empty() {
-            self.packets = VecDeque::new();
+    /// The payload and destination of a lane's oldest packet.
+    pub fn front(&self, lane: &[u8]) -> Option<(&[u8], &[u8])> {
+        self.lanes.get(lane)?.front().map(|packet| packet.bytes.split_at(packet.length))
+    }
+
+    pub fn remove_front(&mut self, lane: &[u8]) {
+        let Some(packets) = self.lanes.get_mut(lane) else { return };
+        self.bytes -= packets.pop_front().map_or(0, |packet| packet.length);
+        self.count -= 1;
+        if packets.is_empty() {
+            self.lanes.remove(lane);
         }
     }
 
     pub fn discard(&mut self) {
-        *self = Self::new(self.limits);
+        *self = Self::new(self.limits, self.is_by_peer);
     }
 }

@@ -30,7 +30,10 @@ impl Source {
             }
             Self::Unix { path, options } => (Place::Path(path.clone()), bind_unix(&path, options, settings)),
             Self::Adopted { fd, owned } => {
-                return adopt(fd, settings).map(|()| (Descriptor::Handle { fd, owned }, None));
+                return match adopt(fd, settings) {
+                    Err(Failure::Error(error)) => Err(error.fatal().into()),
+                    outcome => outcome.map(|()| (Descriptor::Handle { fd, owned }, None)),
+                };
             }
         };
         opened.map_err(|failure| match failure {

@@ -12,6 +12,7 @@ pub mod io;
 pub mod lookup;
 pub mod mask;
 pub mod packets;
+pub mod pktinfo;
 pub mod process;
 pub mod signal;
 pub mod socket;

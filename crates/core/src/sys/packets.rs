@@ -1,6 +1,9 @@
-//! Datagrams, singly and in batches: sendto(2), sendmmsg(2) and recvmmsg(2).
+//! Datagrams: sent singly, and received in batches with recvmmsg(2).
+//!
+//! sendmmsg(2) is not used, because it discards an error that it meets after its first packet.
 
 use super::address::MAX_LENGTH;
+use super::pktinfo::{self, Control, Trailer};
 use super::{Result, call};
 use std::os::fd::RawFd;
 use std::ptr::{null, null_mut};
@@ -21,17 +24,16 @@ pub fn send(fd: RawFd, payload: &[u8], to: &[u8]) -> Result<()> {
     .map(drop)
 }
 
-/// Sends a batch from the front of `packets`, each as for [`send`], and returns how many went.
-/// An error is always the first packet's.
-pub fn send_many<'a>(fd: RawFd, packets: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> Result<usize> {
-    let (mut headers, mut parts, mut count) = ([empty_header(); BATCH], [EMPTY_PART; BATCH], 0);
-    for ((header, part), (payload, to)) in headers.iter_mut().zip(&mut parts).zip(packets) {
-        *part = libc::iovec { iov_base: payload.as_ptr().cast_mut().cast(), iov_len: payload.len() };
-        aim(header, part, name(to).cast_mut(), to.len());
-        count += 1;
-    }
-    // SAFETY: the first `count` headers point at borrowed bytes, which the kernel only reads.
-    call("sendmmsg", || unsafe { libc::sendmmsg(fd, headers.as_mut_ptr(), count, SEND_FLAGS as _) })
+/// Sends one packet from the local address that `source` names.
+pub fn send_from(fd: RawFd, payload: &[u8], to: &[u8], source: &Trailer) -> Result<()> {
+    let (mut header, mut room) = (empty_header(), [0; size_of::<Control>()]);
+    let mut part = libc::iovec { iov_base: payload.as_ptr().cast_mut().cast(), iov_len: payload.len() };
+    aim(&mut header, &mut part, name(to).cast_mut(), to.len());
+    let control = pktinfo::message(source, &mut room);
+    header.msg_hdr.msg_control = control.as_ptr().cast_mut().cast();
+    header.msg_hdr.msg_controllen = control.len() as _;
+    // SAFETY: the header points at borrowed bytes, which the kernel only reads.
+    call("sendmsg", || unsafe { libc::sendmsg(fd, &header.msg_hdr, SEND_FLAGS) }).map(drop)
 }
 
 /// One packet of an [`Inbox`].
@@ -40,7 +42,7 @@ pub struct Received<'a> {
     pub payload: &'a [u8],
     /// Its true length.
     pub length: usize,
-    /// The sender's packed address; empty for an unnamed Unix socket.
+    /// The sender's packed address; empty for an unnamed Unix socket. A [`Trailer`] may follow it.
     pub from: &'a [u8],
 }
 
@@ -50,6 +52,8 @@ pub struct Inbox {
     headers: Vec<libc::mmsghdr>,
     parts: Vec<libc::iovec>,
     names: Vec<[u8; MAX_LENGTH]>,
+    /// Empty unless the socket in hand reports local addresses.
+    controls: Vec<Control>,
     /// Only its spare capacity is used.
     room: Vec<u8>,
     slot_size: usize,
@@ -60,13 +64,16 @@ pub struct Inbox {
 impl Inbox {
     /// Replaces the contents with at most `most` packets. Says whether more may be waiting.
     #[inline]
-    pub fn receive(&mut self, fd: RawFd, slot_size: usize, most: usize) -> Result<bool> {
+    pub fn receive(&mut self, fd: RawFd, slot_size: usize, most: usize, has_pktinfo: bool) -> Result<bool> {
         for header in &mut self.headers[..self.filled] {
             header.msg_hdr.msg_namelen = MAX_LENGTH as u32;
         }
         (self.filled, self.taken) = (0, 0);
         if self.slot_size != slot_size {
             self.divide(slot_size);
+        }
+        if has_pktinfo || !self.controls.is_empty() {
+            self.offer_controls(has_pktinfo);
         }
         let (wanted, flags) = (most.min(self.headers.len()), libc::MSG_DONTWAIT | libc::MSG_TRUNC);
         // SAFETY: `divide` gave each header a slot and a name of the lengths that it states.
@@ -90,8 +97,22 @@ impl Inbox {
         let (slot, length) = (self.parts[index], header.msg_len as usize);
         // SAFETY: the kernel has filled this much of the slot, which lives as long as `self`.
         let payload = unsafe { std::slice::from_raw_parts(slot.iov_base.cast(), length.min(slot.iov_len)) };
-        let from = &self.names[index][..MAX_LENGTH.min(header.msg_hdr.msg_namelen as usize)];
-        Some(Received { payload, length, from })
+        let (name, mut end) = (&mut self.names[index], MAX_LENGTH.min(header.msg_hdr.msg_namelen as usize));
+        let control = self.controls.get(index).and_then(|room| room.get(..header.msg_hdr.msg_controllen));
+        if let Some((trailer, room)) = control.and_then(pktinfo::trailer).zip(name[end..].first_chunk_mut()) {
+            *room = trailer;
+            end += trailer.len();
+        }
+        Some(Received { payload, length, from: &name[..end] })
+    }
+
+    fn offer_controls(&mut self, is_wanted: bool) {
+        self.controls.resize(if is_wanted { self.headers.len() } else { 0 }, [0; size_of::<Control>()]);
+        let mut rooms = self.controls.iter_mut();
+        for header in &mut self.headers {
+            (header.msg_hdr.msg_control, header.msg_hdr.msg_controllen) =
+                rooms.next().map_or((null_mut(), 0), |room| (room.as_mut_ptr().cast(), room.len()));
+        }
     }
 
     #[cold]
@@ -141,17 +162,14 @@ mod tests {
         let ((near, far), mut inbox) = (UnixDatagram::pair().unwrap(), Inbox::default());
         let payloads: [&[u8]; 3] = [b"", b"four", b"seven.."];
         for slot_size in [4, 65535, 1, 100] {
-            assert_eq!(
-                send_many(near.as_raw_fd(), payloads.iter().map(|&payload| (payload, &[][..]))),
-                Ok(3)
-            );
-            assert_eq!(inbox.receive(far.as_raw_fd(), slot_size, usize::MAX), Ok(false));
+            payloads.iter().for_each(|payload| send(near.as_raw_fd(), payload, &[]).unwrap());
+            assert_eq!(inbox.receive(far.as_raw_fd(), slot_size, usize::MAX, false), Ok(false));
             for sent in payloads {
                 let packet = inbox.take().unwrap();
                 assert_eq!((packet.payload, packet.length), (&sent[..sent.len().min(slot_size)], sent.len()));
             }
             assert!(inbox.is_empty() && inbox.take().is_none());
-            assert_eq!(inbox.receive(far.as_raw_fd(), slot_size, 1), Err(Errno::AGAIN));
+            assert_eq!(inbox.receive(far.as_raw_fd(), slot_size, 1, false), Err(Errno::AGAIN));
         }
     }
 }

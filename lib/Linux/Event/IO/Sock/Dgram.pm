@@ -30,7 +30,11 @@ sub new ($class, @options) {
         my $complaint = Linux::Event::_Resource::_try($hook, $self, fh($self), @where);
         if (defined $complaint) {
             call($self, 'dgram.abort');
-            die Linux::Event::_SocketOptions::hook_error($complaint);
+            die Linux::Event::_SocketOptions::hook_error(
+                $complaint,
+                fatal => 1,
+                map { $_ => $where[1]->$_ } qw(host port path)
+            );
         }
     }
     return _start($self, $options);
