@@ -21,7 +21,7 @@ sub missing {
     my @c_tools    = (compiler($perl_cc) || compiler($cargo_cc), pkg_config($pkg_config));
     return (
         @c_tools,
-        @c_tools ? () : openssl($cargo_cc, $pkg_config),
+        @c_tools ? () : (glibc($perl_cc), openssl($cargo_cc, $pkg_config)),
         make($override{MAKE} || $Config{make}),
         rust('cargo', $ENV{CARGO} || 'cargo'),
         rust('rustc', $ENV{RUSTC} || 'rustc'),
@@ -45,6 +45,15 @@ sub compiler {
     return if compiles($cc, '', '#include <sys/epoll.h>');
     return problem("It needs a C compiler, and `$cc` cannot build a program.",
         packages('build-essential', 'gcc'));
+}
+
+# Spawning needs posix_spawn_file_actions_addchdir_np.
+sub glibc {
+    my ($cc) = @_;
+    my $check = "#include <features.h>\n#if __GLIBC__ == 2 && __GLIBC_MINOR__ < 29\n#error\n#endif";
+    return if compiles($cc, '', $check);
+    return problem('It needs glibc 2.29 or newer, and this system has an older one.',
+        'Use Debian 11, Ubuntu 20.04, RHEL 9 or later, or a container of one.');
 }
 
 sub make {
