@@ -41,6 +41,43 @@ each_registration 'a descriptor closed behind the Loop while a copy lives' => su
     ok wait_for($loop, sub { $others && $timer->is_terminal }), 'other sources still work';
 };
 
+subtest 'many such descriptors leave the others level-triggered' => sub {
+    my $loop = Linux::Event::Loop->new;
+    my ($near, $far) = ready_pair();
+    my ($calls, $stale) = (0, 0);
+    my $steady  = $loop->watch(fh => $near, read => sub ($) { $calls++ });
+    my @pairs   = map { [unix_pair()] } 1 .. 60;
+    my @watches = map { $loop->watch(fd => POSIX::dup(fileno $_->[0]), read => sub ($) { $stale++ }) } @pairs;
+    for my $index (keys @watches) {
+        POSIX::close($watches[$index]->fd);
+        $watches[$index]->cancel;
+        syswrite $pairs[$index][1], 'x';
+        $loop->poll;
+    }
+    is $calls, 60, 'one call in each turn';
+    $steady->disable_read;
+    loop_sleeps $loop;
+    $steady->enable_read;
+    $loop->poll for 1 .. 2000;
+    is "$calls $stale", '2060 0', 'also long afterwards, and none for the closed ones';
+    $steady->cancel;
+    loop_sleeps $loop;
+};
+
+subtest 'many io handles on one descriptor keep their order as others leave' => sub {
+    my $loop = Linux::Event::Loop->new;
+    my ($near, $far) = ready_pair();
+    my @called;
+    my @handles = map {
+        my $number = $_;
+        $loop->io($near, 'r', sub (@) { push @called, $number })
+    } 0 .. 1999;
+    $handles[$_]->cancel for grep { $_ % 100 } keys @handles;
+    $handles[100]->events('');
+    $loop->poll;
+    is_deeply \@called, [map { 100 * $_ } 0, 2 .. 19], 'oldest first';
+};
+
 subtest 'such a descriptor does not stop a Loop that is at the descriptor limit' => sub {
     child_prints sub {
         my ($loop, $near, $far, @hoard) = (Linux::Event::Loop->new, ready_pair());

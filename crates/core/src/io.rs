@@ -22,6 +22,10 @@ const INTERESTS: [(&str, Events); 6] = [
     ("", Events::NONE),
 ];
 
+fn rank(interest: Events) -> usize {
+    INTERESTS.iter().position(|&(_, events)| events == interest).unwrap_or(INTERESTS.len() - 1)
+}
+
 fn parse(spelling: &[u8]) -> Result<Events> {
     match INTERESTS.into_iter().find(|(name, _)| name.as_bytes() == spelling) {
         Some((_, events)) => Ok(events),
@@ -36,6 +40,32 @@ pub(crate) struct Io {
     fd: RawFd,
     wanted: Events,
     ready: Events,
+    /// Where it is in its group.
+    position: usize,
+}
+
+/// The handles of one descriptor.
+#[derive(Default)]
+struct Group {
+    /// Oldest first. A cancelled one leaves `NONE`, until those are the majority.
+    slots: Vec<Handle>,
+    /// How many have each of `INTERESTS`.
+    counts: [u32; INTERESTS.len()],
+}
+
+impl Group {
+    fn len(&self) -> usize {
+        self.counts.iter().sum::<u32>() as usize
+    }
+
+    fn handles(&self) -> impl DoubleEndedIterator<Item = Handle> + '_ {
+        self.slots.iter().copied().filter(|&handle| handle != Handle::NONE)
+    }
+
+    fn interest(&self) -> Events {
+        let counted = INTERESTS.iter().zip(self.counts);
+        counted.fold(Events::NONE, |sum, (&(_, events), count)| sum | events.when(count > 0))
+    }
 }
 
 /// Descriptor numbers are small and dense, so one multiplication spreads them.
@@ -55,7 +85,7 @@ impl Hasher for NumberHasher {
 /// One Loop's `io` handles, by descriptor.
 #[derive(Default)]
 pub(crate) struct Groups {
-    by_fd: HashMap<RawFd, Vec<Handle>, BuildHasherDefault<NumberHasher>>,
+    by_fd: HashMap<RawFd, Group, BuildHasherDefault<NumberHasher>>,
     /// Descriptors with interest that epoll refuses, because they are always ready.
     pub files: BTreeSet<RawFd>,
     pub count: usize,
@@ -63,7 +93,7 @@ pub(crate) struct Groups {
 
 impl Groups {
     pub fn descriptors(&self) -> impl Iterator<Item = (RawFd, usize)> + '_ {
-        self.by_fd.iter().map(|(&fd, handles)| (fd, handles.len()))
+        self.by_fd.iter().map(|(&fd, group)| (fd, group.len()))
     }
 }
 
@@ -71,9 +101,11 @@ impl Runtime {
     /// Adds a watcher beside any others of the descriptor.
     pub fn io_new(&mut self, owner: Owner, home: Handle, fd: RawFd, events: &[u8]) -> Result<Handle> {
         let event_loop = crate::event_loop::usable(&mut self.loops, home)?;
-        let handle =
-            self.ios.insert(Io { owner: Owner::NOBODY, home, fd, wanted: Events::NONE, ready: Events::NONE });
-        event_loop.io.by_fd.entry(fd).or_default().push(handle);
+        let group = event_loop.io.by_fd.entry(fd).or_default();
+        let (wanted, position) = (Events::NONE, group.slots.len());
+        let handle = self.ios.insert(Io { owner: Owner::NOBODY, home, fd, wanted, ready: Events::NONE, position });
+        group.slots.push(handle);
+        group.counts[rank(wanted)] += 1;
         event_loop.io.count += 1;
         if let Err(failure) = self.io_set_events(handle, events) {
             self.io_free(handle);
@@ -91,25 +123,32 @@ impl Runtime {
         else {
             return Ok(());
         };
-        let (before, home, fd) = (std::mem::replace(&mut io.wanted, wanted), io.home, io.fd);
+        let (before, home, fd) = (io.wanted, io.home, io.fd);
+        self.io_want(handle, wanted);
         self.io_register(home, fd, wanted != Events::NONE).or_else(|errno| {
-            self.ios.at(handle.index()).wanted = before;
+            self.io_want(handle, before);
             refuse(format!("cannot watch descriptor {fd}: {errno}"))
         })
+    }
+
+    fn io_want(&mut self, handle: Handle, wanted: Events) {
+        let io = self.ios.at(handle.index());
+        let group = self.loops.at(io.home.index()).io.by_fd.entry(io.fd).or_default();
+        group.counts[rank(std::mem::replace(&mut io.wanted, wanted))] -= 1;
+        group.counts[rank(wanted)] += 1;
     }
 
     /// A watcher's interest, as `io` takes it.
     pub fn io_events(&self, handle: Handle) -> &'static str {
         let wanted = self.ios.get(handle).map_or(Events::NONE, |io| io.wanted);
-        INTERESTS.into_iter().find(|&(_, events)| events == wanted).map_or("", |(name, _)| name)
+        INTERESTS[rank(wanted)].0
     }
 
     /// Gives the poller the sum of a descriptor's interests. New interest always reaches the kernel,
     /// since older watchers may be left over from a closed file of the same number.
     fn io_register(&mut self, home: Handle, fd: RawFd, has_new_interest: bool) -> sys::Result<()> {
         let event_loop = self.loops.at(home.index());
-        let handles = event_loop.io.by_fd.get(&fd).into_iter().flatten();
-        let interest = handles.fold(Events::NONE, |sum, handle| sum | self.ios.at(handle.index()).wanted);
+        let interest = event_loop.io.by_fd.get(&fd).map_or(Events::NONE, Group::interest);
         let (poller, target) =
             (&mut event_loop.poller, Target { handle: Handle::of_kind(Kind::Io), part: fd as u32 });
         event_loop.io.files.remove(&fd);
@@ -140,21 +179,27 @@ impl Runtime {
     pub(crate) fn io_cancel(&mut self, handle: Handle) {
         let Some(io) = self.ios.get_mut(handle).filter(|io| io.home != Handle::NONE) else { return };
         let (home, fd) = (std::mem::take(&mut io.home), io.fd);
-        io.wanted = Events::NONE;
+        let (wanted, position) = (std::mem::take(&mut io.wanted), io.position);
         self.changes.push(io.owner, CHANGE_END);
         let groups = &mut self.loops.at(home.index()).io;
         groups.count -= 1;
-        let handles = groups.by_fd.entry(fd).or_default();
-        handles.retain(|&other| other != handle);
-        if handles.is_empty() {
+        let group = groups.by_fd.entry(fd).or_default();
+        group.counts[rank(wanted)] -= 1;
+        group.slots[position] = Handle::NONE;
+        if group.len() == 0 {
             groups.by_fd.remove(&fd);
+        } else if 2 * group.len() < group.slots.len() {
+            group.slots.retain(|&handle| handle != Handle::NONE);
+            for (position, handle) in group.slots.iter().enumerate() {
+                self.ios.at(handle.index()).position = position;
+            }
         }
         let _ = self.io_register(home, fd, false);
     }
 
     pub(crate) fn io_cancel_all(&mut self, home: Handle) {
         let groups = self.loops.get(home).into_iter().flat_map(|event_loop| event_loop.io.by_fd.values());
-        for handle in groups.flatten().copied().collect::<Vec<_>>() {
+        for handle in groups.flat_map(Group::handles).collect::<Vec<_>>() {
             self.io_cancel(handle);
         }
     }
@@ -173,7 +218,7 @@ impl Runtime {
         // A hang-up or an error wakes readers and writers alike.
         let ready = ready | (Events::BOTH | Events::HANG_UP | Events::URGENT).when(ready.has(Events::BROKEN));
         let event_loop = self.loops.at(home.index());
-        for &handle in event_loop.io.by_fd.get(&fd).into_iter().flatten().rev() {
+        for handle in event_loop.io.by_fd.get(&fd).into_iter().flat_map(Group::handles).rev() {
             self.ios.at(handle.index()).ready = ready;
             event_loop.ready.push_front(Work::Io(handle));
         }

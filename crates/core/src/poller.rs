@@ -1,7 +1,11 @@
 //! The epoll set, and a record by descriptor number of who asked for what.
 //!
 //! The record makes a collected event vanish with its registration, and lets the set be rebuilt
-//! when the kernel keeps an entry that can no longer be deleted.
+//! when the kernel keeps an entry that can no longer be deleted: an orphan.
+//!
+//! A rebuild for each orphan would be quadratic. So a large set is rebuilt with one-shot entries that
+//! are armed again after each event, and a later orphan falls silent by itself. The set goes back to
+//! normal once enough events have passed without one to pay for that rebuild.
 
 use crate::handle::{Handle, Kind};
 use crate::stats::Stats;
@@ -11,6 +15,9 @@ use crate::sys::{self, Errno, io};
 use std::collections::HashMap;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::atomic::AtomicI32;
+
+/// Up to this many descriptor numbers, a rebuild is cheap enough to repeat.
+const SMALL_SET: usize = 64;
 
 /// Who registered a descriptor, and which of theirs it is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -39,6 +46,14 @@ impl Entry {
         if self.parked { self.interest & Events::WRITE | Events::EDGE } else { self.interest }
     }
 
+    fn is_level_triggered(&self) -> bool {
+        !self.kernel_interest().has(Events::EDGE | Events::ONESHOT)
+    }
+
+    fn armed(&self, is_one_shot: bool) -> Events {
+        self.kernel_interest() | Events::ONESHOT.when(is_one_shot && self.is_level_triggered())
+    }
+
     fn key(&self, fd: RawFd) -> u64 {
         u64::from(self.stamp) << 32 | fd as u64
     }
@@ -56,7 +71,9 @@ pub(crate) struct Poller {
     parked: Vec<RawFd>,
     batch: Batch,
     last_stamp: u32,
-    has_orphan: bool,
+    needs_rebuild: bool,
+    /// How many more events the set stays one-shot for.
+    one_shot_events: usize,
 }
 
 impl Poller {
@@ -71,7 +88,8 @@ impl Poller {
             parked: Vec::new(),
             batch: Batch::default(),
             last_stamp: 0,
-            has_orphan: false,
+            needs_rebuild: false,
+            one_shot_events: 0,
         })
     }
 
@@ -178,7 +196,7 @@ impl Poller {
             return Ok(());
         }
         let (stopwatch, stats) = (self.stats.stopwatch(), &mut self.stats);
-        let outcome = self.epoll.control(control, fd, entry.kernel_interest(), entry.key(fd));
+        let outcome = self.epoll.control(control, fd, entry.armed(self.one_shot_events > 0), entry.key(fd));
         let (calls, time) = match control {
             Control::Add => (&mut stats.epoll_ctl_add_calls, &mut stats.epoll_ctl_add_ns),
             Control::Modify => (&mut stats.epoll_ctl_mod_calls, &mut stats.epoll_ctl_mod_ns),
@@ -217,7 +235,7 @@ impl Poller {
 
     /// Waits, and returns how many descriptors are ready. `collect` follows.
     pub fn wait(&mut self, capacity: usize, milliseconds: i32, signals: &AtomicI32) -> sys::Result<usize> {
-        if self.has_orphan {
+        if self.needs_rebuild {
             self.rebuild()?;
         }
         let stopwatch = self.stats.stopwatch();
@@ -230,6 +248,7 @@ impl Poller {
     /// whether it queued it.
     #[inline]
     pub fn collect(&mut self, mut enqueue: impl FnMut(RawFd, Target) -> bool) {
+        let mut has_orphan = false;
         for (key, ready) in self.batch.iter() {
             let fd = key as u32 as RawFd;
             match self.entries.get_mut(fd as usize).filter(|entry| entry.key(fd) == key) {
@@ -237,9 +256,30 @@ impl Poller {
                     entry.pending |= ready;
                     entry.queued = entry.queued || enqueue(fd, entry.target);
                 }
-                None => self.has_orphan = true,
+                None => has_orphan = true,
             }
         }
+        if has_orphan || self.one_shot_events > 0 {
+            self.contain_orphans(has_orphan);
+        }
+    }
+
+    #[cold]
+    fn contain_orphans(&mut self, has_orphan: bool) {
+        let was_one_shot = self.one_shot_events > 0;
+        for (key, _) in self.batch.iter().filter(|_| was_one_shot) {
+            let fd = key as u32 as RawFd;
+            let entry = self.entries.get(fd as usize).filter(|entry| entry.key(fd) == key);
+            if let Some(entry) = entry.filter(|entry| entry.is_level_triggered()) {
+                // This fails only for a descriptor that the program has closed, which then reports nothing.
+                let _ = self.epoll.control(Control::Modify, fd, entry.armed(true), key);
+                self.one_shot_events = self.one_shot_events.saturating_sub(1);
+            }
+        }
+        if has_orphan && self.entries.len() > SMALL_SET {
+            self.one_shot_events = 4 * self.entries.len();
+        }
+        self.needs_rebuild = !was_one_shot || self.one_shot_events == 0;
     }
 
     /// Takes the event of a descriptor that has left the ready queue, unless it has lapsed.
@@ -281,7 +321,7 @@ impl Poller {
     /// Forgets an event left from an earlier turn if the kernel will repeat it while it is true.
     pub fn expire(&mut self, fd: RawFd) {
         let entry = &mut self.entries[fd as usize];
-        if !entry.kernel_interest().has(Events::EDGE | Events::ONESHOT) {
+        if entry.is_level_triggered() {
             entry.pending = Events::NONE;
         }
     }
@@ -297,7 +337,7 @@ impl Poller {
         let epoll = &self.epoll;
         for (entry, fd) in self.entries.iter().zip(0..).filter(|(entry, _)| entry.stamp != 0) {
             // Any other failure is one more descriptor that the program has closed.
-            let added = epoll.control(Control::Add, fd, entry.kernel_interest(), entry.key(fd));
+            let added = epoll.control(Control::Add, fd, entry.armed(self.one_shot_events > 0), entry.key(fd));
             if let Err(errno @ Errno(libc::ENOMEM | libc::ENOSPC)) = added {
                 return Err(errno);
             }
@@ -305,7 +345,7 @@ impl Poller {
         if let Some(outer) = &self.outer {
             outer.control(Control::Add, epoll.fd(), Events::READ, 0)?;
         }
-        self.has_orphan = false;
+        self.needs_rebuild = false;
         Ok(())
     }
 }
