@@ -27,6 +27,7 @@
 #include "output.c"
 #include "consumer.c"
 #include "forks.c"
+#include "departures.c"
 
 MODULE = Linux::Event    PACKAGE = Linux::Event::_Native
 
@@ -38,6 +39,7 @@ BOOT:
     start_runtime(aTHX_ &MY_CXT);
     call_atexit(end_runtime, NULL);
     follow_forks();
+    follow_flushes(aTHX);
     mark_hot_methods(aTHX);
 }
 

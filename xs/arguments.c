@@ -166,6 +166,9 @@ static inline void push_arguments(pTHX_ Dispatch *dispatch, Object *object)
     PUTBACK;
     if (step->action == LE_ACTION_CALL_WITH_VALUES)
         push_values(aTHX_ dispatch);
+    /* Every string that the core gives a callback came from outside. */
+    for (sp = PL_stack_sp; UNLIKELY(TAINTING_get) && sp > PL_stack_base; sp--)
+        taint_strings(aTHX_ *sp);
 }
 
 static inline void reclaim_arguments(pTHX_ Dispatch *dispatch)

@@ -3,15 +3,15 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
 /* Builds the frame of an ordinary Perl sub, as perlguts describes under "Dynamic Scope and the Context
- * Stack", and returns its first op. NULL leaves the call to Perl. So it is under a debugger or profiler, and
- * on a Perl newer than any that this has been tested with. */
+ * Stack", and returns its first op. NULL leaves the call to Perl. So it is on a Perl newer than any that
+ * this has been tested with. */
 static ALWAYS_INLINE OP *push_plain_frame(pTHX_ CV *code)
 {
 #if PERL_VERSION <= 44 && !defined PERL_RC_STACK
     SV **stack = PL_stack_base;
     SSize_t count = PL_stack_sp - stack;
     bool is_prototype = (CvFLAGS(code) & (CVf_CLONE | CVf_CLONED)) == CVf_CLONE;
-    if (UNLIKELY(CvISXSUB(code) || is_prototype || !CvROOT(code) || CvDEPTH(code) || PL_perldb))
+    if (UNLIKELY(CvISXSUB(code) || is_prototype || !CvROOT(code) || CvDEPTH(code)))
         return NULL;
     PAD *pad = PadlistARRAY(CvPADLIST(code))[1];
     AV *arguments = (AV *)PadARRAY(pad)[0];
@@ -45,6 +45,12 @@ static ALWAYS_INLINE void enter_sub(pTHX_ Dispatch *dispatch, SV *code)
 {
     OP *driver = PL_op, *first;
     PL_op = (OP *)&dispatch->entersub;
+    if (UNLIKELY(PL_perldb)) {
+        /* This goes through DB::sub. */
+        PL_op = driver;
+        call_sv(code, G_VOID);
+        return;
+    }
     if (UNLIKELY(!(first = push_plain_frame(aTHX_ (CV *)code)))) {
         *++PL_stack_sp = code;
         first = PL_ppaddr[OP_ENTERSUB](aTHX);

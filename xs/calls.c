@@ -46,6 +46,16 @@ static LeStatus send_call(pTHX_ Runtime *runtime, LeBytes name, Object *made, Le
     return le_call(runtime->core, name, owner_of(made), handle, nodes, node_count);
 }
 
+static bool __attribute__((cold)) returns_outside_input(LeBytes name)
+{
+    static const char *const calls[] = { "stream.take_input", "tls.peer_certificate", "tls.server_name" };
+    for (size_t index = 0; index < C_ARRAY_LENGTH(calls); index++) {
+        if (strlen(calls[index]) == name.length && memEQ(calls[index], name.start, name.length))
+            return true;
+    }
+    return false;
+}
+
 /* Calls the core on an object, or on the runtime if `object` is NULL. The result is mortal. */
 static SV *call_core(pTHX_ CV *cv, Object *object, LeBytes name, SV **arguments, size_t count)
 {
@@ -53,6 +63,8 @@ static SV *call_core(pTHX_ CV *cv, Object *object, LeBytes name, SV **arguments,
     LeHandle handle = object ? handle_of(object) : 0;
     LeStatus status = send_call(aTHX_ runtime, name, NULL, &handle, arguments, count);
     SV *result = status & LE_FAILED ? NULL : mortal_reply(aTHX_ runtime);
+    if (UNLIKELY(TAINTING_get) && result && returns_outside_input(name))
+        taint_strings(aTHX_ result);
     complete(aTHX_ cv, runtime, object, status);
     return result;
 }

@@ -111,6 +111,7 @@ static inline void run_steps(pTHX_ CV *cv, Dispatch *dispatch)
 static void end_dispatch(pTHX_ void *pointer)
 {
     Dispatch *dispatch = pointer;
+    dispatch->runtime->drive_depth--;
     if (le_drive_end(dispatch->runtime->core, &dispatch->drive) & LE_CHANGED)
         apply_changes(aTHX_ dispatch->runtime);
     SvREFCNT_dec(dispatch->self);
@@ -121,6 +122,11 @@ static void end_dispatch(pTHX_ void *pointer)
     SvREFCNT_dec(dispatch->exception);
 }
 
+/* Each drive takes C stack. Past this depth a driver is refused, and a method leaves its callbacks to the
+ * next turn. Methods get a little more, so that they work as usual in the deepest turn. */
+#define DEEPEST_DRIVER 1000
+#define DEEPEST_METHOD (DEEPEST_DRIVER + 100)
+
 /* Drives a Loop, or runs the callbacks that a method has left. Returns what the driver does. */
 static size_t drive(pTHX_ CV *cv, Object *subject, LeDriver driver, NV time)
 {
@@ -130,6 +136,8 @@ static size_t drive(pTHX_ CV *cv, Object *subject, LeDriver driver, NV time)
         .loop = driver == LE_DRIVER_FOLLOW ? NULL : subject,
         .entersub = { .op_type = OP_ENTERSUB, .op_flags = OPf_STACKED | OPf_WANT_VOID },
     };
+    if (UNLIKELY(dispatch.runtime->drive_depth >= DEEPEST_DRIVER) && dispatch.loop)
+        refuse(aTHX_ cv, "callbacks are nested too deeply; the most is " STRINGIFY(DEEPEST_DRIVER) " levels");
     LeStatus status = le_drive_begin(dispatch.runtime->core, &dispatch.drive, handle_of(subject), driver, time);
     bool was_catching = CATCH_GET;
     SV *exception;
@@ -142,7 +150,8 @@ static size_t drive(pTHX_ CV *cv, Object *subject, LeDriver driver, NV time)
     /* On a stack of its own, `last` and `goto` find nothing to jump to. */
     PUSHSTACKi(PERLSI_MAGIC);
     CATCH_SET(TRUE);
-    run_steps(aTHX_ cv, &dispatch);
+    if (LIKELY(++dispatch.runtime->drive_depth <= DEEPEST_METHOD))
+        run_steps(aTHX_ cv, &dispatch);
     CATCH_SET(was_catching);
     POPSTACK;
     exception = SvREFCNT_inc(dispatch.exception);

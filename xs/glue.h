@@ -9,6 +9,7 @@ typedef struct {
     LeRuntime *core;
     const LeOutput *output;
     size_t holders;
+    size_t drive_depth;
 
     /* Values whose release may run Perl code, and so waits until the core's changes are all made. */
     SV **released;

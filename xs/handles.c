@@ -1,7 +1,7 @@
 /* Perl's filehandles: finding their descriptors, pinning them, and emptying their buffers. */
 
-/* NULL for anything that is not an open handle. */
-static IO *io_of(pTHX_ SV *handle)
+/* NULL for anything that is not a handle. */
+static IO *any_io_of(pTHX_ SV *handle)
 {
     IO *io = NULL;
     if (SvAMAGIC(handle))
@@ -12,7 +12,35 @@ static IO *io_of(pTHX_ SV *handle)
         io = GvIO((GV *)handle);
     else if (SvTYPE(handle) == SVt_PVIO)
         io = (IO *)handle;
+    return io;
+}
+
+/* NULL for anything that is not an open handle. */
+static IO *io_of(pTHX_ SV *handle)
+{
+    IO *io = any_io_of(aTHX_ handle);
     return io && IoIFP(io) ? io : NULL;
+}
+
+/* Layers that only buffer or translate text are Perl's own. Any other may encrypt or compress. */
+static bool has_foreign_layer(PerlIO *file)
+{
+    static const char *const known[] = { "perlio", "unix", "stdio", "pending", "crlf", "encoding", "mmap", "scalar" };
+    for (PerlIO *layer = file; PerlIOValid(layer); layer = PerlIONext(layer)) {
+        size_t index = 0;
+        while (index < C_ARRAY_LENGTH(known) && strNE(PerlIOBase(layer)->tab->name, known[index]))
+            index++;
+        if (index == C_ARRAY_LENGTH(known))
+            return true;
+    }
+    return false;
+}
+
+/* Whether Perl passes the handle's bytes through code that we would bypass. */
+static bool is_indirect(pTHX_ IO *io)
+{
+    PERL_UNUSED_CONTEXT;
+    return io && (SvTIED_mg((SV *)io, PERL_MAGIC_tiedscalar) || has_foreign_layer(IoIFP(io)) || has_foreign_layer(IoOFP(io)));
 }
 
 /* Negative if there is none. */
@@ -56,12 +84,24 @@ static inline bool has_lost_handle(pTHX_ const Object *object)
     return false;
 }
 
+/* Closing the handle of a piped open waits for its command, unless Perl has forgotten the process. */
+static void take_over_command(pTHX_ const Pin *pin)
+{
+    SV **pid = IoTYPE(pin->io) == IoTYPE_PIPE && PL_fdpid ? av_fetch(PL_fdpid, pin->fd, FALSE) : NULL;
+    if (!pid || SvTYPE(*pid) != SVt_IV)
+        return;
+    le_reap_in_background(SvIVX(*pid));
+    SvIV_set(*pid, 0);
+}
+
 /* In global destruction the handle may be gone already, and Perl closes what is left. */
 static void unpin(pTHX_ Runtime *runtime, Pin *pin, bool is_to_close)
 {
     if (!pin->io)
         return;
     is_to_close = is_to_close && !PL_dirty && fd_of(aTHX_ pin->io) == pin->fd;
+    if (is_to_close)
+        take_over_command(aTHX_ pin);
     if (PerlIOUnix_refcnt_dec(pin->fd) == 0)
         PerlLIO_close(pin->fd);
     if (!PL_in_clean_all) {

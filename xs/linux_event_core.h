@@ -358,6 +358,15 @@ bool le_has_inherited_signals(void);
 // Unblocks those signals.
 void le_unblock_inherited_signals(void);
 
+// Writes held output. Any changes wait for the next call, so the host need run no code of its own.
+void le_flush_held_output(LeRuntime *runtime);
+
+// Gives adopted listening sockets their flags back, because the process is ending.
+void le_restore_listeners(void);
+
+// Collects a child when it ends, without waiting for it now.
+void le_reap_in_background(int32_t pid);
+
 // The host's object is being destroyed.
 LeStatus le_free(LeRuntime *runtime, LeHandle handle);
 

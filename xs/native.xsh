@@ -139,6 +139,18 @@ descriptor_of(SV *handle)
   OUTPUT:
     RETVAL
 
+bool
+is_indirect(SV *handle)
+  CODE:
+    RETVAL = is_indirect(aTHX_ any_io_of(aTHX_ handle));
+  OUTPUT:
+    RETVAL
+
+void
+follow_posix_exit()
+  CODE:
+    follow_posix_exit(aTHX);
+
 void
 pin(Object *object, SV *handle, bool is_written)
   CODE:

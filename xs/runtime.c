@@ -100,6 +100,8 @@ static void end_runtime(pTHX_ void *unused)
     PERL_UNUSED_ARG(unused);
     if (!runtime || MY_CXT.interpreter != THIS_INTERPRETER)
         return;
+    le_flush_held_output(runtime->core);
+    le_restore_listeners();
     MY_CXT.runtime = NULL;
     SvREFCNT_dec(runtime->timer_classes);
     SvREFCNT_dec(runtime->sockaddr_key);

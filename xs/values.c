@@ -158,6 +158,22 @@ static SV *read_value(pTHX_ Runtime *runtime, const LeValue **cursor)
     return newSV(0);
 }
 
+/* For -T: marks a string, or the strings in a list or record. Objects stay as they are. */
+static void __attribute__((noinline, cold)) taint_strings(pTHX_ SV *value)
+{
+    SV *plain = SvROK(value) && !SvOBJECT(SvRV(value)) ? SvRV(value) : NULL;
+    if (SvPOK(value)) {
+        SvTAINTED_on(value);
+    } else if (plain && SvTYPE(plain) == SVt_PVAV) {
+        for (Size_t index = 0; index < av_count((AV *)plain); index++)
+            taint_strings(aTHX_ AvARRAY((AV *)plain)[index]);
+    } else if (plain && SvTYPE(plain) == SVt_PVHV) {
+        hv_iterinit((HV *)plain);
+        for (HE *entry; (entry = hv_iternext((HV *)plain));)
+            taint_strings(aTHX_ HeVAL(entry));
+    }
+}
+
 static SV *mortal_reply(pTHX_ Runtime *runtime)
 {
     const LeValue *cursor = runtime->output->reply;

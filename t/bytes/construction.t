@@ -46,12 +46,12 @@ each_subject 'an object is attached once, by loop or by add' => sub ($subject) {
     refused sub { $far->loop->add($near) }, 'is not unattached';
 };
 
-each_subject 'handles become nonblocking and close-on-exec, and are not duplicated' => sub ($subject) {
+each_subject 'handles stay blocking, become close-on-exec, and are not duplicated' => sub ($subject) {
     my $far = $subject->far;
     fcntl $_, F_SETFD, 0 or die "F_SETFD: $!" for $far->near_read, $far->near_write;
     my $near = $far->construct($subject->class);
     for my $handle ($far->near_read, $far->near_write) {
-        ok fcntl($handle, F_GETFL, 0) & O_NONBLOCK, 'nonblocking';
+        ok !(fcntl($handle, F_GETFL, 0) & O_NONBLOCK), 'blocking';
         ok fcntl($handle, F_GETFD, 0) & FD_CLOEXEC, 'close-on-exec';
     }
     is $near->read_fd,  fileno $far->near_read,  'the same read descriptor';

@@ -30,7 +30,7 @@ sub duplicate ($handle) {
 }
 
 sub is_taken_over ($handle) {
-    fcntl($handle, F_GETFL, 0) & O_NONBLOCK && fcntl($handle, F_GETFD, 0) & FD_CLOEXEC;
+    fcntl($handle, F_GETFD, 0) & FD_CLOEXEC;
 }
 
 # Each returns the masters to keep open, then the constructor's handle options.
@@ -73,14 +73,14 @@ for my $layout (sort keys %LAYOUTS) {
             my $before = flags(values %handles);
             my $loop   = Linux::Event::Loop->new;
             my $tty    = $class->new(loop => $loop, %handles);
-            ok !grep({ !is_taken_over($_) } values %handles), 'nonblocking and close-on-exec while in use';
+            ok !grep({ !is_taken_over($_) } values %handles), 'close-on-exec while in use';
             $ENDINGS{$ending}->($tty, \$loop);
             is_deeply flags(values %handles), $before, "restored by $ending";
         }
 
         my ($masters, %handles) = $LAYOUTS{$layout}->();
         my $before = flags(values %handles);
-        $class->new(%handles);
+        $class->new(%handles)->state;
         is_deeply flags(values %handles), $before, 'restored when dropped unattached';
         refused sub { $subject->base->new(%handles) }, 'requires on_data';
         refused sub { $class->new(%handles, deadline => {}) }, qr/./, 'refused: a bad deadline';
@@ -120,7 +120,7 @@ subtest 'flags are back before on_close, and the TTY then leaves the terminal al
     is readline($slave), "typed\n", "input is the program's again";
 };
 
-subtest 'flags are restored when the program ends' => sub {
+subtest 'a terminal is blocking during and after the program' => sub {
     my ($slave, $master) = pty_pair();
     my $before = flags(inheritable($slave));
     my @result = in_child(<<~'PERL', fileno $slave);
@@ -131,16 +131,17 @@ subtest 'flags are restored when the program ends' => sub {
         Linux::Event::IO::TTY->new(loop => $loop, fh => $terminal, on_data => sub (@) { });
         print $terminal->blocking ? 'blocking' : 'nonblocking';
         PERL
-    is_deeply \@result,      [0, 'nonblocking'], 'the program left its TTY open';
+    is_deeply \@result,      [0, 'blocking'], 'the program left its TTY open';
     is_deeply flags($slave), $before,            'and its shell gets a blocking terminal';
 };
 
 subtest 'owns_handles is 0 or 1' => sub {
     my ($slave, $master) = pty_pair();
     refused sub { $class->new(fh => $slave, owns_handles => $_) }, 'owns_handles must be zero or one'
-        for undef, '', 2, -1, 'yes', [];
+        for undef, 2, -1, 'yes', [];
     ok !$class->new(fh => $slave)->owns_handles, 'false by default';
     ok !$class->new(fh => $slave, owns_handles => 0)->owns_handles, 'zero';
+    ok !$class->new(fh => $slave, owns_handles => !!0)->owns_handles, "Perl's false";
     ok $class->new(fh  => $slave, owns_handles => 1)->owns_handles, 'one';
 };
 

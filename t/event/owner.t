@@ -63,7 +63,7 @@ subtest 'one descriptor, from construction to the end' => sub {
     unlike qx(ls -l /proc/self/fd), qr/eventfd/, 'close-on-exec';
     $event->cancel;
     is fd_count(), $before, 'closed by cancel';
-    Child->new;
+    Child->new->state;
     is fd_count(), $before, 'or by destruction';
 };
 

@@ -128,7 +128,7 @@ subtest 'a first use, which loads modules, leaves $@ alone' => sub {
         'Linux::Event::Kernel::Signal->new(signals => "HUP", on_signal => sub { })')
     {
         my $program = 'use Linux::Event::Kernel::Signal; my $loop = Linux::Event::Loop->new; $@ = "kept";';
-        is_deeply [in_child("$program $use; print \$@")], [0, 'kept'], $use;
+        is_deeply [in_child("$program my \$made = $use; print \$@")], [0, 'kept'], $use;
     }
 };
 

@@ -22,10 +22,10 @@ subtest 'a child cannot use an inherited Loop' => sub {
     refused_in_child($loop, $_) for qw(
         run run_once poll run_until_idle stop running poll_fd fork defer_fork alive
         count objects census resources why_alive pressure stats reset_stats
-        event_capacity callback_scope_limit enable_watcher_reclaim
+        event_capacity
     );
     refused_in_child($loop, $_, 1)
-        for qw(run_for turn profile set_event_capacity set_callback_scope_limit watch_fd unwatch_fd);
+        for qw(run_for turn profile set_event_capacity watch_fd unwatch_fd);
     refused_in_child($loop,  $_, $timer) for qw(has inspect);
     refused_in_child($loop,  add        => timer(undef, sub { }));
     refused_in_child($loop,  watch      => fh => $near);

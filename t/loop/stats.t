@@ -8,7 +8,7 @@ use Local::Test qw(refused unix_pair);
 use Test::More;
 
 my @TIMES    = qw(epoll_wait_ns dispatch_ns epoll_ctl_add_ns epoll_ctl_mod_ns epoll_ctl_del_ns);
-my @GAUGES   = qw(active_timers event_capacity callback_scope_limit watcher_reclaim_enabled profile_enabled);
+my @GAUGES   = qw(active_timers event_capacity profile_enabled);
 my @COUNTERS = (
     @TIMES, qw(
         run_calls run_for_calls run_once_calls poll_calls
@@ -40,7 +40,7 @@ sub exercise ($loop) {
 subtest 'a new Loop' => sub {
     my $loop = Linux::Event::Loop->new;
     stats_are $loop, 'counters are zero', map { $_ => 0 } @COUNTERS, 'timer_heap_max_size';
-    is_deeply [$loop->stats->@{@GAUGES}], [0, 8192, 128, 0, 0],  'gauges have their defaults';
+    is_deeply [$loop->stats->@{@GAUGES}], [0, 8192, 0],  'gauges have their defaults';
     is_deeply [grep { !/\A\d+\z/ } values $loop->stats->%*], [], 'all are integers';
     $loop->stats->{run_calls} = 9;
     is $loop->stats->{run_calls}, 0, 'the hash is a copy';
@@ -151,13 +151,11 @@ subtest 'profile' => sub {
 subtest 'reset_stats' => sub {
     my $loop = Linux::Event::Loop->new->profile(1);
     $loop->set_event_capacity(64);
-    $loop->set_callback_scope_limit(7);
-    $loop->enable_watcher_reclaim;
     timer($loop, sub { }, after => $_) for 0, 0, 60;
     exercise($loop);
     is_deeply [$loop->reset_stats], [], 'returns nothing';
     stats_are $loop, 'zeroes counters', (map { $_ => 0 } @COUNTERS), timer_heap_max_size => 1;
-    is_deeply [$loop->stats->@{@GAUGES}], [1, 64, 7, 1, 1], 'keeps gauges';
+    is_deeply [$loop->stats->@{@GAUGES}], [1, 64, 1], 'keeps gauges';
 };
 
 subtest 'event_capacity' => sub {
@@ -182,20 +180,7 @@ subtest 'event_capacity' => sub {
     is keys %called, 5, 'and every source gets its share';
 };
 
-subtest 'hints are stored and reported' => sub {
-    my $loop = Linux::Event::Loop->new;
-    is $loop->callback_scope_limit, 128, 'default';
-    for my $limit (0, 1048576) {
-        is_deeply [$loop->set_callback_scope_limit($limit), $loop->callback_scope_limit], [$limit],
-            "set to $limit";
-    }
-    refused sub { $loop->set_callback_scope_limit(1048577) }, 'too large';
-    for my $case ([1], [0, 0], [1, 'yes']) {
-        my ($expected, @arguments) = @$case;
-        is_deeply [$loop->enable_watcher_reclaim(@arguments), $loop->stats->{watcher_reclaim_enabled}],
-            [$expected],
-            "enable_watcher_reclaim(@arguments)";
-    }
-};
+ok !Linux::Event::Loop->can($_), "$_ is gone"
+    for qw(callback_scope_limit set_callback_scope_limit enable_watcher_reclaim);
 
 done_testing;

@@ -81,7 +81,7 @@ subtest 'owns_socket decides who closes an adopted handle' => sub {
     my $client = dial '127.0.0.1', port_of($socket);
     ok accept_from($loop, $socket), 'by default it goes on listening for the caller';
 
-    $LISTENER->new(fh => $socket, @echo);
+    $LISTENER->new(fh => $socket, @echo)->state;
     ok defined fileno $socket, 'also when the Listener is dropped';
 
     $LISTENER->new(loop => $loop, fh => $socket, owns_socket => 1, @echo)->close;

@@ -59,7 +59,7 @@ subtest 'one timerfd, made when first needed' => sub {
     my $before = timerfd_count();
     my $loop   = Linux::Event::Loop->new;
     $loop->poll;
-    timer(undef, sub { });
+    timer(undef, sub { })->state;
     is timerfd_count(), $before, 'not for a Loop without timers';
     timer($loop, sub { }, after => 60);
     $loop->poll;

@@ -74,7 +74,7 @@ subtest 'a detached Timer' => sub {
     my $timer = timer(undef, holding(\$freed), data => guard(sub { $freed++ }), at => 5);
     refused sub { $timer->reschedule(after => 1) }, 'Timer is not active';
     is_deeply [$timer->cancel->state, $timer->deadline, $freed], ['cancelled', undef, 2], 'can be cancelled';
-    timer(undef, holding(\$freed), data => guard(sub { $freed++ }));
+    timer(undef, holding(\$freed), data => guard(sub { $freed++ }))->state;
     is $freed, 4, 'or dropped';
 };
 

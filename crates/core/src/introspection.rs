@@ -104,8 +104,6 @@ impl Runtime {
             ("callback_calls", raw_calls + stats.timer_callback_calls),
             ("active_timers", event_loop.agenda.len() as u64),
             ("event_capacity", event_loop.event_capacity as u64),
-            ("callback_scope_limit", event_loop.scope_limit),
-            ("watcher_reclaim_enabled", event_loop.reclaims_watchers.into()),
             ("profile_enabled", stats.profiling.into()),
         ]);
         Ok(all)

@@ -5,7 +5,7 @@ use linux_event_core::Runtime;
 use linux_event_core::callback::{self, Callback, Change};
 use linux_event_core::error::{Failure, Result};
 use linux_event_core::handle::Handle;
-use linux_event_core::sys::signal;
+use linux_event_core::sys::{nonblocking, reaper, signal};
 use linux_event_core::value::Value;
 use std::any::Any;
 use std::ffi::c_char;
@@ -149,6 +149,24 @@ pub extern "C" fn le_has_inherited_signals() -> bool {
 #[unsafe(no_mangle)]
 pub extern "C" fn le_unblock_inherited_signals() {
     signal::unblock_inherited();
+}
+
+/// Writes held output. Any changes wait for the next call, so the host need run no code of its own.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_flush_held_output(runtime: &mut LeRuntime) {
+    let _ = catch_unwind(AssertUnwindSafe(|| runtime.core.prepare_to_depart()));
+}
+
+/// Gives adopted listening sockets their flags back, because the process is ending.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_restore_listeners() {
+    nonblocking::restore_listeners();
+}
+
+/// Collects a child when it ends, without waiting for it now.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_reap_in_background(pid: i32) {
+    reaper::reap_in_background(pid);
 }
 
 /// The host's object is being destroyed.

@@ -81,20 +81,10 @@ sub profile ($self, $is_on) {
 }
 
 sub event_capacity       ($self) { call($self, 'loop.stats')->{event_capacity} }
-sub callback_scope_limit ($self) { call($self, 'loop.stats')->{callback_scope_limit} }
+
 
 sub set_event_capacity ($self, $capacity) {
     call($self, 'loop.set_event_capacity', non_negative(capacity => $capacity));
-    return;
-}
-
-sub set_callback_scope_limit ($self, $limit) {
-    call($self, 'loop.set_callback_scope_limit', non_negative(limit => $limit));
-    return;
-}
-
-sub enable_watcher_reclaim ($self, $is_on = 1) {
-    call($self, 'loop.enable_watcher_reclaim', $is_on ? 1 : 0);
     return;
 }
 

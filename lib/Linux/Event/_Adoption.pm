@@ -94,6 +94,7 @@ sub finish ($self, $class, $options, $prepare) {
         $options->{loop}->add($self)                             if $options->{loop};
         1;
     };
+    Linux::Event::_Refusal::warn_of_discarded($self) if $is_done && !$options->{loop} && !defined wantarray;
     return $self if $is_done;
     my $failure = $@;
     call($self, 'resource.discard');

@@ -6,6 +6,7 @@ use v5.36;
 
 use Exporter   qw(import);
 use IO::Handle ();
+use POSIX ();
 
 use Linux::Event::_Native  qw(call);
 use Linux::Event::_Refusal qw(refuse);
@@ -13,8 +14,18 @@ use Linux::Event::_Refusal qw(refuse);
 our $VERSION   = '0.200';
 our @EXPORT_OK = qw(descriptor_of empty_buffers handle_for open_socket pin unread);
 
-*descriptor_of = \&Linux::Event::_Native::descriptor_of;
-*pin           = \&Linux::Event::_Native::pin;
+*pin = \&Linux::Event::_Native::pin;
+
+# Only the classes that use this module hold output back, so only they pay for loading POSIX.
+Linux::Event::_Native::follow_posix_exit();
+
+# For a handle that is to be adopted. Undef if it is not open. A listening IO::Socket::SSL is not tied.
+sub descriptor_of ($handle) {
+    refuse(   'the handle is tied, or has a layer that may encrypt or compress, which would be bypassed; '
+            . 'give a plain handle, and for TLS use the tls option or start_tls')
+        if Linux::Event::_Native::is_indirect($handle) || $handle isa IO::Socket::SSL;
+    return Linux::Event::_Native::descriptor_of($handle);
+}
 
 # Writes the output that PerlIO holds, and returns the input that it has read ahead.
 sub empty_buffers ($reader, $writer) {

@@ -16,12 +16,18 @@ sub refuse ($reason) {
     die message($reason, undef, 0);
 }
 
+# For a constructor that was called in void context without `loop`.
+sub warn_of_discarded ($object) {
+    my $reason = 'nothing will happen: the new ' . ref($object) . ' has no loop, and is thrown away';
+    return warn message("$reason; give `loop`, or keep the object and add it to a Loop", 'new', 0);
+}
+
 # `$method` is the XS sub that refused, if one did. A bare reason is not put after a method's name.
 sub message ($reason, $method, $is_bare) {
     my ($depth, $file, $line) = (0, __FILE__, __LINE__);
     while (my @frame = caller $depth++) {
         ($file, $line) = @frame[1, 2];
-        $method = $1 if $depth > 1 && $frame[3] =~ /::([a-z]\w*)\z/;
+        $method = $1 if $frame[3] =~ /(?<!_Refusal)::([a-z]\w*)\z/;
         last if $frame[0] !~ $OURS;
     }
     return ($is_bare || !defined $method ? '' : "$method(): ") . "$reason at $file line $line.\n";

@@ -75,7 +75,7 @@ fn adopt(fd: RawFd, settings: &Settings) -> Result<()> {
         demand.check("setsockopt", family)?;
     }
     settings.apply(fd, family)?;
-    Ok(io::prepare(fd).map_err(|errno| setup_error("fcntl", errno))?)
+    Ok(io::set_close_on_exec(fd, true).map(drop).map_err(|errno| setup_error("fcntl", errno))?)
 }
 
 /// An option that only one address family has.

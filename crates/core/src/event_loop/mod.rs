@@ -15,7 +15,6 @@ use std::os::fd::RawFd;
 pub(crate) use wakeup::Wakeup;
 
 const DEFAULT_EVENT_CAPACITY: usize = 8192;
-const DEFAULT_SCOPE_LIMIT: u64 = 128;
 const TUNING_LIMIT: u64 = 1 << 20;
 
 /// One entry of the ready queue.
@@ -59,8 +58,6 @@ pub(crate) struct Loop {
     /// Tells one turn from the next.
     pub turn: u32,
     pub event_capacity: usize,
-    pub scope_limit: u64,
-    pub reclaims_watchers: bool,
 }
 
 impl Loop {
@@ -125,8 +122,6 @@ impl Runtime {
             stopping: false,
             turn: 0,
             event_capacity: DEFAULT_EVENT_CAPACITY,
-            scope_limit: DEFAULT_SCOPE_LIMIT,
-            reclaims_watchers: false,
         }))
     }
 
@@ -170,20 +165,9 @@ impl Runtime {
         Ok(())
     }
 
-    /// Stores a hint that this implementation has no use for.
-    pub fn set_scope_limit(&mut self, home: Handle, limit: u64) -> Result<()> {
-        let event_loop = self.usable_loop(home)?;
-        if limit > TUNING_LIMIT {
-            return refuse(format!("limit is too large; the most is {TUNING_LIMIT}"));
-        }
-        event_loop.scope_limit = limit;
-        Ok(())
-    }
-
-    /// Stores a hint that this implementation has no use for.
-    pub fn set_watcher_reclaim(&mut self, home: Handle, enabled: bool) -> Result<()> {
-        self.usable_loop(home)?.reclaims_watchers = enabled;
-        Ok(())
+    /// Writes what every Loop holds back, because the process is about to fork, exec or end.
+    pub fn prepare_to_depart(&mut self) {
+        self.flush_held_output();
     }
 
     /// Ends, without callbacks, everything but Timers and `io` handles, and the members in `kept`.

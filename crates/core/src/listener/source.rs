@@ -5,7 +5,7 @@ use crate::descriptor::Descriptor;
 use crate::error::{Error, Failure, Result, refuse};
 use crate::socket::endpoint::{self, PathOptions, Place, SocketFile, setup_error};
 use crate::socket::options::{Settings, is_ip};
-use crate::sys::{io, socket};
+use crate::sys::{nonblocking, socket};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
 /// Where the socket comes from.
@@ -96,5 +96,5 @@ fn adopt(fd: RawFd, settings: &Settings) -> Result<()> {
         return refuse("bind_device is valid only for TCP listeners");
     }
     settings.apply(fd, option(libc::SO_DOMAIN))?;
-    Ok(io::prepare(fd).map_err(|errno| setup_error("fcntl", errno))?)
+    Ok(nonblocking::adopt_listener(fd).map_err(|errno| setup_error("fcntl", errno))?)
 }

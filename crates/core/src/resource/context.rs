@@ -109,6 +109,7 @@ impl Context<'_> {
             }
             Descriptor::Handle { owned, .. } => {
                 self.unwatch(fd, part);
+                sys::nonblocking::release_listener(fd);
                 let change = if owned { CHANGE_CLOSE_HANDLE } else { CHANGE_RETURN_HANDLE };
                 self.runtime.changes.push_for(self.owner, change, fd);
             }

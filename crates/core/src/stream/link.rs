@@ -4,8 +4,8 @@ use crate::descriptor::Descriptor;
 use crate::error::Error;
 use crate::resource::{Context, ResourceKind};
 use crate::sys::epoll::Events;
-use crate::sys::fork::Process;
-use crate::sys::io::{self, Flags, Room};
+use crate::sys::io::{self, Room};
+use crate::sys::nonblocking::{self, Access};
 use crate::sys::{self, Errno, socket};
 use crate::transport::{Attempt, Halt, Received};
 use std::io::IoSlice;
@@ -16,12 +16,20 @@ pub(super) const MAIN: u32 = 0;
 /// The part of a descriptor that is only written.
 pub(super) const SEPARATE_WRITE: u32 = 1;
 
+/// What only a Pipe or TTY needs.
+#[derive(Default)]
+struct Files {
+    /// By part.
+    access: [Access; 2],
+    loan: Option<Loan>,
+}
+
 /// A borrowed terminal, to be handed back as it was found.
 struct Loan {
-    flags: Vec<(RawFd, Flags)>,
+    /// The descriptors that were not close-on-exec.
+    inheritable: Vec<RawFd>,
     /// Directions that finished early. They stay pinned, or their flags might land on another file.
     finished: Vec<Descriptor>,
-    borrower: Process,
 }
 
 pub(super) struct Link {
@@ -29,7 +37,7 @@ pub(super) struct Link {
     main: Option<Descriptor>,
     separate_write: Option<Descriptor>,
     is_shared: bool,
-    loan: Option<Box<Loan>>,
+    files: Option<Box<Files>>,
 }
 
 /// A failed read or write.
@@ -40,10 +48,10 @@ pub(super) fn io_error(operation: &'static str, errno: Errno) -> Box<Error> {
 
 impl Link {
     pub fn socket(socket: Option<Descriptor>) -> Self {
-        Self { kind: ResourceKind::Stream, main: socket, separate_write: None, is_shared: true, loan: None }
+        Self { kind: ResourceKind::Stream, main: socket, separate_write: None, is_shared: true, files: None }
     }
 
-    /// Takes on the host's handles, and makes them nonblocking and close-on-exec.
+    /// Takes on the host's handles. All but the standard three, which children need, become close-on-exec.
     pub fn adopt(
         kind: ResourceKind,
         read: Option<RawFd>,
@@ -51,18 +59,20 @@ impl Link {
         owned: bool,
     ) -> sys::Result<Self> {
         let separate_write = write.filter(|_| write != read);
-        // All are read before any is changed, since both may be one open file.
-        let found = read.into_iter().chain(separate_write).map(|fd| Ok((fd, Flags::of(fd)?)));
-        let flags = found.collect::<sys::Result<Vec<_>>>()?;
-        flags.iter().try_for_each(|(fd, flags)| flags.for_loop().apply(*fd))?;
+        let mut inheritable = Vec::new();
+        for fd in read.into_iter().chain(separate_write).filter(|&fd| fd > libc::STDERR_FILENO) {
+            if !io::set_close_on_exec(fd, true)? {
+                inheritable.push(fd);
+            }
+        }
+        let loan = (!owned).then_some(Loan { inheritable, finished: Vec::new() });
         let descriptor = |fd| Descriptor::Handle { fd, owned };
         Ok(Self {
             kind,
             main: read.map(descriptor),
             separate_write: separate_write.map(descriptor),
             is_shared: read == write,
-            loan: (!owned)
-                .then(|| Box::new(Loan { flags, finished: Vec::new(), borrower: Process::current() })),
+            files: (kind != ResourceKind::Stream).then(|| Box::new(Files { loan, ..Files::default() })),
         })
     }
 
@@ -93,30 +103,41 @@ impl Link {
     #[inline(always)]
     pub fn read(&self, buffer: &mut Vec<u8>, limit: usize) -> Attempt<Received> {
         let fd = self.read_fd().unwrap_or(-1);
-        received(
-            if self.is_socket() { socket::receive(fd, buffer, limit) } else { io::read(fd, buffer, limit) },
-            limit,
-        )
+        let outcome = match &self.files {
+            None => socket::receive(fd, buffer, limit),
+            Some(files) => files.access[MAIN as usize].append(fd, self.is_pipe(), buffer, limit),
+        };
+        received(outcome, limit)
     }
 
     #[inline(always)]
     pub fn read_into<'a>(&self, room: &'a mut Room) -> sys::Result<&'a [u8]> {
         let fd = self.read_fd().unwrap_or(-1);
-        if self.is_socket() { socket::receive_into(fd, room) } else { io::read_into(fd, room) }
+        match &self.files {
+            None => socket::receive_into(fd, room),
+            Some(files) => files.access[MAIN as usize].read(fd, self.is_pipe(), room),
+        }
     }
 
     #[inline(always)]
     pub fn write(&self, parts: &[IoSlice<'_>]) -> Attempt<usize> {
         let fd = self.write_fd().unwrap_or(-1);
-        written(match self.kind {
-            ResourceKind::Stream => socket::send(fd, parts),
-            ResourceKind::Tty => io::write(fd, parts),
-            _ => io::write_to_pipe(fd, parts),
+        written(match &self.files {
+            None => socket::send(fd, parts),
+            Some(files) => {
+                let part = if self.is_shared { MAIN } else { SEPARATE_WRITE };
+                files.access[part as usize].write(fd, self.is_pipe(), parts)
+            }
         })
     }
 
+    fn is_pipe(&self) -> bool {
+        self.kind != ResourceKind::Tty
+    }
+
     pub fn send_file(&self, file: RawFd, offset: u64, length: usize) -> Attempt<usize> {
-        match io::send_file(self.write_fd().unwrap_or(-1), file, offset, length) {
+        let fd = self.write_fd().unwrap_or(-1);
+        match nonblocking::briefly(fd, || io::send_file(fd, file, offset, length)) {
             // The file has shrunk.
             Ok(0) => written(Err(Errno(libc::EIO))),
             outcome => written(outcome),
@@ -155,7 +176,11 @@ impl Link {
     }
 
     fn give_up(&mut self, cx: &mut Context<'_>, descriptor: Descriptor, part: u32) {
-        match &mut self.loan {
+        let loan = self.files.as_mut().and_then(|files| {
+            files.access[part as usize] = Access::default();
+            files.loan.as_mut()
+        });
+        match loan {
             Some(loan) => {
                 cx.unwatch(descriptor.fd(), part);
                 loan.finished.push(descriptor);
@@ -169,10 +194,9 @@ impl Link {
             self.give_up(cx, descriptor, MAIN);
         }
         self.finish_writing(cx);
-        let Some(loan) = self.loan.take() else { return };
-        // A child shares the status flags with its parent, which may still be using them.
-        for (fd, flags) in loan.flags.iter().filter(|_| loan.borrower.is_current()) {
-            let _ = flags.apply(*fd);
+        let Some(loan) = self.files.as_mut().and_then(|files| files.loan.take()) else { return };
+        for fd in loan.inheritable {
+            let _ = io::set_close_on_exec(fd, false);
         }
         loan.finished.into_iter().for_each(|descriptor| cx.dismiss(descriptor, MAIN));
     }

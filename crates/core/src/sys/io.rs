@@ -64,24 +64,41 @@ pub fn write(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
 
 /// Writes to a pipe without raising `SIGPIPE`.
 pub fn write_to_pipe(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
+    write_to_pipe_with(fd, parts, 0)
+}
+
+/// The same, with flags for pwritev2(2).
+pub(super) fn write_to_pipe_with(fd: RawFd, parts: &[IoSlice<'_>], flags: i32) -> Result<usize> {
     #[cfg(feature = "faults")]
     let parts = &super::faults::shorten(parts)[..];
     if !KERNEL_LACKS_NOSIGNAL.load(Relaxed) {
-        // SAFETY: `IoSlice` has the layout of `iovec`.
-        match call("pwritev2", || unsafe {
-            libc::pwritev2(fd, parts.as_ptr().cast(), parts.len() as i32, -1, RWF_NOSIGNAL)
-        }) {
-            Err(Errno(libc::EOPNOTSUPP | libc::ENOSYS | libc::EPERM)) => {
-                KERNEL_LACKS_NOSIGNAL.store(true, Relaxed);
-            }
-            outcome => return outcome,
+        let outcome = write_with_flags(fd, parts, flags | RWF_NOSIGNAL);
+        if !is_unsupported(&outcome) {
+            return outcome;
         }
     }
-    write_with_sigpipe_blocked(fd, parts)
+    let outcome = write_with_sigpipe_blocked(fd, parts, flags);
+    if !is_unsupported(&outcome) {
+        KERNEL_LACKS_NOSIGNAL.store(true, Relaxed);
+    }
+    outcome
 }
 
-fn write_with_sigpipe_blocked(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
-    without_sigpipe(parts.iter().map(|part| part.len()).sum(), || write(fd, parts))
+/// Whether the kernel, or a filter in front of it, has refused a newer call or flag.
+pub(super) fn is_unsupported(outcome: &Result<usize>) -> bool {
+    matches!(outcome, Err(Errno(libc::EOPNOTSUPP | libc::ENOSYS | libc::EPERM)))
+}
+
+fn write_with_flags(fd: RawFd, parts: &[IoSlice<'_>], flags: i32) -> Result<usize> {
+    if flags == 0 {
+        return write(fd, parts);
+    }
+    // SAFETY: `IoSlice` has the layout of `iovec`.
+    call("pwritev2", || unsafe { libc::pwritev2(fd, parts.as_ptr().cast(), parts.len() as i32, -1, flags) })
+}
+
+fn write_with_sigpipe_blocked(fd: RawFd, parts: &[IoSlice<'_>], flags: i32) -> Result<usize> {
+    without_sigpipe(parts.iter().map(|part| part.len()).sum(), || write_with_flags(fd, parts, flags))
 }
 
 /// Sends part of a file, leaving its position alone and raising no `SIGPIPE`.
@@ -107,39 +124,24 @@ pub fn duplicate(fd: RawFd) -> Result<OwnedFd> {
     unsafe { Ok(own(fcntl(fd, libc::F_DUPFD_CLOEXEC, 3)? as usize)) }
 }
 
-fn fcntl(fd: RawFd, command: i32, argument: i32) -> Result<i32> {
+pub(super) fn fcntl(fd: RawFd, command: i32, argument: i32) -> Result<i32> {
     // SAFETY: every command used here takes an integer or nothing.
     call("fcntl", || unsafe { libc::fcntl(fd, command, argument) }).map(|value| value as i32)
 }
 
-/// A descriptor's status flags and descriptor flags.
-#[derive(Clone, Copy)]
-pub struct Flags {
-    status: i32,
-    descriptor: i32,
+/// Returns whether it was set before.
+pub fn set_close_on_exec(fd: RawFd, is_on: bool) -> Result<bool> {
+    let was_on = fcntl(fd, libc::F_GETFD, 0)? & libc::FD_CLOEXEC != 0;
+    if was_on != is_on {
+        fcntl(fd, libc::F_SETFD, if is_on { libc::FD_CLOEXEC } else { 0 })?;
+    }
+    Ok(was_on)
 }
 
-impl Flags {
-    /// The flags that `fd` has now.
-    pub fn of(fd: RawFd) -> Result<Self> {
-        Ok(Self { status: fcntl(fd, libc::F_GETFL, 0)?, descriptor: fcntl(fd, libc::F_GETFD, 0)? })
-    }
-
-    /// These flags, with nonblocking and close-on-exec added.
-    pub fn for_loop(self) -> Self {
-        Self { status: self.status | libc::O_NONBLOCK, descriptor: self.descriptor | libc::FD_CLOEXEC }
-    }
-
-    /// Gives `fd` these flags.
-    pub fn apply(self, fd: RawFd) -> Result<()> {
-        fcntl(fd, libc::F_SETFL, self.status)?;
-        fcntl(fd, libc::F_SETFD, self.descriptor).map(drop)
-    }
-}
-
-/// Makes a descriptor nonblocking and close-on-exec.
+/// Makes a descriptor that nobody else has nonblocking and close-on-exec.
 pub fn prepare(fd: RawFd) -> Result<()> {
-    Flags::of(fd)?.for_loop().apply(fd)
+    fcntl(fd, libc::F_SETFL, fcntl(fd, libc::F_GETFL, 0)? | libc::O_NONBLOCK)?;
+    set_close_on_exec(fd, true).map(drop)
 }
 
 /// eventfd(2): a counter that is readable while it is not zero.
@@ -198,6 +200,6 @@ mod tests {
     fn neither_way_of_writing_to_a_pipe_raises_sigpipe() {
         assert!(raises_sigpipe(write));
         assert!(!raises_sigpipe(write_to_pipe));
-        assert!(!raises_sigpipe(write_with_sigpipe_blocked));
+        assert!(!raises_sigpipe(|fd, parts| write_with_sigpipe_blocked(fd, parts, 0)));
     }
 }

@@ -36,6 +36,7 @@ pub fn listen(fd: RawFd, backlog: i32) -> Result<()> {
 
 /// The next waiting connection, nonblocking and close-on-exec, and its peer.
 pub fn accept(listener: RawFd) -> Result<(OwnedFd, Address)> {
+    super::nonblocking::renew_listener(listener);
     // SAFETY: `with_address` passes room and its length, and the descriptor is new.
     unsafe {
         let (fd, peer) =
@@ -76,7 +77,7 @@ pub fn receive(fd: RawFd, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
 #[inline(always)]
 pub fn receive_into(fd: RawFd, room: &mut Room) -> Result<&[u8]> {
     // SAFETY: recv(2) stays within the length, and fills as many bytes as it returns.
-    unsafe { fill(room, |start, length| call("recv", || libc::recv(fd, start, length, 0))) }
+    unsafe { fill(room, |start, length| call("recv", || libc::recv(fd, start, length, libc::MSG_DONTWAIT))) }
 }
 
 /// Sends on a connected socket, without raising `SIGPIPE`.
@@ -87,7 +88,7 @@ pub fn send(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
     if let [bytes] = parts {
         // SAFETY: the kernel reads exactly the length given.
         return call("send", || unsafe {
-            libc::send(fd, bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL)
+            libc::send(fd, bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT)
         });
     }
     send_parts(fd, parts)
@@ -99,7 +100,7 @@ fn send_parts(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
         let mut message: libc::msghdr = std::mem::zeroed();
         message.msg_iov = parts.as_ptr().cast_mut().cast();
         message.msg_iovlen = parts.len() as _;
-        call("sendmsg", || libc::sendmsg(fd, &message, libc::MSG_NOSIGNAL))
+        call("sendmsg", || libc::sendmsg(fd, &message, libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT))
     }
 }
 

@@ -33,8 +33,6 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
         "profile" => core.profile(home, first.flag())?.into(),
 
         "set_event_capacity" => core.set_event_capacity(home, first.integer()?)?.into(),
-        "set_callback_scope_limit" => core.set_scope_limit(home, first.integer()?)?.into(),
-        "enable_watcher_reclaim" => core.set_watcher_reclaim(home, first.flag())?.into(),
 
         "after_fork" => core.after_fork(home)?.into(),
         "fork_prepare" => core.fork_prepare(home, &plan(first))?.into(),

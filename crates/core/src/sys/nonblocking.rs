@@ -1,0 +1,163 @@
+//! Never blocking on a descriptor that the program gave us, without changing it for others.
+//!
+//! `O_NONBLOCK` belongs to the open file description, which other processes may share. Sockets have
+//! `MSG_DONTWAIT`; this module is for the calls that do not.
+
+use super::fork::Process;
+use super::io::{self, Room, fcntl};
+use super::{Result, call, own};
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::io::IoSlice;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+
+/// Returns whether that was a change.
+fn set_nonblocking(fd: RawFd, is_on: bool) -> Result<bool> {
+    let found = fcntl(fd, libc::F_GETFL, 0)?;
+    let wanted = if is_on { found | libc::O_NONBLOCK } else { found & !libc::O_NONBLOCK };
+    if wanted != found {
+        fcntl(fd, libc::F_SETFL, wanted)?;
+    }
+    Ok(wanted != found)
+}
+
+/// The last resort: sets the flag for the length of one call.
+pub fn briefly<T>(fd: RawFd, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let was_blocking = set_nonblocking(fd, true)?;
+    let outcome = work();
+    if was_blocking {
+        let _ = set_nonblocking(fd, false);
+    }
+    outcome
+}
+
+/// How one descriptor of a pipe or terminal is read and written.
+///
+/// A pipe takes `RWF_NOWAIT` until the kernel refuses it. Then, as for a terminal, the file is opened
+/// again, which gives a description of our own.
+#[derive(Default)]
+pub struct Access(OnceCell<Option<OwnedFd>>);
+
+impl Access {
+    /// Returns the part of `room` that it filled.
+    pub fn read<'a>(&self, fd: RawFd, is_pipe: bool, room: &'a mut Room) -> Result<&'a [u8]> {
+        let read = |start, length| {
+            if is_pipe && self.0.get().is_none() {
+                let part = libc::iovec { iov_base: start, iov_len: length };
+                // SAFETY: the one part is the room.
+                let outcome = call("preadv2", || unsafe { libc::preadv2(fd, &part, 1, -1, libc::RWF_NOWAIT) });
+                if !io::is_unsupported(&outcome) {
+                    return outcome;
+                }
+            }
+            // SAFETY: read(2) stays within the room.
+            self.with_flag(fd, |fd| call("read", || unsafe { libc::read(fd, start, length) }))
+        };
+        // SAFETY: both calls fill as many bytes as they return.
+        unsafe { io::fill(room, read) }
+    }
+
+    /// Appends at most `limit` bytes to `buffer`.
+    pub fn append(&self, fd: RawFd, is_pipe: bool, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
+        // SAFETY: `read` returns the start of its room.
+        unsafe { io::append(buffer, limit, |room| self.read(fd, is_pipe, room)) }
+    }
+
+    /// Raises no `SIGPIPE`.
+    pub fn write(&self, fd: RawFd, is_pipe: bool, parts: &[IoSlice<'_>]) -> Result<usize> {
+        if is_pipe && self.0.get().is_none() {
+            let outcome = io::write_to_pipe_with(fd, parts, libc::RWF_NOWAIT);
+            if !io::is_unsupported(&outcome) {
+                return outcome;
+            }
+        }
+        self.with_flag(fd, |fd| if is_pipe { io::write_to_pipe(fd, parts) } else { io::write(fd, parts) })
+    }
+
+    fn with_flag(&self, fd: RawFd, work: impl FnOnce(RawFd) -> Result<usize>) -> Result<usize> {
+        match self.0.get_or_init(|| reopen(fd)) {
+            Some(private) => work(private.as_raw_fd()),
+            None => briefly(fd, || work(fd)),
+        }
+    }
+}
+
+/// `None` where a second open fails, gives another file, or does harm.
+#[cold]
+fn reopen(fd: RawFd) -> Option<OwnedFd> {
+    let ask = |fd, request| {
+        let mut answer = 0u32;
+        // SAFETY: each of these requests writes one integer.
+        call("ioctl", || unsafe { libc::ioctl(fd, request, &mut answer) }).map(|_| answer)
+    };
+    // Opening a pseudoterminal's master makes a new one, and opening a serial port raises DTR.
+    if ask(fd, libc::TIOCGPTN).is_ok() || ask(fd, libc::TIOCMGET).is_ok() {
+        return None;
+    }
+    let kept = fcntl(fd, libc::F_GETFL, 0).ok()? & (libc::O_ACCMODE | libc::O_DIRECT);
+    let flags = kept | libc::O_NONBLOCK | libc::O_NOCTTY | libc::O_CLOEXEC;
+    let path = format!("/proc/thread-self/fd/{fd}\0");
+    // SAFETY: the path ends in a zero byte, and the descriptor is new.
+    let opened = unsafe { own(call("open", || libc::open(path.as_ptr().cast(), flags)).ok()?) };
+    // `/dev/tty` may name another terminal by now.
+    (ask(opened.as_raw_fd(), libc::TIOCGDEV) == ask(fd, libc::TIOCGDEV)).then_some(())?;
+    if opened.as_raw_fd() > 2 { Some(opened) } else { io::duplicate(opened.as_raw_fd()).ok() }
+}
+
+#[derive(Default)]
+struct AdoptedListener {
+    users: usize,
+    /// The process that found it blocking, and so must make it so again.
+    changed_by: Option<Process>,
+}
+
+thread_local! {
+    /// accept(2) has no flag of its own. Workers race for each connection, so `briefly` would let one
+    /// clear the flag under another: it stays set until we let go.
+    static LISTENERS: RefCell<BTreeMap<RawFd, AdoptedListener>> = const { RefCell::new(BTreeMap::new()) };
+}
+
+/// Makes a listening socket nonblocking until [`release_listener`].
+pub fn adopt_listener(fd: RawFd) -> Result<()> {
+    io::set_close_on_exec(fd, true)?;
+    LISTENERS.with_borrow_mut(|listeners| listeners.entry(fd).or_default().users += 1);
+    renew_listener(fd);
+    Ok(())
+}
+
+/// Sets an adopted socket's flag, which another process clears when it lets go.
+#[inline]
+pub(super) fn renew_listener(fd: RawFd) {
+    LISTENERS.with_borrow_mut(|listeners| {
+        if let Some(listener) = listeners.get_mut(&fd).filter(|_| set_nonblocking(fd, true) == Ok(true)) {
+            listener.changed_by = Some(Process::current());
+        }
+    });
+}
+
+/// Does nothing for any other descriptor.
+pub fn release_listener(fd: RawFd) {
+    // The interpreter may outlast this thread's storage.
+    let _ = LISTENERS.try_with(|listeners| {
+        let mut listeners = listeners.borrow_mut();
+        let Some(listener) = listeners.get_mut(&fd) else { return };
+        listener.users -= 1;
+        if listener.users == 0 {
+            listener.restore(fd);
+            listeners.remove(&fd);
+        }
+    });
+}
+
+/// For a process that is about to end.
+pub fn restore_listeners() {
+    let _ = LISTENERS.try_with(|all| all.borrow_mut().iter_mut().for_each(|(&fd, one)| one.restore(fd)));
+}
+
+impl AdoptedListener {
+    fn restore(&mut self, fd: RawFd) {
+        if self.changed_by.take().is_some_and(|process| process.is_current()) {
+            let _ = set_nonblocking(fd, false);
+        }
+    }
+}
