@@ -57,22 +57,23 @@ sub per_operation ($name, $pattern, @observer) {
 sub json_complaint ($text, $error) {
     my ($reason, $offset) = $error =~ /\A(.*?),? at character offset (\d+)/s or return $error =~ s/\s+\z//r;
     my $before = substr $text, 0, $offset;
-    return sprintf 'bad JSON at line %d, column %d: %s', 1 + $before =~ tr/\n//, $offset - rindex($before, "\n"), $reason;
+    return sprintf 'bad JSON at line %d, column %d: %s', 1 + $before =~ tr/\n//,
+        $offset - rindex($before, "\n"), $reason;
 }
 
 sub read_figures ($path, @needed) {
     open my $file, '<', $path or die "$path: $!\n";
-    my $text = join('', readline $file) =~ s/\A\xEF\xBB\xBF//r;
+    my $text  = join('', readline $file) =~ s/\A\xEF\xBB\xBF//r;
     my $wrong = "$path is not a file of the regression gate";
     die "$wrong: it is in UTF-16; save it as UTF-8\n" if $text =~ /\A(?:\xFF\xFE|\xFE\xFF)/;
     my $stored;
     eval { $stored = $JSON->decode($text); 1 } or die "$wrong: ", json_complaint($text, $@), "\n";
-    die "$wrong: it is not a JSON object\n" if ref $stored ne 'HASH';
+    die "$wrong: it is not a JSON object\n"        if ref $stored ne 'HASH';
     die qq{$wrong: it has no "workloads" object\n} if ref $stored->{workloads} ne 'HASH';
-    die qq{$wrong: it has no "version"\n} if !defined $stored->{version};
-    die
-        "$path has format version $stored->{version}, and this program reads $FORMAT_VERSION\n"
+    die qq{$wrong: it has no "version"\n}          if !defined $stored->{version};
+    die "$path has format version $stored->{version}, and this program reads $FORMAT_VERSION\n"
         if $stored->{version} ne $FORMAT_VERSION;
+
     for my $name (@workloads) {
         my $figures = ref $stored->{workloads}{$name} eq 'HASH' ? $stored->{workloads}{$name} : {};
         looks_like_number($figures->{$_}) or die "$path has no $_ for $name\n" for @needed;

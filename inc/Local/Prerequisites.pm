@@ -52,8 +52,10 @@ sub glibc {
     my ($cc) = @_;
     my $check = "#include <features.h>\n#if __GLIBC__ == 2 && __GLIBC_MINOR__ < 29\n#error\n#endif";
     return if compiles($cc, '', $check);
-    return problem('It needs glibc 2.29 or newer, and this system has an older one.',
-        'Use Debian 11, Ubuntu 20.04, RHEL 9 or later, or a container of one.');
+    return problem(
+        'It needs glibc 2.29 or newer, and this system has an older one.',
+        'Use Debian 11, Ubuntu 20.04, RHEL 9 or later, or a container of one.'
+    );
 }
 
 sub make {

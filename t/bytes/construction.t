@@ -52,7 +52,7 @@ each_subject 'handles stay blocking, become close-on-exec, and are not duplicate
     my $near = $far->construct($subject->class);
     for my $handle ($far->near_read, $far->near_write) {
         ok !(fcntl($handle, F_GETFL, 0) & O_NONBLOCK), 'blocking';
-        ok fcntl($handle, F_GETFD, 0) & FD_CLOEXEC, 'close-on-exec';
+        ok fcntl($handle, F_GETFD, 0) & FD_CLOEXEC,    'close-on-exec';
     }
     is $near->read_fd,  fileno $far->near_read,  'the same read descriptor';
     is $near->write_fd, fileno $far->near_write, 'the same write descriptor';

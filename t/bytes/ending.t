@@ -213,7 +213,7 @@ each_subject 'detach hands back open handles' => ['plain'] => sub ($subject) {
         $far->drop_loop;
         for my $handle (@handles) {
             ok !(fcntl($handle, F_GETFL, 0) & O_NONBLOCK), 'blocking';
-            ok fcntl($handle, F_GETFD, 0) & FD_CLOEXEC, 'close-on-exec';
+            ok fcntl($handle, F_GETFD, 0) & FD_CLOEXEC,    'close-on-exec';
         }
         is read_available($handles[0]), 'in', 'the Loop no longer reads';
         syswrite $handles[1], 'out';

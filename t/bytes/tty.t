@@ -132,7 +132,7 @@ subtest 'a terminal is blocking during and after the program' => sub {
         print $terminal->blocking ? 'blocking' : 'nonblocking';
         PERL
     is_deeply \@result,      [0, 'blocking'], 'the program left its TTY open';
-    is_deeply flags($slave), $before,            'and its shell gets a blocking terminal';
+    is_deeply flags($slave), $before,         'and its shell gets a blocking terminal';
 };
 
 subtest 'owns_handles is 0 or 1' => sub {
@@ -140,9 +140,9 @@ subtest 'owns_handles is 0 or 1' => sub {
     refused sub { $class->new(fh => $slave, owns_handles => $_) }, 'owns_handles must be zero or one'
         for undef, 2, -1, 'yes', [];
     ok !$class->new(fh => $slave)->owns_handles, 'false by default';
-    ok !$class->new(fh => $slave, owns_handles => 0)->owns_handles, 'zero';
+    ok !$class->new(fh => $slave, owns_handles => 0)->owns_handles,   'zero';
     ok !$class->new(fh => $slave, owns_handles => !!0)->owns_handles, "Perl's false";
-    ok $class->new(fh  => $slave, owns_handles => 1)->owns_handles, 'one';
+    ok $class->new(fh  => $slave, owns_handles => 1)->owns_handles,   'one';
 };
 
 subtest 'detach returns a shared handle under both names' => sub {

@@ -40,7 +40,8 @@ my @DEPARTURES = (
 
 for my $case (@DEPARTURES) {
     my ($code, $expected) = @$case;
-    is_deeply [in_child($PROGRAM =~ s/DEPART/$code/r)], [0, $expected], "held output leaves once, before: $code";
+    is_deeply [in_child($PROGRAM =~ s/DEPART/$code/r)], [0, $expected],
+        "held output leaves once, before: $code";
 }
 
 done_testing;

@@ -43,11 +43,13 @@ each_registration 'a descriptor closed behind the Loop while a copy lives' => su
 
 subtest 'many such descriptors leave the others level-triggered' => sub {
     my $loop = Linux::Event::Loop->new;
-    my ($near, $far) = ready_pair();
+    my ($near, $far)    = ready_pair();
     my ($calls, $stale) = (0, 0);
     my $steady  = $loop->watch(fh => $near, read => sub ($) { $calls++ });
     my @pairs   = map { [unix_pair()] } 1 .. 60;
-    my @watches = map { $loop->watch(fd => POSIX::dup(fileno $_->[0]), read => sub ($) { $stale++ }) } @pairs;
+    my @watches = map {
+        $loop->watch(fd => POSIX::dup(fileno $_->[0]), read => sub ($) { $stale++ })
+    } @pairs;
     for my $index (keys @watches) {
         POSIX::close($watches[$index]->fd);
         $watches[$index]->cancel;

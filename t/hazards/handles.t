@@ -5,10 +5,10 @@ use lib 't/lib';
 use Fcntl      qw(O_RDWR);
 use File::Temp qw(tempdir);
 use IO::Socket::INET;
-use Local::Loop    qw(child_prints);
-use Local::Test    qw(in_child read_available refused tcp_pair wait_for);
-use POSIX          qw(mkfifo);
-use Socket         qw(AF_UNIX SOCK_DGRAM);
+use Local::Loop qw(child_prints);
+use Local::Test qw(in_child read_available refused tcp_pair wait_for);
+use POSIX       qw(mkfifo);
+use Socket      qw(AF_UNIX SOCK_DGRAM);
 use Test::More;
 
 use Linux::Event::IO::Pipe;
@@ -40,8 +40,8 @@ sub copy_of ($handle) {
 
 # Each row: the class, what makes a handle and its peer, and the other options.
 my @KINDS = (
-    [$STREAM, \&tcp_pair, @INPUT],
-    [$PIPE,   \&fifo,     @INPUT],
+    [$STREAM, \&tcp_pair,                                                            @INPUT],
+    [$PIPE,   \&fifo,                                                                @INPUT],
     [$TTY,    sub { open my $master, '+<', '/dev/ptmx' or die "ptmx: $!"; $master }, @INPUT],
     [
         $DGRAM,
@@ -52,9 +52,9 @@ my @KINDS = (
 );
 
 my %DISGUISES = (
-    tied         => sub ($handle) { tie *$handle, 'Local::Tied' },
-    'with a layer' => sub ($handle) { binmode $handle, ':via(Scrambled)' or die "binmode: $!" },
-    'an IO::Socket::SSL' => sub ($handle) { bless $handle, 'IO::Socket::SSL' },
+    tied                 => sub ($handle) { tie *$handle,    'Local::Tied' },
+    'with a layer'       => sub ($handle) { binmode $handle, ':via(Scrambled)' or die "binmode: $!" },
+    'an IO::Socket::SSL' => sub ($handle) { bless $handle,   'IO::Socket::SSL' },
 );
 
 for my $kind (@KINDS) {
@@ -70,7 +70,7 @@ for my $kind (@KINDS) {
     subtest "$class leaves a shared handle blocking" => sub {
         for my $ending ('close', 'detach', 'the end of the Loop') {
             my ($handle, $peer) = $open->();
-            my ($copy, $loop) = (copy_of($handle), Linux::Event::Loop->new);
+            my ($copy,   $loop) = (copy_of($handle), Linux::Event::Loop->new);
             my $object = $class->new(loop => $loop, fh => $handle, @options);
             $loop->poll;
             ok $copy->blocking, 'while in use' if $class ne $LISTENER;
@@ -87,7 +87,7 @@ subtest 'a Listener gives the flag back at exit' => sub {
             my $loop = Linux::Event::Loop->new;
             $LISTENER->new(loop => $loop, fh => $socket, stream => {@INPUT});
             print $socket->blocking ? 'blocking' : 'nonblocking';
-            $exit eq 'exit' ? exit : POSIX::_exit(0);
+            $exit eq 'exit'         ? exit       : POSIX::_exit(0);
         }, 'nonblocking', 'accept needs the flag';
         ok $socket->blocking, $exit;
     }
@@ -95,8 +95,12 @@ subtest 'a Listener gives the flag back at exit' => sub {
 
 subtest 'a blocking handle does not block the Loop' => sub {
     my %ends = (
-        pipe   => sub { pipe my $far, my $near or die "pipe: $!"; ($PIPE, write_fh => $near, $far) },
-        FIFO   => sub { my $near = fifo(); open my $far, '<', '/proc/self/fd/' . fileno $near or die "open: $!"; ($PIPE, write_fh => $near, $far) },
+        pipe => sub { pipe my $far, my $near or die "pipe: $!"; ($PIPE, write_fh => $near, $far) },
+        FIFO => sub {
+            my $near = fifo();
+            open my $far, '<', '/proc/self/fd/' . fileno $near or die "open: $!";
+            ($PIPE, write_fh => $near, $far);
+        },
         socket => sub { ($STREAM, fh => tcp_pair()) },
     );
     for my $name (sort keys %ends) {

@@ -22,12 +22,14 @@ child_prints sub {
     timer($loop, $callback) for 1 .. 15_000;
     $loop->run_until_idle;
     print join ', ', $fired, $deepest, keys %refusals;
-}, '15000, 1000, nested too deeply', 'turn is refused past its depth, and no Timer is lost';
+    },
+    '15000, 1000, nested too deeply',
+    'turn is refused past its depth, and no Timer is lost';
 
 child_prints sub {
     my $loop = Linux::Event::Loop->new;
     pipe my $reader, my $writer or die "pipe: $!";
-    my $left = 15_000;
+    my $left      = 15_000;
     my $close_one = sub (@) {
         return if !$left--;
         open my $copy, '>&', $writer or die "dup: $!";

@@ -24,8 +24,7 @@ subtest 'a child cannot use an inherited Loop' => sub {
         count objects census resources why_alive pressure stats reset_stats
         event_capacity
     );
-    refused_in_child($loop, $_, 1)
-        for qw(run_for turn profile set_event_capacity watch_fd unwatch_fd);
+    refused_in_child($loop,  $_, 1)      for qw(run_for turn profile set_event_capacity watch_fd unwatch_fd);
     refused_in_child($loop,  $_, $timer) for qw(has inspect);
     refused_in_child($loop,  add        => timer(undef, sub { }));
     refused_in_child($loop,  watch      => fh => $near);

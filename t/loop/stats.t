@@ -40,8 +40,8 @@ sub exercise ($loop) {
 subtest 'a new Loop' => sub {
     my $loop = Linux::Event::Loop->new;
     stats_are $loop, 'counters are zero', map { $_ => 0 } @COUNTERS, 'timer_heap_max_size';
-    is_deeply [$loop->stats->@{@GAUGES}], [0, 8192, 0],  'gauges have their defaults';
-    is_deeply [grep { !/\A\d+\z/ } values $loop->stats->%*], [], 'all are integers';
+    is_deeply [$loop->stats->@{@GAUGES}],                    [0, 8192, 0], 'gauges have their defaults';
+    is_deeply [grep { !/\A\d+\z/ } values $loop->stats->%*], [],           'all are integers';
     $loop->stats->{run_calls} = 9;
     is $loop->stats->{run_calls}, 0, 'the hash is a copy';
 };

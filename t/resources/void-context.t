@@ -18,11 +18,11 @@ my @CONSTRUCTORS = (
     ['IO::Pipe', new => sub { pipe my $reader, my $writer or die "pipe: $!"; (write_fh => $writer) }],
     ['IO::TTY',  new => sub { open my $master, '+<', '/dev/ptmx' or die "ptmx: $!"; (fh => $master, @data) }],
     ['IO::Sock::Stream',   new     => sub { (fh => (unix_pair())[0], @data) }],
-    ['IO::Sock::Stream',   connect => sub { (@server, @data) }],
+    ['IO::Sock::Stream',   connect => sub { (@server,  @data) }],
     ['IO::Sock::Listener', new     => sub { (@address, stream => {@data}) }],
     ['IO::Sock::Dgram',    new     => sub { (@address, ignoring('on_datagram')) }],
-    ['IO::Sock::Dgram',    connect => sub { (@server, ignoring('on_datagram')) }],
-    ['Kernel::Timer',      new     => sub { (after => 1, ignoring('on_timer')) }],
+    ['IO::Sock::Dgram',    connect => sub { (@server,  ignoring('on_datagram')) }],
+    ['Kernel::Timer',      new     => sub { (after   => 1,                ignoring('on_timer')) }],
     ['Kernel::Signal',     new     => sub { (signals => [POSIX::SIGUSR1], ignoring('on_signal')) }],
     ['Kernel::Event',      new     => sub { ignoring('on_event') }],
     ['Kernel::Inotify',    new     => sub { () }],
@@ -38,8 +38,10 @@ for my $row (@CONSTRUCTORS) {
         like join('', warnings_of sub { $class->$method($options->()); return }),
             qr/\A$method\(\): nothing will happen[^\n]*loop[^\n]* at \Q${\__FILE__}\E line \d+\.\n\z/,
             'warns once when its object is lost';
-        is_deeply [warnings_of sub { my $kept = $class->$method($options->()) }], [], 'but not when it is kept';
-        is_deeply [warnings_of sub { $class->$method($options->(), loop => $loop); return }], [], 'or attached';
+        is_deeply [warnings_of sub { my $kept = $class->$method($options->()) }], [],
+            'but not when it is kept';
+        is_deeply [warnings_of sub { $class->$method($options->(), loop => $loop); return }], [],
+            'or attached';
     };
 }
 

@@ -22,7 +22,7 @@ subtest 'an adopted socket is owned, and gets no on_ready' => sub {
     my ($events, %callbacks) = recording;
     my $stream = $STREAM->new(fh => $near, loop => $loop, %callbacks);
     ok !(fcntl($near, F_GETFL, 0) & O_NONBLOCK), 'still blocking';
-    ok fcntl($near, F_GETFD, 0) & FD_CLOEXEC, 'close-on-exec';
+    ok fcntl($near, F_GETFD, 0) & FD_CLOEXEC,    'close-on-exec';
     is $stream->peer->port,  $far->sockport, 'peer';
     is $stream->local->port, $far->peerport, 'local';
 

@@ -28,8 +28,8 @@ my @refusals = (
         { env => { PKG_CONFIG_LIBDIR => '/dev/null', PKG_CONFIG_PATH => '' } },
         qr/OpenSSL's headers.*libssl-dev/s
     ],
-    ['an old glibc', { glibc => 28 }, qr/glibc 2\.29 or newer/],
-['no cargo',     { without => ['cargo'] }, qr/cargo 1\.85 or newer.*does not run.*rustup/s],
+    ['an old glibc', { glibc   => 28 },        qr/glibc 2\.29 or newer/],
+    ['no cargo',     { without => ['cargo'] }, qr/cargo 1\.85 or newer.*does not run.*rustup/s],
     ['an old cargo', { fake    => { cargo => 'cargo 1.84.1' } }, qr/cargo 1\.85 or newer.*cargo 1\.84/],
     ['an old rustc', { fake    => { rustc => 'rustc 1.9.0' } },  qr/rustc 1\.85 or newer.*rustc 1\.9\b/],
     ['two misses',   { without => [qw(make rustc)] },            qr/GNU make.*needs rustc/s],
@@ -67,7 +67,9 @@ sub configure (%machine) {
     local %ENV = (%ENV, PATH => "$bin", ($machine{env} // {})->%*);
     delete @ENV{qw(CC CARGO RUSTC PKG_CONFIG MAKE)};
     local $ENV{CPATH} = "$bin";
-    write_file("$bin/features.h", "#include_next <features.h>\n#undef __GLIBC_MINOR__\n#define __GLIBC_MINOR__ $machine{glibc}\n") if $machine{glibc};
+    write_file("$bin/features.h",
+        "#include_next <features.h>\n#undef __GLIBC_MINOR__\n#define __GLIBC_MINOR__ $machine{glibc}\n")
+        if $machine{glibc};
 
     # MakeMaker is loaded first, so that only our checks see the pretence.
     my $program = join ';', 'use Config; use ExtUtils::MakeMaker; use File::Temp', 'chdir shift or die $!',

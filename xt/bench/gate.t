@@ -47,8 +47,13 @@ like gate('--baseline', stored('ns,1')), qr/\Aexit 2: .*not a file of the regres
 like gate('--baseline', version_1(allocations => 1)), qr/\Aexit 2: .*no relative for timer-churn/s,
     'and a file of budgets';
 
-like gate('--baseline', stored(qq({\r\n  "version": 1,\r\n  oops\r\n}))), qr/\Aexit 2: .*bad JSON at line 3, column \d+: \S/, 'bad JSON is placed';
+like gate('--baseline', stored(qq({\r\n  "version": 1,\r\n  oops\r\n}))),
+    qr/\Aexit 2: .*bad JSON at line 3, column \d+: \S/, 'bad JSON is placed';
 like gate('--baseline', stored('{"version": 1}')), qr/\Aexit 2: .*no "workloads"/, 'a missing key is named';
-like gate('--baseline', stored(qq(\xEF\xBB\xBF{"version": 1,\r\n"workloads": {"timer-churn": {"ns": 1e9, "relative": 1e9}}}\r\n))), qr/\Aexit 0/, 'a byte-order mark and CRLF are accepted';
+like gate(
+    '--baseline',
+    stored(qq(\xEF\xBB\xBF{"version": 1,\r\n"workloads": {"timer-churn": {"ns": 1e9, "relative": 1e9}}}\r\n))
+    ),
+    qr/\Aexit 0/, 'a byte-order mark and CRLF are accepted';
 
 done_testing;

@@ -24,15 +24,20 @@ sub is_linear ($name, $size, $job) {
 
 is_linear 'io handles on one descriptor', 20_000, sub ($loop, $size) {
     my ($near, $far) = ready_pair();
-    my @handles = map { $loop->io($near, 'r', sub (@) { }) } 1 .. $size;
+    my @handles = map {
+        $loop->io($near, 'r', sub (@) { })
+    } 1 .. $size;
     $loop->poll;
     $_->events('w') for @handles;
     $_->cancel for shuffle @handles;
 };
 
-is_linear 'watches closed before cancel, while a duplicate lives', min(4000, POSIX::sysconf(POSIX::_SC_OPEN_MAX) - 24), sub ($loop, $size) {
+is_linear 'watches closed before cancel, while a duplicate lives',
+    min(4000, POSIX::sysconf(POSIX::_SC_OPEN_MAX) - 24), sub ($loop, $size) {
     my ($near, $far) = Local::Test::unix_pair();
-    my @watches = map { $loop->watch(fd => POSIX::dup(fileno $near), read => sub ($) { }) } 1 .. $size;
+    my @watches = map {
+        $loop->watch(fd => POSIX::dup(fileno $near), read => sub ($) { })
+    } 1 .. $size;
     my ($ready, $ready_far) = ready_pair();
     for my $watch (@watches) {
         my $fd = $watch->fd;
@@ -43,6 +48,6 @@ is_linear 'watches closed before cancel, while a duplicate lives', min(4000, POS
         $orphan->cancel;
         $loop->poll;
     }
-};
+    };
 
 done_testing;

@@ -103,7 +103,8 @@ impl Runtime {
         let event_loop = crate::event_loop::usable(&mut self.loops, home)?;
         let group = event_loop.io.by_fd.entry(fd).or_default();
         let (wanted, position) = (Events::NONE, group.slots.len());
-        let handle = self.ios.insert(Io { owner: Owner::NOBODY, home, fd, wanted, ready: Events::NONE, position });
+        let handle =
+            self.ios.insert(Io { owner: Owner::NOBODY, home, fd, wanted, ready: Events::NONE, position });
         group.slots.push(handle);
         group.counts[rank(wanted)] += 1;
         event_loop.io.count += 1;

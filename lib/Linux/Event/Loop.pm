@@ -80,8 +80,7 @@ sub profile ($self, $is_on) {
     return $self;
 }
 
-sub event_capacity       ($self) { call($self, 'loop.stats')->{event_capacity} }
-
+sub event_capacity ($self) { call($self, 'loop.stats')->{event_capacity} }
 
 sub set_event_capacity ($self, $capacity) {
     call($self, 'loop.set_event_capacity', non_negative(capacity => $capacity));

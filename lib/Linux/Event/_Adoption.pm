@@ -95,7 +95,7 @@ sub finish ($self, $class, $options, $prepare) {
         1;
     };
     Linux::Event::_Refusal::warn_of_discarded($self) if $is_done && !$options->{loop} && !defined wantarray;
-    return $self if $is_done;
+    return $self                                     if $is_done;
     my $failure = $@;
     call($self, 'resource.discard');
     die $failure;

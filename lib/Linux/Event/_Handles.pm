@@ -6,7 +6,7 @@ use v5.36;
 
 use Exporter   qw(import);
 use IO::Handle ();
-use POSIX ();
+use POSIX      ();
 
 use Linux::Event::_Native  qw(call);
 use Linux::Event::_Refusal qw(refuse);

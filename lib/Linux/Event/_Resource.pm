@@ -33,8 +33,8 @@ sub _find_callbacks ($class, $options, @names) {
 # The last step of every constructor.
 sub _start ($self, $options) {
     Linux::Event::_Native::data($self, $options->{data}) if defined $options->{data};
-    $options->{loop}->add($self) if $options->{loop};
-    Linux::Event::_Refusal::warn_of_discarded($self) if !$options->{loop} && !defined wantarray;
+    $options->{loop}->add($self)                         if $options->{loop};
+    Linux::Event::_Refusal::warn_of_discarded($self)     if !$options->{loop} && !defined wantarray;
     return $self;
 }
 

@@ -45,7 +45,8 @@ impl Access {
             if is_pipe && self.0.get().is_none() {
                 let part = libc::iovec { iov_base: start, iov_len: length };
                 // SAFETY: the one part is the room.
-                let outcome = call("preadv2", || unsafe { libc::preadv2(fd, &part, 1, -1, libc::RWF_NOWAIT) });
+                let outcome =
+                    call("preadv2", || unsafe { libc::preadv2(fd, &part, 1, -1, libc::RWF_NOWAIT) });
                 if !io::is_unsupported(&outcome) {
                     return outcome;
                 }

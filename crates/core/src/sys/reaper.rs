@@ -11,6 +11,7 @@ pub fn reap_in_background(pid: i32) {
     // SAFETY: no status is asked for.
     let wait = move |options| call("waitpid", || unsafe { libc::waitpid(pid, null_mut(), options) });
     if pid > 0 && wait(libc::WNOHANG) == Ok(0) {
-        let _ = with_all_blocked(|_| std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || wait(0)));
+        let _ =
+            with_all_blocked(|_| std::thread::Builder::new().stack_size(STACK_SIZE).spawn(move || wait(0)));
     }
 }

@@ -13,7 +13,7 @@ my %RULES = (
 );
 
 sub new ($class, @options) {
-    my $self = Linux::Event::_Adoption::new_on_handles($class, \%RULES, \&_complaint_about, @options);
+    my $self    = Linux::Event::_Adoption::new_on_handles($class, \%RULES, \&_complaint_about, @options);
     my %options = @options;
     Linux::Event::_Native::memo($self)->{owns_handles} = $options{owns_handles};
     Linux::Event::_Refusal::warn_of_discarded($self) if !$options{loop} && !defined wantarray;
