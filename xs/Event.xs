@@ -45,6 +45,8 @@ BOOT:
 
 INCLUDE: native.xsh
 
+INCLUDE: spawn.xsh
+
 INCLUDE: loop.xsh
 
 INCLUDE: timer.xsh

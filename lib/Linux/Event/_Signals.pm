@@ -4,12 +4,14 @@ package Linux::Event::_Signals;
 
 use v5.36;
 
+use Linux::Event::_Options qw(system_bytes);
+
 our $VERSION = '0.200';
 
 # The number of a name such as INT or SIGINT, or a positive integer itself; otherwise undef.
 sub number ($signal) {
     state $by_name;
-    my $text = defined $signal && !ref $signal ? "$signal" : '';
+    my $text = system_bytes($signal) // '';
     return 0 + $text if $text =~ /\A[0-9]+\z/ && $text > 0;
     $by_name //= _names();
     return $by_name->{ $text =~ s/\ASIG//r };

@@ -5,7 +5,7 @@ package Linux::Event::_SpawnOptions;
 use v5.36;
 
 use Linux::Event::_Handles qw(descriptor_of);
-use Linux::Event::_Options qw(boolean class_options integer optional seconds);
+use Linux::Event::_Options qw(boolean class_options integer optional seconds system_bytes);
 use Linux::Event::_Refusal qw(refuse);
 
 our $VERSION = '0.200';
@@ -21,6 +21,7 @@ my %DEFAULTS = (
     stdin_low_watermark  => 262144,
     max_pending_stdin    => 0,
     kill_after           => 5,
+    output_grace         => 1,
     (map { $_ => 'inherit' } qw(stdin stdout stderr)),
 );
 
@@ -33,6 +34,7 @@ sub rules () {
         process_group => \&boolean,
         timeout       => optional(\&seconds),
         kill_after    => \&seconds,
+        output_grace  => \&seconds,
         (map { $_ => \&_stdio } qw(stdin stdout stderr)),
     );
 }
@@ -65,36 +67,31 @@ sub _check_watermarks ($values, $class_to_blame) {
     die Linux::Event::_Refusal::message("$class_to_blame process_options(): $reason", undef, 1);
 }
 
-sub _bytes ($text, $complaint) {
-    $text = "$text";
-    return utf8::downgrade($text, 1) ? $text : refuse($complaint);
-}
-
 sub _command ($name, $command) {
     refuse("$name must be a nonempty array reference") if ref $command ne 'ARRAY' || !@$command;
     my @words = @$command;
     for my $word (@words) {
-        refuse("every $name argument must be a defined scalar") if !defined $word || ref $word;
-        refuse("$name arguments cannot contain NUL")            if $word =~ /\0/;
-        $word = _bytes($word, "$name arguments must be byte strings");
+        $word = system_bytes($word) // refuse("every $name argument must be a defined scalar");
+        refuse("$name arguments cannot contain NUL") if $word =~ /\0/;
     }
     return length $words[0] ? \@words : refuse('executable must be a non-empty string');
 }
 
 sub _directory ($name, $path) {
-    refuse("$name must be a non-empty path without NUL bytes") if ref $path || !length $path || $path =~ /\0/;
-    return _bytes($path, "$name must be a byte-string path");
+    $path = system_bytes($path);
+    refuse("$name must be a non-empty path without NUL bytes") if !length $path || $path =~ /\0/;
+    return $path;
 }
 
 sub _environment ($name, $environment) {
     refuse("$name must be a hash reference") if ref $environment ne 'HASH';
     my @entries;
     for my $key (sort keys %$environment) {
-        my $value = $environment->{$key};
+        my $value = system_bytes($environment->{$key});
         refuse('environment names must be nonempty, without = or NUL') if $key !~ /\A[^=\0]+\z/;
         refuse('environment values must be defined scalars without NUL')
-            if !defined $value || ref $value || $value =~ /\0/;
-        push @entries, _bytes("$key=$value", 'environment names and values must be byte strings');
+            if !defined $value || $value =~ /\0/;
+        push @entries, system_bytes($key) . "=$value";
     }
     return \@entries;
 }

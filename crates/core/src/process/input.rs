@@ -18,6 +18,8 @@ enum State {
     Open,
     /// The pipe closes as soon as the queue is empty.
     Closing,
+    /// An error or the child's exit has closed the pipe. Writes are discarded.
+    Broken,
 }
 
 pub(super) struct Input {
@@ -58,8 +60,12 @@ impl Input {
         match self.state {
             State::NotPiped => refuse("stdin is not configured as a pipe"),
             State::Closing => refuse("stdin is closing or closed"),
-            State::Open => Ok(()),
+            State::Open | State::Broken => Ok(()),
         }
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.state == State::Broken
     }
 
     /// Says whether the caller may go on writing.
@@ -129,7 +135,10 @@ impl Input {
     pub fn discard(&mut self, cx: &mut Context<'_>) {
         self.queue.clear();
         self.is_blocked = false;
-        let _ = self.close(cx);
+        self.pipe.close(cx);
+        if self.state == State::Open {
+            self.state = State::Broken;
+        }
     }
 
     fn fail(&mut self, cx: &mut Context<'_>, errno: Errno) -> Box<Error> {

@@ -74,12 +74,21 @@ impl Wiring {
     fn new(stdio: [Stdio; 3]) -> Result<Self> {
         let mut wiring = Self::default();
         for (to, source) in (0..).zip(stdio) {
+            let shared = match source {
+                Stdio::Inherit => Some(to),
+                Stdio::Descriptor(from) => Some(from),
+                _ => None,
+            };
+            if let Some(blocking) = shared.and_then(spawn::reopen_blocking) {
+                wiring.give(blocking, to);
+                continue;
+            }
             match source {
                 Stdio::Inherit => {}
                 Stdio::Pipe => wiring.pipe(to).map_err(failed("pipe2"))?,
                 Stdio::Null => wiring.actions.push(Action::OpenNull(to)),
                 // With stdout closed, its number may be one of the library's descriptors.
-                Stdio::Stdout if stdio[1] == Stdio::Inherit && !spawn::survives_exec(1) => {
+                Stdio::Stdout if !wiring.sets(1) && !spawn::survives_exec(1) => {
                     wiring.actions.push(Action::Close(to));
                 }
                 Stdio::Stdout => wiring.actions.push(Action::Copy { from: 1, to }),
@@ -93,6 +102,10 @@ impl Wiring {
             }
         }
         Ok(wiring)
+    }
+
+    fn sets(&self, fd: RawFd) -> bool {
+        self.actions.iter().any(|it| matches!(*it, Action::Copy { to, .. } | Action::OpenNull(to) if to == fd))
     }
 
     fn pipe(&mut self, to: RawFd) -> sys::Result<()> {

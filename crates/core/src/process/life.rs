@@ -70,13 +70,33 @@ impl Process {
                 Ok(None) => return,
                 Ok(status) => self.status = status,
                 Err(errno) => {
+                    self.has_gone = true;
                     self.errors.push_back(failed("waitid")(errno));
                     return self.end(cx, State::Failed);
                 }
             }
         }
-        self.state = State::Draining;
+        self.has_gone = true;
         self.stop_watching(cx);
+        if self.output_grace == 0 || self.timed_out() || !self.outputs.iter().any(Output::has_writer) {
+            self.begin_drain(cx);
+        } else if let Err(errno) = self.await_eof(cx) {
+            self.errors.push_back(failed("watch")(errno));
+            self.begin_drain(cx);
+        }
+    }
+
+    /// The wait ends with the pipes, the grace period or the timeout, whichever is first.
+    fn await_eof(&mut self, cx: &mut Context<'_>) -> sys::Result<()> {
+        self.state = State::AwaitingEof;
+        self.watch_outputs(cx, true)?;
+        let end = cx.now().saturating_add(self.output_grace);
+        cx.set_alarm(Some(self.countdown.deadline().map_or(end, |timeout| timeout.min(end))))
+    }
+
+    fn begin_drain(&mut self, cx: &mut Context<'_>) {
+        self.state = State::Draining;
+        let _ = cx.set_alarm(None);
         self.outputs.iter_mut().for_each(Output::wind_up);
     }
 
@@ -110,6 +130,9 @@ impl Process {
         if cx.is_in_turn() && self.state == State::Running && std::mem::take(&mut self.may_have_ended) {
             self.notice_exit(cx);
         }
+        if self.state == State::AwaitingEof && !self.outputs.iter().any(Output::is_open) {
+            self.begin_drain(cx);
+        }
         if let Some(error) = self.errors.pop_front() {
             return Some(cx.call_with(Callback::OnError, [error.into()]));
         }
@@ -117,8 +140,8 @@ impl Process {
             return Some(cx.call(Callback::OnStdinDrain));
         }
         match self.state {
-            State::Running if cx.may_take_more() => self.next_output(cx),
-            State::Running if cx.is_in_turn() => {
+            State::Running | State::AwaitingEof if cx.may_take_more() => self.next_output(cx),
+            State::Running | State::AwaitingEof if cx.is_in_turn() => {
                 self.outputs.iter_mut().for_each(Output::rest);
                 None
             }
@@ -167,6 +190,9 @@ impl Resource for Process {
     }
 
     fn alarm(&mut self, cx: &mut Context<'_>) {
+        if self.state == State::AwaitingEof {
+            return self.begin_drain(cx);
+        }
         // A process that ended in time has not timed out, however late the Loop hears of it.
         let Some(pidfd) = self.pidfd.as_ref().filter(|pidfd| !pidfd.has_ended()) else { return };
         if let Some(signal) = self.countdown.take_signal(cx.now()) {
@@ -178,7 +204,11 @@ impl Resource for Process {
 
     fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {
         let call = self.next_call(cx)?;
-        let is_ending = !matches!(self.state, State::Unattached | State::Running);
+        let is_ending = match self.state {
+            State::Unattached | State::Running => false,
+            State::AwaitingEof => !self.outputs.iter().any(Output::is_open),
+            _ => true,
+        };
         Some(Next::Call(if is_ending { call.guarded() } else { call }))
     }
 
@@ -199,7 +229,7 @@ impl Resource for Process {
         let state = match self.state {
             State::Exited | State::Failed => self.state,
             _ if why == Abandonment::NotInherited => State::NotInherited,
-            State::Draining => State::Exited,
+            State::AwaitingEof | State::Draining => State::Exited,
             _ => State::Failed,
         };
         self.end(cx, state);

@@ -39,12 +39,16 @@ pub struct Recipe {
     pub stdio: [Stdio; 3],
     /// How long it may take.
     pub timeout: Option<Timeout>,
+    /// How long after its exit its descendants may go on writing to the pipes, in nanoseconds.
+    pub output_grace: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Unattached,
     Running,
+    /// The exit has been seen, but a descendant holds an output pipe open.
+    AwaitingEof,
     /// The exit has been seen, and the last output is being delivered.
     Draining,
     Exited,
@@ -71,6 +75,8 @@ pub struct Process {
     leads_group: bool,
     reaping: Reaping,
     may_have_ended: bool,
+    has_gone: bool,
+    output_grace: u64,
     status: Option<Status>,
     countdown: Countdown,
     stdin: Input,
@@ -86,6 +92,7 @@ impl Process {
             leads_group: recipe.program.leads_group,
             stdin: Input::new(Some(marks).filter(|_| recipe.stdio[0] == Stdio::Pipe)),
             outputs: Output::both(pace),
+            output_grace: recipe.output_grace,
             recipe: Some(recipe),
             pid: None,
             ..Self::observing(0, true)
@@ -102,6 +109,8 @@ impl Process {
             leads_group: false,
             reaping: if reaps { Reaping::Ours } else { Reaping::Unwanted },
             may_have_ended: false,
+            has_gone: false,
+            output_grace: 0,
             status: None,
             countdown: Countdown::Off,
             stdin: Input::new(None),
@@ -115,7 +124,7 @@ impl Process {
     pub fn state(&self) -> &'static str {
         match self.state {
             State::Unattached => "unattached",
-            State::Running | State::Draining => "running",
+            State::Running | State::AwaitingEof | State::Draining => "running",
             State::Exited => "exited",
             State::Failed => "failed",
             State::NotInherited => "not_inherited",
@@ -152,6 +161,9 @@ impl Process {
     /// Says whether the caller may go on writing; `None` if the bytes were not accepted.
     pub fn write_stdin(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Result<Option<bool>> {
         self.stdin.check_open()?;
+        if self.stdin.is_broken() {
+            return Ok(None);
+        }
         Ok(self.stdin.write(cx, bytes).map_err(|error| self.report(cx, error)).ok())
     }
 
@@ -172,13 +184,13 @@ impl Process {
         Ok(())
     }
 
-    /// Signals the process.
+    /// Signals the process, unless it has gone.
     pub fn signal(&self, signal: i32) -> Result<()> {
-        if self.state != State::Running {
+        if self.state != State::Running && !self.has_gone {
             return refuse("Process is not running");
         }
-        let sent = self.pidfd.as_ref().map_or(Err(Errno(libc::ESRCH)), |pidfd| pidfd.signal(signal));
-        Ok(sent.map_err(failed("signal"))?)
+        let pidfd = self.pidfd.as_ref().filter(|_| !self.has_gone);
+        unless_gone(pidfd.map_or(Ok(()), |pidfd| pidfd.signal(signal)))
     }
 
     /// Signals whatever is left of its group, until the last callback has returned.
@@ -186,16 +198,23 @@ impl Process {
         if !self.leads_group {
             return refuse("the Process was not spawned with process_group => 1");
         }
-        let Some(leader) = &self.pidfd else { return refuse("Process is not running") };
-        match leader.signal_group(signal) {
-            Ok(()) | Err(Errno(libc::ESRCH)) => Ok(()),
-            Err(errno) => Err(failed("signal")(errno).into()),
+        match &self.pidfd {
+            Some(leader) => unless_gone(leader.signal_group(signal)),
+            None if self.has_gone || self.state == State::Running => Ok(()),
+            None => refuse("Process is not running"),
         }
     }
 
     fn report(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
         self.errors.push_back(error);
         cx.wake();
+    }
+}
+
+fn unless_gone(sent: crate::sys::Result<()>) -> Result<()> {
+    match sent {
+        Ok(()) | Err(Errno(libc::ESRCH)) => Ok(()),
+        Err(errno) => Err(failed("signal")(errno).into()),
     }
 }
 

@@ -58,6 +58,15 @@ impl Output {
         self.pipe.open(pipe);
     }
 
+    pub fn is_open(&self) -> bool {
+        self.pipe.fd().is_some()
+    }
+
+    /// Whether more may yet be written to the pipe.
+    pub fn has_writer(&self) -> bool {
+        self.pipe.fd().is_some_and(sys::spawn::has_writer)
+    }
+
     pub fn close(&mut self, cx: &mut Context<'_>) {
         self.pipe.close(cx);
     }

@@ -45,6 +45,38 @@ pub fn pipe() -> Result<(OwnedFd, OwnedFd)> {
     Ok((lift(reader)?, lift(writer)?))
 }
 
+/// Whether any process holds the write end of this pipe.
+pub fn has_writer(reader: RawFd) -> bool {
+    let mut entry = libc::pollfd { fd: reader, events: 0, revents: 0 };
+    // SAFETY: there is one entry.
+    call("poll", || unsafe { libc::poll(&mut entry, 1, 0) }) != Ok(1)
+}
+
+/// Opens a nonblocking pipe or terminal a second time, as a blocking one: a duplicate would share the
+/// flag. `None` if it is blocking already, or Linux cannot open it again, as with a socket.
+pub fn reopen_blocking(fd: RawFd) -> Option<OwnedFd> {
+    // SAFETY: the records are writable, the path ends in NUL, and the descriptor is new.
+    unsafe {
+        let flags = call("fcntl", || libc::fcntl(fd, libc::F_GETFL)).ok()? as i32;
+        if flags & libc::O_NONBLOCK == 0 {
+            return None;
+        }
+        let (mut status, mut pty_number): (libc::stat, u32) = (std::mem::zeroed(), 0);
+        call("fstat", || libc::fstat(fd, &mut status)).ok()?;
+        // Opening the master side of a pseudo-terminal again would make a new terminal.
+        let is_terminal = libc::isatty(fd) == 1 && libc::ioctl(fd, libc::TIOCGPTN, &mut pty_number) != 0;
+        if !is_terminal && status.st_mode & libc::S_IFMT != libc::S_IFIFO {
+            return None;
+        }
+        // A blocking open would wait for the other end of a FIFO.
+        let mode = flags & libc::O_ACCMODE | libc::O_NONBLOCK | libc::O_NOCTTY | libc::O_CLOEXEC;
+        let path = CString::new(format!("/proc/self/fd/{fd}")).ok()?;
+        let opened = own(call("open", || libc::open(path.as_ptr(), mode)).ok()?);
+        call("fcntl", || libc::fcntl(opened.as_raw_fd(), libc::F_SETFL, flags & !libc::O_NONBLOCK)).ok()?;
+        duplicate(opened.as_raw_fd()).ok()
+    }
+}
+
 /// Whether a new program would be handed this descriptor.
 pub fn survives_exec(fd: RawFd) -> bool {
     // SAFETY: no pointers are passed.
@@ -138,8 +170,8 @@ impl Attributes {
         let (blocked, ours) = (SignalSet::of([]).apply(libc::SIG_BLOCK), signal::blocked_by_us());
         let mask =
             SignalSet::of((1..=libc::SIGRTMAX()).filter(|&n| blocked.contains(n) && !ours.contains(n)));
-        // perl ignores this one for its own sake, and undoes that in its own `exec`.
-        let restored = SignalSet::of([libc::SIGFPE]);
+        // perl ignores the first for its own sake, and event frameworks ignore the second for theirs.
+        let restored = SignalSet::of([libc::SIGFPE, libc::SIGPIPE]);
         let group = if leads_group { libc::POSIX_SPAWN_SETPGROUP } else { 0 };
         let flags = libc::POSIX_SPAWN_SETSIGMASK | libc::POSIX_SPAWN_SETSIGDEF | group;
         // SAFETY: the object is initialised before any other use, and the sets are copied.

@@ -54,7 +54,8 @@ fn spawning(options: Argument<'_>) -> Result<Process> {
     let timeout = option("timeout").map(|timeout| {
         Ok(Timeout { term_after: timeout.duration()?, kill_after: option("kill_after").duration()? })
     })?;
-    let recipe = Recipe { program, stdio: ["stdin", "stdout", "stderr"].map(option).map(stdio), timeout };
+    let stdio = ["stdin", "stdout", "stderr"].map(option).map(stdio);
+    let recipe = Recipe { program, stdio, timeout, output_grace: option("output_grace").duration()? };
     let pace = Pace {
         read_size: option("read_size").integer()?,
         reads_per_turn: option("max_reads_per_tick").integer()?,

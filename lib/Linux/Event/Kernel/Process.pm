@@ -36,6 +36,7 @@ sub spawn ($class, @options) {
     for my $name (grep { $NEEDS_PIPE{$_} && $callbacks->{$_} } @CALLBACKS) {
         refuse("$name requires $NEEDS_PIPE{$name} => pipe") if $recipe->{ $NEEDS_PIPE{$name} } ne 'pipe';
     }
+    Linux::Event::_Native::check_taint($recipe->{command}->@*, $recipe->{cwd}, ($recipe->{env} // [])->@*);
     delete $recipe->@{ qw(data loop), @CALLBACKS };
     my @handles = map { ref $recipe->{$_} ? delete $recipe->{$_} : undef } @STDIO;
     my $self    = create($class, hash => 'process.spawn', $recipe);
@@ -74,6 +75,7 @@ sub write_stdin ($self, $bytes = undef) {
 # A handle means what it means at attachment, and is not kept open for longer.
 sub _attach_to_loop ($self, $loop) {
     my $handles = recall($self, 'handles') // [];
+    Linux::Event::_Native::check_taint() if @$handles;    # PATH may have changed since `spawn`
     for my $standard (grep { defined $handles->[$_] } keys @$handles) {
         my $fd = descriptor_of($handles->[$standard])
             // refuse("the handle for $STDIO[$standard] has been closed");
