@@ -4,7 +4,7 @@ use lib 't/lib';
 use Cwd        qw(getcwd);
 use File::Temp qw(tempdir);
 use Linux::Event::Kernel::Inotify;
-use Local::Loop    qw(holding);
+use Local::Loop    qw(holding warnings_of);
 use Local::Sockets qw(settle);
 use Local::Test    qw(exception fd_count loop_sleeps refused wait_for);
 use Test::More;
@@ -138,16 +138,52 @@ subtest 'an overflow is reported, and the Watches go on' => sub {
         my ($inotify, $directory) = start($has_callback ? (on_overflow => sub ($) { $overflows++ }) : ());
         touch my @files = map { "$directory/$_" } qw(a b);
         $inotify->watch($directory, on_attrib => sub ($) { }, logging('', 'create'));
+        mkdir my $folder = tempdir(CLEANUP => 1) . '/folder';
+        my $watch = $inotify->watch($folder, logging('', qw(create ignored)));
         utime undef, undef, @files for 0 .. $limit / 2;
+        rmdir $folder or die "rmdir: $!";
         my $error = exception(sub {
             wait_for $loop, sub { $overflows }
         });
         is $error, $has_callback ? undef : "Linux::Event Inotify queue overflow\n",
             'by callback or exception';
+        is_deeply [heard, $watch->state], ['ignored', 'ignored'], 'a Watch whose last records were lost still ends';
         touch "$directory/c";
         is heard, 'create:c', 'later changes arrive';
         $inotify->close;
     }
+};
+
+subtest 'a file that is replaced' => sub {
+    my ($inotify, $directory) = start;
+    touch my $path = "$directory/settings";
+    my $save = sub { touch "$path.new"; rename "$path.new", $path or die "rename: $!" };
+    my $told = $inotify->watch($path, logging('told ', qw(modify ignored)));
+    my $watch = $inotify->watch($path, logging('', qw(modify close_write)));
+    $save->();
+    is_deeply [sort(split /(?<!told) /, heard), $told->state], ['close_write', 'modify', 'told ignored', 'ignored'],
+        'is reported as saved, or as ended to a Watch that asks for that';
+    $save->();
+    is heard, 'modify close_write', 'each time';
+    open my $reader, '<', $path or die "$path: $!";
+    $save->();
+    is heard, 'modify close_write', 'also while the old file is open';
+    close $reader;
+    chmod 0600, $path;
+    is heard, '', 'and only once';
+    unlink $path;
+    like join('', warnings_of(sub { heard })), qr/\A[^\n]*\Q$path\E is gone[^\n]*\n\z/, 'its deletion is a warning';
+    is $watch->state, 'ignored', 'and ends the Watch';
+    $inotify->close;
+};
+
+subtest "a path may be an object, and a switch Perl's own false" => sub {
+    my ($inotify) = start;
+    my $file = File::Temp->new;
+    $inotify->watch($file, only_dir => 1 == 0, logging('', 'modify'));
+    syswrite $file, 'x';
+    is heard, 'modify', 'the file is watched';
+    $inotify->close;
 };
 
 subtest 'ownership' => sub {
@@ -169,8 +205,8 @@ subtest 'refusals' => sub {
     refused sub { $inotify->watch($_, @valid) }, 'watch(): path must be a nonempty scalar' for undef, '', [];
     refused sub { $inotify->watch("a\0b",     @valid) }, 'path must not contain NUL';
     refused sub { $inotify->watch($directory, on_open => undef) }, 'on_open must be a coderef';
-    refused sub { $inotify->watch($directory, @valid, only_dir => $_) }, 'only_dir must be 0 or 1'
-        for undef, '', 2;
+    refused sub { $inotify->watch($directory, @valid, only_dir => $_) }, 'only_dir must be zero or one'
+        for undef, 2;
     refused sub { $inotify->watch($directory, @valid, data => 1) }, 'unknown options: data';
     refused sub {
         $inotify->watch($directory, on_ignored => sub { });

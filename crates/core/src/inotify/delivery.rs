@@ -1,12 +1,13 @@
 //! Reading records, and handing each to the Watches of its inode.
 
 use super::record::{self, Record};
-use super::{Inotify, Watch};
+use super::{Inotify, Instance, Watch};
 use crate::callback::{Call, Callback};
 use crate::resource::Context;
 use crate::sys::epoll::Events;
 use crate::sys::{Errno, io};
 use crate::value::Value;
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::os::fd::RawFd;
 
@@ -63,6 +64,23 @@ impl Delivery {
         self.audience = None;
     }
 
+    /// Queues the last records of watches whose own may have been lost. They go behind all that the
+    /// kernel still holds, so a watch whose real records are there ends by those.
+    fn append_endings(&mut self, fd: RawFd, ended: BTreeSet<i32>) {
+        if ended.is_empty() {
+            return;
+        }
+        self.bytes.drain(..std::mem::take(&mut self.start));
+        if let Ok(waiting @ 1..) = io::unread_bytes(fd) {
+            // The next ordinary read reports a failure.
+            let _ = io::read(fd, &mut self.bytes, waiting);
+        }
+        for wd in ended {
+            self.bytes.extend(record::about_self(wd, libc::IN_DELETE_SELF));
+            self.bytes.extend(record::about_self(wd, libc::IN_IGNORED));
+        }
+    }
+
     fn read(&mut self, fd: RawFd) -> Result<(), String> {
         self.bytes.clear();
         self.start = 0;
@@ -89,13 +107,18 @@ impl Inotify {
             let (record, size) = self.delivery.front().ok_or("malformed record")?;
             if record.mask & libc::IN_Q_OVERFLOW != 0 {
                 self.delivery.end_record(size);
+                let ended = self.instance.as_ref().map(Instance::ended_watches);
+                self.delivery.append_endings(fd, ended.unwrap_or_default());
                 return Ok(Some(cx.call(Callback::OnOverflow)));
             }
             let Some(serial) = self.next_watch(record.wd) else {
                 self.delivery.end_record(size);
                 continue;
             };
-            let call = self.call_for(cx, serial, record);
+            let own_mask = if record.name.is_none() { record.mask } else { 0 };
+            let replacement = self.follow_path(cx, serial, own_mask);
+            let (record, _) = self.delivery.front().ok_or("malformed record")?;
+            let call = self.call_for(cx, serial, Record { mask: replacement.unwrap_or(record.mask), ..record });
             self.delivery.audience.iter_mut().for_each(|audience| audience.start = serial + 1);
             if call.is_some() {
                 return Ok(call);
@@ -103,6 +126,20 @@ impl Inotify {
         }
         self.delivery.rest(cx);
         Ok(None)
+    }
+
+    /// If the record shows that a Watch's file was replaced, moves the Watch and returns what to report.
+    fn follow_path(&mut self, cx: &mut Context<'_>, serial: u64, mask: u32) -> Option<u32> {
+        if mask & (libc::IN_ATTRIB | libc::IN_IGNORED | libc::IN_UNMOUNT) == 0 {
+            return None;
+        }
+        let instance = self.instance.as_mut()?;
+        let has_moved = cx.with_other(*self.watches.get(&serial)?, |watch: &mut Watch, _| {
+            // What an unmount uncovers is no replacement.
+            watch.request.follows_path &= mask & libc::IN_UNMOUNT == 0;
+            watch.request.follows_path && instance.relocate(serial, &watch.request)
+        })?;
+        has_moved.then_some(libc::IN_MODIFY | libc::IN_CLOSE_WRITE | mask & libc::IN_ATTRIB)
     }
 
     fn next_watch(&self, wd: i32) -> Option<u64> {

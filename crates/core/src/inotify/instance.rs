@@ -53,7 +53,7 @@ impl Instance {
     /// `IN_EXCL_UNLINK` would stick to an inode that others watch, so it goes only to a new one.
     fn add_watch(&self, request: &Request) -> sys::Result<i32> {
         let add = |mask| inotify::add_watch(self.fd(), &request.path, mask);
-        let mask = request.interest | request.flags;
+        let mask = request.kernel_mask();
         if !request.excludes_unlinked() {
             return add(mask | libc::IN_MASK_ADD);
         }
@@ -71,9 +71,30 @@ impl Instance {
         Err(Errno::AGAIN)
     }
 
+    /// Moves a Watch to the inode that its path names now. False if that is the same one, or none.
+    pub fn relocate(&mut self, serial: u64, request: &Request) -> bool {
+        let Some(&old) = self.wd_of.get(&serial) else { return false };
+        let has_moved = self.install(serial, request).is_ok() && self.wd_of.get(&serial) != Some(&old);
+        if has_moved && self.leave(old, serial).is_some() {
+            // The kernel may have ended it first.
+            let _ = inotify::remove_watch(self.fd(), old);
+        }
+        has_moved
+    }
+
+    /// The watch descriptors that we use and the kernel has ended, in ascending order.
+    pub fn ended_watches(&self) -> BTreeSet<i32> {
+        let Some(live) = inotify::live_watches(self.fd()) else { return BTreeSet::new() };
+        self.inodes.keys().copied().filter(|wd| !live.contains(wd)).collect()
+    }
+
     /// Returns the watch descriptor if this was its last Watch.
     pub fn forget(&mut self, serial: u64) -> Option<i32> {
         let wd = self.wd_of.remove(&serial)?;
+        self.leave(wd, serial)
+    }
+
+    fn leave(&mut self, wd: i32, serial: u64) -> Option<i32> {
         let serials = &mut self.inodes.get_mut(&wd)?.serials;
         serials.remove(&serial);
         serials.is_empty().then(|| self.inodes.remove(&wd)).map(|_| wd)

@@ -28,6 +28,11 @@ pub fn parse(bytes: &[u8]) -> Option<(Record<'_>, usize)> {
     Some((Record { wd: word(0)? as i32, mask: word(1)?, cookie: word(2)?, name }, size))
 }
 
+/// The bytes of a record about the watched object itself.
+pub fn about_self(wd: i32, mask: u32) -> impl Iterator<Item = u8> {
+    [wd as u32, mask, 0, 0].into_iter().flat_map(u32::to_ne_bytes)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,9 @@ use crate::Runtime;
 use crate::error::{Result, refuse};
 use crate::handle::Handle;
 use crate::resource::Resource;
-use std::ffi::{CStr, CString};
+use std::ffi::{CStr, CString, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::rc::Rc;
 
 /// What a Watch asks for.
@@ -15,6 +17,7 @@ pub struct Request {
     pub(super) interest: u32,
     /// `IN_ONLYDIR`, `IN_DONT_FOLLOW` and `IN_EXCL_UNLINK`.
     pub(super) flags: u32,
+    pub(super) follows_path: bool,
 }
 
 /// How a path is watched.
@@ -24,6 +27,8 @@ pub struct Flags {
     pub only_dir: bool,
     pub dont_follow: bool,
     pub excl_unlink: bool,
+    /// Move to the file that replaces the watched one.
+    pub follows_path: bool,
 }
 
 impl Request {
@@ -36,10 +41,19 @@ impl Request {
             interest => interest,
         };
         let bit = |is_set: bool, bit: u32| if is_set { bit } else { 0 };
+        let follows_path = flags.follows_path;
         let flags = bit(flags.only_dir, libc::IN_ONLYDIR)
             | bit(flags.dont_follow, libc::IN_DONT_FOLLOW)
             | bit(flags.excl_unlink, libc::IN_EXCL_UNLINK);
-        Ok(Self { path: path.into(), interest, flags })
+        Ok(Self { path: path.into(), interest, flags, follows_path })
+    }
+
+    /// What to ask of the kernel. While a replaced file is still open or linked somewhere, the change
+    /// of its link count is the only sign of the replacement.
+    pub(super) fn kernel_mask(&self) -> u32 {
+        let needs_link_count =
+            self.follows_path && !Path::new(OsStr::from_bytes(self.path.to_bytes())).is_dir();
+        self.interest | self.flags | if needs_link_count { libc::IN_ATTRIB } else { 0 }
     }
 
     /// The kernel reports the union of an inode's interests, so each Watch picks its own.

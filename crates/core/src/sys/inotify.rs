@@ -1,6 +1,7 @@
 //! inotify(7).
 
 use super::{Result, call, own};
+use std::collections::HashSet;
 use std::ffi::CStr;
 use std::os::fd::{OwnedFd, RawFd};
 
@@ -21,4 +22,11 @@ pub fn add_watch(fd: RawFd, path: &CStr, mask: u32) -> Result<i32> {
 pub fn remove_watch(fd: RawFd, wd: i32) -> Result<()> {
     // SAFETY: no pointers are passed.
     call("inotify_rm_watch", || unsafe { libc::inotify_rm_watch(fd, wd) }).map(drop)
+}
+
+/// The instance's watch descriptors, as proc_pid_fdinfo(5) lists them; `None` without `/proc`.
+pub fn live_watches(fd: RawFd) -> Option<HashSet<i32>> {
+    let listing = std::fs::read_to_string(format!("/proc/self/fdinfo/{fd}")).ok()?;
+    let entries = listing.lines().filter_map(|line| line.strip_prefix("inotify wd:"));
+    entries.map(|entry| i32::from_str_radix(entry.split(' ').next()?, 16).ok()).collect()
 }

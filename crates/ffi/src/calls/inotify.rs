@@ -41,6 +41,7 @@ fn watch_request(options: Argument<'_>) -> Result<inotify::Request> {
         only_dir: flag("only_dir"),
         dont_follow: flag("dont_follow"),
         excl_unlink: flag("excl_unlink"),
+        follows_path: flag("follows_path"),
     };
     inotify::Request::new(
         options.get("path").bytes()?,

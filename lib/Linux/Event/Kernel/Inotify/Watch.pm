@@ -8,7 +8,7 @@ use Time::HiRes ();
 
 use Linux::Event::Kernel::Inotify::Event ();
 use Linux::Event::_Native  qw(call_apart callbacks create forward hide_imports set_callbacks setup table);
-use Linux::Event::_Options qw(check coderefs is_digits);
+use Linux::Event::_Options qw(boolean check coderefs system_bytes);
 use Linux::Event::_Refusal qw(refuse);
 
 our $VERSION = '0.200';
@@ -34,7 +34,10 @@ my @BITS = (
 my %BIT       = @BITS;
 my @CALLBACKS = pairkeys @BITS;
 my @FLAGS     = qw(dont_follow excl_unlink only_dir);
-my %RULES     = (coderefs(@CALLBACKS), map { $_ => \&_flag } @FLAGS);
+my %RULES     = (coderefs(@CALLBACKS), map { $_ => \&boolean } @FLAGS);
+
+# A Watch with none of these would not learn of its end, so it follows its path.
+my @END_CALLBACKS = qw(on_delete_self on_ignored on_event);
 
 forward(inotify_watch => result => qw(inotify is_active is_terminal path state));
 forward(inotify_watch => object => 'cancel');
@@ -44,31 +47,31 @@ sub CLONE_SKIP (@) { 1 }
 
 # A Watch that its Inotify has yet to take on.
 sub _prepare ($path, $given) {
-    refuse('path must be a nonempty scalar') if ref $path || !length $path;
+    $path = system_bytes($path);
+    refuse('path must be a nonempty scalar') if !length $path;
     refuse('path must not contain NUL')      if $path =~ /\0/;
-    utf8::encode($path)                      if utf8::is_utf8($path);         # as `open` would pass it
     my $options = check(\%RULES, $given);
     my @names   = grep { $options->{$_} } @CALLBACKS;
     my %request = (
         $options->%{@FLAGS},
-        path         => File::Spec->rel2abs("$path"),
+        path         => File::Spec->rel2abs($path),
+        follows_path => (grep { $options->{$_} } @END_CALLBACKS) ? 0 : 1,
         named        => sum0(@BIT{ grep { $_ ne 'on_event' } @names }),
         has_on_event => $options->{on_event} ? 1 : 0,
     );
     my $self = create(__PACKAGE__, hash => 'inotify_watch.new', \%request);
-    set_callbacks($self,
-        table({ names => \@names, callbacks => { $options->%{@names} } }, on_record => \&_deliver));
+    my %setup = (names => \@names, callbacks => { $options->%{@names} }, warns_at_end => $request{follows_path});
+    set_callbacks($self, table(\%setup, on_record => \&_deliver));
     return $self;
-}
-
-sub _flag ($name, $value) {
-    return is_digits($value) && $value =~ /\A[01]\z/ ? 0 + $value : refuse("$name must be 0 or 1");
 }
 
 sub _deliver ($self, $mask, $cookie, $name) {
     my $setup = setup($self);
     my $event = bless { watch => $self, mask => $mask, cookie => $cookie, name => $name },
         'Linux::Event::Kernel::Inotify::Event';
+    $setup->{warns_at_end} = 0 if $mask & $BIT{on_unmount} && $setup->{callbacks}{on_unmount};
+    warn 'Linux::Event: ', $self->path, " is gone, so its Watch has ended; give on_ignored to handle this\n"
+        if $mask & $BIT{on_ignored} && $setup->{warns_at_end};
     my $longest = -1;
     for my $callback (grep { $mask & $BIT{$_} } $setup->{names}->@*) {
         last if !callbacks($self);    # an earlier one has ended the Watch
