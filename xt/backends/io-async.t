@@ -64,4 +64,26 @@ is_deeply [
     ],
     [3 << 8, 'hi'], 'run_process gives the status and the output';
 
+subtest 'a watcher of every child and a CHLD handler both run' => sub {
+    my $source = <<~'PERL';
+        use IO::Async::Loop::LinuxEvent;
+        $SIG{__WARN__} = sub ($warning) { print $warning if $warning !~ /not advised/ };
+        my ($loop, $signals, $exits, $id) = (IO::Async::Loop->new, 0, 0);
+        my %start = (
+            process => sub { $loop->watch_process(0, sub (@) { $exits++ }) },
+            signal  => sub { $id = $loop->attach_signal(CHLD => sub { $signals++ }) },
+        );
+        $start{$_}->() for @ARGV;
+        $loop->loop_once(0);
+        fork or POSIX::_exit(0);
+        $loop->loop_once until $signals && $exits;
+        $ARGV[0] eq 'signal' ? $loop->detach_signal(CHLD => $id) : $loop->unwatch_process(0);
+        fork or POSIX::_exit(0);
+        $loop->loop_once until $signals + $exits == 3;
+        print "$signals $exits";
+        PERL
+    is_deeply [in_child($source, qw(process signal))], [0, '2 1'], 'and the handler outlasts the watcher';
+    is_deeply [in_child($source, qw(signal process))], [0, '1 2'], 'or the watcher the handler';
+};
+
 done_testing;

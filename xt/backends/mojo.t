@@ -10,6 +10,7 @@ use Linux::Event::Kernel::Timer;
 use Linux::Event::Test::Clock;
 use Mojo::IOLoop;
 use Mojo::Promise;
+use Mojo::Reactor::Poll;
 
 alarm 300;
 my $reactor = Mojo::IOLoop->singleton->reactor;
@@ -18,6 +19,29 @@ my $loop    = Linux::Event::Loop->default;
 sub native_timer ($after, $code) {
     return Linux::Event::Kernel::Timer->new(loop => $loop, after => $after, on_timer => $code);
 }
+
+subtest "Mojo's own order" => sub {
+    for my $class (qw(Mojo::Reactor::Poll Mojo::Reactor::LinuxEvent)) {
+        my ($own, @seen) = $class->new;
+        my @pairs = map { [unix_pair] } 1 .. 2;
+        my $on_ready = sub ($own, $) {
+            push @seen, 'io';
+            $own->next_tick(sub ($) { push @seen, 'tick'; $own->stop if @seen >= 8 });
+        };
+        $own->io($_->[0] => $on_ready)->watch($_->[0], 0, 1) for @pairs;
+        $own->start;
+        is "@seen[0 .. 7]", 'io io tick tick io io tick tick', "$class: ticks run between rounds of I/O";
+
+        $own->reset;
+        $own->timer(0 => sub ($) { $own->reset; @seen = $own->is_running; $own->timer(0.01 => sub ($) { push @seen, 'on' }) });
+        $own->start;
+        is_deeply \@seen, [!!0], "$class: reset ends start, and is_running is false";
+        $own->reset;
+        $own->timer(0 => sub ($) { @seen = $own->is_running });
+        $own->start;
+        ok $seen[0], "$class: until the next start";
+    }
+};
 
 subtest 'choosing the reactor' => sub {
     isa_ok $reactor, 'Mojo::Reactor::LinuxEvent';
@@ -147,6 +171,7 @@ subtest 'reset removes only what is its own' => sub {
     });
     $reactor->next_tick(sub ($) { $fired .= 'tick' });
     $reactor->start;
+    $loop->run_until_idle;
     is $fired, 'native', 'the native Timer stays';
     ok !$reactor->has_subscribers('error'), 'subscribers go';
 };

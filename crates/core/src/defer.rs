@@ -4,6 +4,7 @@ use crate::Runtime;
 use crate::callback::{Arguments, CHANGE_END, CHANGE_HOLD, Call, Callback};
 use crate::error::Result;
 use crate::event_loop::Loop;
+use crate::event_loop::Work;
 use crate::handle::{Handle, Owner};
 use std::collections::VecDeque;
 
@@ -78,6 +79,15 @@ impl Runtime {
         self.changes.push(owner, CHANGE_HOLD);
         self.publish_readiness(home);
         Ok(handle)
+    }
+
+    /// From a callback: gives the deferred calls a place at the end of this turn, if they have none.
+    pub fn hasten_deferred(&mut self, home: Handle) -> Result<()> {
+        let ready = &mut crate::event_loop::usable(&mut self.loops, home)?.ready;
+        if !ready.iter().rev().any(|&work| work == Work::Deferred) {
+            ready.push_back(Work::Deferred);
+        }
+        Ok(())
     }
 
     /// Whether the call is still waiting.

@@ -83,6 +83,10 @@ sub DESTROY ($self) {
     delete $watchers{ $self->{pid} } if !%$group;
 }
 
-sub CLONE (@) { (%watchers, %observers) = () }
+# Perl panics if it frees a thread's weak reference to a Process before _Native's CLONE has cleared it.
+sub CLONE (@) {
+    Linux::Event::_Native->CLONE;
+    (%watchers, %observers) = ();
+}
 
 1;

@@ -42,8 +42,12 @@ sub io ($self, $handle, $callback) {
         if ($readable) {
             eval { $self->$callback(0); 1 } or $self->emit(error => "I/O watcher failed: $@");
         }
-        my $watcher = $writable && $self->{io}{$fd}  or return;
-        eval { $watcher->[CALLBACK]->($self, 1); 1 } or $self->emit(error => "I/O watcher failed: $@");
+        if (my $watcher = $writable && $self->{io}{$fd}) {
+            eval { $watcher->[CALLBACK]->($self, 1); 1 } or $self->emit(error => "I/O watcher failed: $@");
+        }
+
+        # Mojo's own reactors run these ticks before the next round of I/O.
+        Linux::Event::_Native::call($self->native_loop, 'loop.hasten_deferred') if $self->{drain};
     };
 
     # Never reuse the old watcher: its number may have belonged to a file that is now closed.
@@ -88,16 +92,21 @@ sub next_tick ($self, $callback) {
     return undef;
 }
 
-sub is_running ($self) { !!$self->native_loop->running }
+sub is_running ($self) {
+    return !!$self->native_loop->running && !($self->{since_reset} && $self->{since_reset}->is_active);
+}
 
 sub one_tick ($self) {
     my $loop = $self->native_loop;
+    $self->_forget_reset;
     $loop->turn(undef) if $loop->alive;
     return;
 }
 
 sub start ($self) {
     my $loop = $self->native_loop;
+    $self->_forget_reset;
+    local $self->{is_started} = 1;
     return $loop->run_until_idle if !$loop->running;
     local $self->{is_nested_running} = 1;
     $loop->turn(undef) while $self->{is_nested_running} && $loop->alive;
@@ -115,11 +124,21 @@ sub stop ($self) {
 sub reset ($self) {
     delete $self->{events};
     $self->_remove_all;
-    return if !is_inherited($self->{native});
-    leave_shared_loop($self->{native});
-    $self->{native} = claim_loop(Mojo => $self);
+    if (is_inherited($self->{native})) {
+        leave_shared_loop($self->{native});
+        $self->{native} = claim_loop(Mojo => $self);
+    }
+    elsif ($self->{native}->running) {
+        $self->stop if $self->{is_started};
+
+        # The call stays queued for the rest of this turn, in which the reactor counts as stopped.
+        $self->_forget_reset;
+        $self->{since_reset} = $self->{native}->defer(sub { });
+    }
     return;
 }
+
+sub _forget_reset ($self) { (delete $self->{since_reset} // return)->cancel }
 
 sub DESTROY ($self) { $self->_remove_all if ${^GLOBAL_PHASE} ne 'DESTRUCT' }
 

@@ -18,6 +18,7 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
         "alive" => core.alive(home)?.into(),
         "check" => core.check_loop(home)?.into(),
         "is_ours" => core.is_loop_ours(home).into(),
+        "hasten_deferred" => core.hasten_deferred(home)?.into(),
         "poll_fd" => core.poll_fd(home)?.into(),
         "unwatch_fd" => core.unwatch_fd(home, first.integer()?)?.into(),
 

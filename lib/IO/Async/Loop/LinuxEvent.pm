@@ -143,14 +143,34 @@ sub watch_process ($self, $pid, $code) {
     croak "Already have a handler for $pid" if $children->{ $pid // '' };
     my $on_exit = sub (@report) { delete $children->{$pid} if $pid; $code->(@report) };
     $children->{$pid} = Linux::Event::_ChildWatcher->new($self->native_loop, $pid, $on_exit);
-    $self->watch_signal(CHLD => \&Linux::Event::_ChildWatcher::reap_all) if !$pid;
+    $self->_update_sigchld if !$pid;
     return;
 }
 
 sub unwatch_process ($self, $pid) {
     delete $self->{native_children}{$pid} or return;
-    $self->unwatch_signal('CHLD') if !$pid;
+    $self->_update_sigchld if !$pid;
     return;
+}
+
+sub watch_signal ($self, $signal, $code) {
+    return $self->SUPER::watch_signal($signal, $code) if $signal ne 'CHLD' || !ref $code;
+    $self->{on_sigchld} = $code;
+    return $self->_update_sigchld;
+}
+
+sub unwatch_signal ($self, $signal) {
+    return $self->SUPER::unwatch_signal($signal) if $signal ne 'CHLD';
+    delete $self->{on_sigchld};
+    return $self->_update_sigchld;
+}
+
+# The base class keeps one handler for a signal, which the program's shares with the watcher of pid 0.
+sub _update_sigchld ($self) {
+    my @handlers =
+        ($self->{native_children}{0} ? \&Linux::Event::_ChildWatcher::reap_all : (), $self->{on_sigchld} // ());
+    return $self->SUPER::unwatch_signal('CHLD') if !@handlers;
+    return $self->SUPER::watch_signal(CHLD => sub (@) { for my $handler (@handlers) { $handler->() } });
 }
 
 sub DESTROY ($self) {
