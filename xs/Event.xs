@@ -28,6 +28,8 @@
 #include "consumer.c"
 #include "forks.c"
 #include "departures.c"
+#include "signals.c"
+#include "environment.c"
 
 MODULE = Linux::Event    PACKAGE = Linux::Event::_Native
 
@@ -40,6 +42,8 @@ BOOT:
     call_atexit(end_runtime, NULL);
     follow_forks();
     follow_flushes(aTHX);
+    follow_signals(aTHX);
+    guard_environment(aTHX);
     mark_hot_methods(aTHX);
 }
 

@@ -208,6 +208,8 @@ typedef struct {
   size_t change_count;
   // A result, an exception, or the arguments of a callback.
   const LeValue *reply;
+  // True during a call, for the host's signal handlers to see.
+  bool is_busy;
 } LeOutput;
 
 // The call failed, and the reply is the exception.
@@ -275,6 +277,19 @@ LeStatus le_drive_next(LeRuntime *runtime,
 
 // Leaves a drive, at any point.
 LeStatus le_drive_end(LeRuntime *runtime, LeDrive *drive);
+
+// Whether one of the library's threads may be reading the environment.
+bool le_is_environment_in_use(void);
+
+// Blocks until none is.
+void le_wait_for_environment(void);
+
+// Makes a change that is safe while it is in use. A null name clears the environment, and a null value
+// deletes the name.
+void le_stage_environment_change(const char *name, const char *value);
+
+// Once the environment is not in use: lends the next staged change, for the host to repeat.
+bool le_take_environment_change(const char **name, const char **value);
 
 // The time that deadlines follow, in seconds.
 double le_now(const LeRuntime *runtime);
@@ -366,6 +381,9 @@ void le_restore_listeners(void);
 
 // Collects a child when it ends, without waiting for it now.
 void le_reap_in_background(int32_t pid);
+
+// Whether this thread subscribes to the signal. If so, makes sure that it is still blocked.
+bool le_renew_signal_claim(int32_t number);
 
 // The host's object is being destroyed.
 LeStatus le_free(LeRuntime *runtime, LeHandle handle);

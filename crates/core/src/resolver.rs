@@ -5,7 +5,7 @@ use crate::sys::address::Address;
 use crate::sys::fork::Process;
 use crate::sys::io::EventFd;
 use crate::sys::lookup::{self, Answer, LookupError};
-use crate::sys::{self, Errno, mask};
+use crate::sys::{self, Errno, environment, mask};
 use std::collections::{HashMap, VecDeque};
 use std::os::fd::RawFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -72,7 +72,7 @@ impl Lookup {
 
 #[derive(Default)]
 struct Backlog {
-    questions: VecDeque<(Question, Weak<Mailbox>)>,
+    questions: VecDeque<(Question, Weak<Mailbox>, environment::Reader)>,
     workers: usize,
     unanswered: usize,
 }
@@ -83,9 +83,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 fn work(backlog: &Mutex<Backlog>) {
     let mut waiting = lock(backlog);
-    while let Some((question, mailbox)) = waiting.questions.pop_front() {
+    while let Some((question, mailbox, reader)) = waiting.questions.pop_front() {
         drop(waiting);
         let answer = (mailbox.strong_count() > 0).then(|| question.ask());
+        drop(reader);
         waiting = lock(backlog);
         waiting.unanswered -= 1;
         if let Some(mailbox) = mailbox.upgrade() {
@@ -162,7 +163,7 @@ impl Resolver {
                 Err(_) => {}
             }
         }
-        backlog.questions.push_back((question, Arc::downgrade(&mailbox)));
+        backlog.questions.push_back((question, Arc::downgrade(&mailbox), environment::Reader::begin()));
         backlog.unanswered += 1;
         Ok(Lookup(mailbox))
     }

@@ -15,6 +15,7 @@
 mod argument;
 pub mod calls;
 pub mod drive;
+pub mod environment;
 pub mod hot;
 pub mod runtime;
 pub mod value;

@@ -11,6 +11,7 @@ use std::any::Any;
 use std::ffi::c_char;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null;
+use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 /// A sum of the flags below; 0 is plain success.
 pub type LeStatus = u32;
@@ -60,6 +61,8 @@ pub struct LeOutput {
     pub change_count: usize,
     /// A result, an exception, or the arguments of a callback.
     pub reply: *const LeValue,
+    /// True during a call, for the host's signal handlers to see.
+    pub is_busy: bool,
 }
 
 /// One interpreter's engine.
@@ -73,6 +76,7 @@ impl LeRuntime {
     /// Runs one export's work, and turns its outcome into a status.
     #[inline(always)]
     pub(crate) fn guard(&mut self, work: impl FnOnce(&mut Self) -> Result<LeStatus>) -> LeStatus {
+        self.set_busy(true);
         let mut status =
             match catch_unwind(AssertUnwindSafe(|| work(self).unwrap_or_else(|why| self.fail(why)))) {
                 Ok(status) => status,
@@ -84,7 +88,19 @@ impl LeRuntime {
             self.core.clear_changes();
             status |= LE_CHANGED;
         }
-        if self.core.take_follow_up() { status | LE_FOLLOW_UP } else { status }
+        if self.core.take_follow_up() {
+            status |= LE_FOLLOW_UP;
+        }
+        self.set_busy(false);
+        status
+    }
+
+    #[inline(always)]
+    fn set_busy(&mut self, is_busy: bool) {
+        compiler_fence(SeqCst);
+        // SAFETY: the pointer comes from a reference. The write is volatile, as only a signal handler reads it.
+        unsafe { std::ptr::write_volatile(&mut self.output.is_busy, is_busy) };
+        compiler_fence(SeqCst);
     }
 
     pub(crate) fn reply_with(&mut self, value: Value) {
@@ -117,7 +133,7 @@ impl LeRuntime {
 /// An empty runtime, to be given back to `le_runtime_free`.
 #[unsafe(no_mangle)]
 pub extern "C" fn le_runtime_new() -> Box<LeRuntime> {
-    let output = LeOutput { changes: null(), change_count: 0, reply: null() };
+    let output = LeOutput { changes: null(), change_count: 0, reply: null(), is_busy: false };
     Box::new(LeRuntime { core: Runtime::default(), output, reply: Reply::default() })
 }
 
@@ -154,7 +170,9 @@ pub extern "C" fn le_unblock_inherited_signals() {
 /// Writes held output. Any changes wait for the next call, so the host need run no code of its own.
 #[unsafe(no_mangle)]
 pub extern "C" fn le_flush_held_output(runtime: &mut LeRuntime) {
+    runtime.set_busy(true);
     let _ = catch_unwind(AssertUnwindSafe(|| runtime.core.prepare_to_depart()));
+    runtime.set_busy(false);
 }
 
 /// Gives adopted listening sockets their flags back, because the process is ending.
@@ -167,6 +185,12 @@ pub extern "C" fn le_restore_listeners() {
 #[unsafe(no_mangle)]
 pub extern "C" fn le_reap_in_background(pid: i32) {
     reaper::reap_in_background(pid);
+}
+
+/// Whether this thread subscribes to the signal. If so, makes sure that it is still blocked.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_renew_signal_claim(number: i32) -> bool {
+    signal::renew_claim(number)
 }
 
 /// The host's object is being destroyed.

@@ -42,6 +42,7 @@ pub fn follow() {
     extern "C" fn in_child() {
         DEPTH.fetch_add(1, Relaxed);
         super::signal::forget_inherited();
+        super::environment::forget_readers();
     }
     static ONCE: Once = Once::new();
     // SAFETY: the handlers only touch atomics and the signal mask, and the library is never unloaded.

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 pub mod address;
+pub mod environment;
 pub mod epoll;
 #[cfg(feature = "faults")]
 mod faults;

@@ -6,7 +6,7 @@ use super::{Result, call, own};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, Ordering::SeqCst};
 
 const FREE: u8 = 0;
 const CLAIMED: u8 = 1;
@@ -15,6 +15,9 @@ const BLOCKED: u8 = 2;
 
 /// By signal number, for the whole process. Atomics, as a lock could be held across a fork.
 static CLAIMS: [AtomicU8; 129] = [const { AtomicU8::new(FREE) }; 129];
+
+/// The thread that made each claim.
+static CLAIMANTS: [AtomicI32; 129] = [const { AtomicI32::new(0) }; 129];
 
 /// Those that were `BLOCKED` at the fork that made this process.
 static INHERITED: [AtomicBool; 129] = [const { AtomicBool::new(false) }; 129];
@@ -29,6 +32,18 @@ pub const READ_BATCH: usize = 32;
 pub fn blocked_by_us() -> SignalSet {
     let blocked = (0..).zip(&CLAIMS).filter(|(_, claim)| claim.load(SeqCst) == BLOCKED);
     SignalSet::of(blocked.map(|(number, _)| number))
+}
+
+/// Whether this thread has claimed the signal. If so, and the host has unblocked it, blocks it again.
+pub fn renew_claim(number: i32) -> bool {
+    let Some(claim) = CLAIMS.get(number as usize).filter(|claim| claim.load(SeqCst) != FREE) else {
+        return false;
+    };
+    let is_ours = CLAIMANTS[number as usize].load(SeqCst) == Thread::current().0;
+    if is_ours && !SignalSet::of([number]).apply(libc::SIG_BLOCK).contains(number) {
+        claim.store(BLOCKED, SeqCst);
+    }
+    is_ours
 }
 
 /// In a new child: unblocks what the library had blocked, and frees every claim.
@@ -93,6 +108,7 @@ impl Claim {
 
     fn reserve(number: i32) -> Option<Self> {
         CLAIMS[number as usize].compare_exchange(FREE, CLAIMED, SeqCst, SeqCst).ok()?;
+        CLAIMANTS[number as usize].store(Thread::current().0, SeqCst);
         Some(Self { number, process: Process::current(), thread: Thread::current() })
     }
 }
