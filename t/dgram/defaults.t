@@ -129,11 +129,22 @@ subtest 'every refusal of a queued packet is reported' => sub {
     $dgram->close;
 };
 
-subtest 'the queue of a bound socket has a limit' => sub {
-    my ($peer, $to, $error) = unix_peer;
-    my $dgram = $DGRAM->new(@QUIET, unix => socket_path, on_error => sub ($, $seen) { $error = $seen });
-    $error or $dgram->send('x' x 65_000, to => $to) for 1 .. 1100;
-    is $error && $error->limit, 64 << 20, 'of 64 MiB';
+subtest 'detach says how many queued packets it drops' => sub {
+    my ($peer, $to, @warnings) = unix_peer;
+    local $SIG{__WARN__} = sub ($text) { push @warnings, $text };
+    my $dgram = $DGRAM->new(@QUIET, unix => socket_path);
+    $dgram->send('x', to => $to) while $dgram->pending_datagrams < 2;
+    $dgram->detach;
+    like "@warnings", qr/\Adetach\(\): queued packets were not sent: 2 at \Q${\ __FILE__}\E/, 'in a warning';
+};
+
+subtest 'the queue of an unconnected socket has a limit' => sub {
+    for my $source ([unix => socket_path], [fh => (unix_peer)[0]]) {
+        my ($peer, $to, $error) = unix_peer;
+        my $dgram = $DGRAM->new(@QUIET, @$source, on_error => sub ($, $seen) { $error = $seen });
+        $error or $dgram->send('x' x 65_000, to => $to) for 1 .. 1100;
+        is $error && $error->limit, 64 << 20, "of 64 MiB, with $source->[0]";
+    }
 };
 
 subtest 'a Dgram that has failed may still be used' => sub {

@@ -24,7 +24,7 @@ my %DEFAULTS = (
     max_pending_datagrams  => 0,
 );
 
-# Anyone may write to a bound socket, and need not read the answers.
+# Anyone may write to a socket that has no fixed peer, and need not read the answers.
 my %SERVER_DEFAULTS = (max_pending_bytes => 64 << 20, max_pending_datagrams => 1 << 20);
 
 our %POLICY = (
@@ -54,7 +54,7 @@ sub rules () { (%POLICY, %ADDRESSING) }
 # What the core needs of checked options.
 sub request ($class, $constructor, $options) {
     state %of_class;
-    my @bounds = $constructor eq 'new' && !exists $options->{fh} ? %SERVER_DEFAULTS : ();
+    my @bounds = $constructor eq 'connect' || _is_connected($options->{fh}) ? () : %SERVER_DEFAULTS;
     my %policy = (
         %DEFAULTS, @bounds, ($of_class{$class} //= class_options($class, datagram_options => \%POLICY))->%*
     );
@@ -84,6 +84,10 @@ sub _place ($constructor, $options) {
     refuse("options not valid with $keys[0]: " . join ', ', sort keys %given) if %given;
     check_host_and_port(\%place)                                              if $keys[0] eq 'host';
     return %place;
+}
+
+sub _is_connected ($fh) {
+    return defined $fh && defined descriptor_of($fh) && getpeername $fh;
 }
 
 sub _is_unix_socket ($fh) {

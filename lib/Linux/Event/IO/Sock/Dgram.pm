@@ -55,8 +55,9 @@ sub receive_buffer ($self, @value) { _option($self, receive_buffer => @value) }
 sub broadcast      ($self, @value) { _option($self, broadcast      => @value) }
 
 sub detach ($self) {
-    my $fh = fh($self);
+    my ($fh, $unsent) = (fh($self), pending_datagrams($self));
     call($self, 'dgram.detach');
+    warn Linux::Event::_Refusal::message("queued packets were not sent: $unsent", undef, 0) if $unsent;
     return $fh;
 }
 
