@@ -147,7 +147,8 @@ subtest 'an overflow is reported, and the Watches go on' => sub {
         });
         is $error, $has_callback ? undef : "Linux::Event Inotify queue overflow\n",
             'by callback or exception';
-        is_deeply [heard, $watch->state], ['ignored', 'ignored'], 'a Watch whose last records were lost still ends';
+        is_deeply [heard, $watch->state], ['ignored', 'ignored'],
+            'a Watch whose last records were lost still ends';
         touch "$directory/c";
         is heard, 'create:c', 'later changes arrive';
         $inotify->close;
@@ -157,11 +158,12 @@ subtest 'an overflow is reported, and the Watches go on' => sub {
 subtest 'a file that is replaced' => sub {
     my ($inotify, $directory) = start;
     touch my $path = "$directory/settings";
-    my $save = sub { touch "$path.new"; rename "$path.new", $path or die "rename: $!" };
-    my $told = $inotify->watch($path, logging('told ', qw(modify ignored)));
-    my $watch = $inotify->watch($path, logging('', qw(modify close_write)));
+    my $save  = sub { touch "$path.new"; rename "$path.new", $path or die "rename: $!" };
+    my $told  = $inotify->watch($path, logging('told ', qw(modify ignored)));
+    my $watch = $inotify->watch($path, logging('',      qw(modify close_write)));
     $save->();
-    is_deeply [sort(split /(?<!told) /, heard), $told->state], ['close_write', 'modify', 'told ignored', 'ignored'],
+    is_deeply [sort(split /(?<!told) /, heard), $told->state],
+        ['close_write', 'modify', 'told ignored', 'ignored'],
         'is reported as saved, or as ended to a Watch that asks for that';
     $save->();
     is heard, 'modify close_write', 'each time';
@@ -172,7 +174,8 @@ subtest 'a file that is replaced' => sub {
     chmod 0600, $path;
     is heard, '', 'and only once';
     unlink $path;
-    like join('', warnings_of(sub { heard })), qr/\A[^\n]*\Q$path\E is gone[^\n]*\n\z/, 'its deletion is a warning';
+    like join('', warnings_of(sub { heard })), qr/\A[^\n]*\Q$path\E is gone[^\n]*\n\z/,
+        'its deletion is a warning';
     is $watch->state, 'ignored', 'and ends the Watch';
     $inotify->close;
 };

@@ -15,7 +15,8 @@ subtest 'a string means what it means to system and mkdir' => sub {
     for my $case (["caf\xe9", "caf\xe9"], [$upgraded, "caf\xc3\xa9"], ["\x{263a}", "\xe2\x98\xba"]) {
         my ($word, $bytes) = @$case;
         mkdir my $directory = tempdir(CLEANUP => 1) . "/$word" or die "mkdir: $!";
-        my $report = 'print join "|", @ARGV, (grep { /[^ -~]/ } %ENV), readlink("/proc/self/cwd") =~ m{([^/]*)\z}';
+        my $report =
+            'print join "|", @ARGV, (grep { /[^ -~]/ } %ENV), readlink("/proc/self/cwd") =~ m{([^/]*)\z}';
         is output_of($report, arguments => [$word], cwd => $directory, env => { $word => $word }),
             join('|', ($bytes) x 4), 'as an argument, in the environment and as cwd';
     }
@@ -24,11 +25,13 @@ subtest 'a string means what it means to system and mkdir' => sub {
 subtest "objects that stringify, and Perl's own false" => sub {
     my $directory = File::Temp->newdir;
     my @options   = (arguments => [$directory], cwd => $directory, env => { D => $directory });
-    is output_of('print "@ARGV $ENV{D}"', @options, process_group => 1 == 0), "$directory $directory", 'are taken';
+    is output_of('print "@ARGV $ENV{D}"', @options, process_group => 1 == 0), "$directory $directory",
+        'are taken';
 };
 
 subtest 'the standard handles are blocking' => sub {
-    my $report = 'use Fcntl; print map { fcntl($_, F_GETFL, 0) & O_NONBLOCK ? "n" : "b" } *STDIN, *STDOUT, *STDERR';
+    my $report =
+        'use Fcntl; print map { fcntl($_, F_GETFL, 0) & O_NONBLOCK ? "n" : "b" } *STDIN, *STDOUT, *STDERR';
     pipe my $reader, my $writer or die "pipe: $!";
     $_->blocking(0) for $reader, $writer;
     is output_of($report, stdin => $reader, stderr => $writer), 'bbb', 'when they are given';

@@ -3,7 +3,7 @@ use lib 't/lib';
 
 use Errno qw(EPIPE);
 use Linux::Event::Test::Clock;
-use Local::Loop qw(real_time timer);
+use Local::Loop      qw(real_time timer);
 use Local::Processes qw(await has_exited perl_child);
 use Local::Sockets   qw(error_is settle);
 use Local::Test      qw(exception loop_sleeps refused wait_for);
@@ -43,7 +43,8 @@ subtest 'what the pipes hold at the exit comes first' => sub {
 };
 
 subtest 'on_exit waits for the output of descendants' => sub {
-    my $late = 'my $parent = $$; exit if fork; select undef, undef, undef, 0.05 until !kill 0, $parent; print "late"';
+    my $late =
+        'my $parent = $$; exit if fork; select undef, undef, undef, 0.05 until !kill 0, $parent; print "late"';
     my $process = await $loop, perl_child($loop, $late, output_grace => 100);
     is_deeply [$process->{out}, $process->{log}], ['late', [qw(out_eof exit)]], 'until their EOF';
 
@@ -51,9 +52,10 @@ subtest 'on_exit waits for the output of descendants' => sub {
     my $ticks   = 0;
     my $timer   = timer($loop, sub ($) { $ticks++ }, every => 0.01);
     my $start   = real_time();
-    is await($loop, perl_child($loop, $endless, on_stdout => sub (@) { }))->exit_code, 0, 'or the end of output_grace';
+    is await($loop, perl_child($loop, $endless, on_stdout => sub (@) { }))->exit_code, 0,
+        'or the end of output_grace';
     cmp_ok real_time() - $start, '>=', 1, 'which is a second';
-    cmp_ok $ticks, '>', 1, 'while Timers run';
+    cmp_ok $ticks,               '>',  1, 'while Timers run';
     $timer->cancel;
 
     my $clock = Linux::Event::Test::Clock->new;
@@ -87,7 +89,8 @@ subtest 'errors of stdin close it, and the child runs on' => sub {
     wait_for $loop, sub { $deaf->{out} };
     is $deaf->write_stdin('x'), undef, 'a closed pipe raises no SIGPIPE';
     error_is $deaf->last_error, 'process_io/write_stdin', errno => EPIPE;
-    is_deeply [$deaf->write_stdin('x'), $deaf->{log}], [undef, ['process_io/write_stdin']], 'it is reported once';
+    is_deeply [$deaf->write_stdin('x'), $deaf->{log}], [undef, ['process_io/write_stdin']],
+        'it is reported once';
     is await($loop, $deaf->signal('KILL'))->term_signal, SIGKILL, 'it was still running';
 
     my $full = perl_child(undef, '1', stdin => 'pipe', max_pending_stdin => 4);

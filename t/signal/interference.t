@@ -20,7 +20,8 @@ for my $name (qw(INT QUIT)) {
         PERL
 }
 
-is_deeply [in_child($START . <<~'PERL')], [0, 'handler signal'], 'a Signal may be attached in its own handler';
+is_deeply [
+    in_child($START . <<~'PERL')], [0, 'handler signal'], 'a Signal may be attached in its own handler';
     $SIG{USR1} = sub ($) { print 'handler'; subscribe($loop, 'USR1', sub (@) { print ' signal'; $count++ }) };
     kill USR1 => $$;
     $loop->poll;
@@ -29,7 +30,8 @@ is_deeply [in_child($START . <<~'PERL')], [0, 'handler signal'], 'a Signal may b
     PERL
 
 for my $case (map { ([$_, 0], [$_, 1]) } qw(safe immediate)) {
-    is_deeply [in_child($START . <<~'PERL', @$case)], [0, 'done'], "sigaction: $case->[0], SA_SIGINFO $case->[1]";
+    is_deeply [
+        in_child($START . <<~'PERL', @$case)], [0, 'done'], "sigaction: $case->[0], SA_SIGINFO $case->[1]";
         my $handler = sub (@) { timer($loop, sub ($) { $count++ }) };
         my $action  = POSIX::SigAction->new($handler, POSIX::SigSet->new, $ARGV[1] ? POSIX::SA_SIGINFO() : 0);
         $action->safe($ARGV[0] eq 'safe');
@@ -48,7 +50,8 @@ for my $case (map { ([$_, 0], [$_, 1]) } qw(safe immediate)) {
         PERL
 }
 
-is_deeply [in_child($START . <<~'PERL')], [0, "timeout\n"], 'an immediate alarm still ends a wait in a callback';
+is_deeply [
+    in_child($START . <<~'PERL')], [0, "timeout\n"], 'an immediate alarm still ends a wait in a callback';
     POSIX::sigaction(POSIX::SIGALRM(), POSIX::SigAction->new(sub (@) { die "timeout\n" }));
     $loop->defer(sub { eval { Time::HiRes::alarm(0.05); sleep 30 }; print $@ });
     $loop->run_until_idle;

@@ -23,7 +23,7 @@ sub native_timer ($after, $code) {
 subtest "Mojo's own order" => sub {
     for my $class (qw(Mojo::Reactor::Poll Mojo::Reactor::LinuxEvent)) {
         my ($own, @seen) = $class->new;
-        my @pairs = map { [unix_pair] } 1 .. 2;
+        my @pairs    = map { [unix_pair] } 1 .. 2;
         my $on_ready = sub ($own, $) {
             push @seen, 'io';
             $own->next_tick(sub ($) { push @seen, 'tick'; $own->stop if @seen >= 8 });
@@ -33,7 +33,13 @@ subtest "Mojo's own order" => sub {
         is "@seen[0 .. 7]", 'io io tick tick io io tick tick', "$class: ticks run between rounds of I/O";
 
         $own->reset;
-        $own->timer(0 => sub ($) { $own->reset; @seen = $own->is_running; $own->timer(0.01 => sub ($) { push @seen, 'on' }) });
+        $own->timer(
+            0 => sub ($) {
+                $own->reset;
+                @seen = $own->is_running;
+                $own->timer(0.01 => sub ($) { push @seen, 'on' });
+            }
+        );
         $own->start;
         is_deeply \@seen, [!!0], "$class: reset ends start, and is_running is false";
         $own->reset;

@@ -55,7 +55,7 @@ sub _timer : prototype($$$) {    ## no critic (RequireArgUnpacking)
 }
 
 # What a watcher holds is not copied into a new thread.
-sub AnyEvent::Impl::LinuxEvent::_Io::CLONE_SKIP    (@) { 1 }
+sub AnyEvent::Impl::LinuxEvent::_Io::CLONE_SKIP (@)    { 1 }
 sub AnyEvent::Impl::LinuxEvent::_Timer::CLONE_SKIP (@) { 1 }
 
 # At the program's end, what a watcher holds may be freed before the watcher is.

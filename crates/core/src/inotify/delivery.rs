@@ -118,7 +118,8 @@ impl Inotify {
             let own_mask = if record.name.is_none() { record.mask } else { 0 };
             let replacement = self.follow_path(cx, serial, own_mask);
             let (record, _) = self.delivery.front().ok_or("malformed record")?;
-            let call = self.call_for(cx, serial, Record { mask: replacement.unwrap_or(record.mask), ..record });
+            let call =
+                self.call_for(cx, serial, Record { mask: replacement.unwrap_or(record.mask), ..record });
             self.delivery.audience.iter_mut().for_each(|audience| audience.start = serial + 1);
             if call.is_some() {
                 return Ok(call);

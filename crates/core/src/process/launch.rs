@@ -105,7 +105,9 @@ impl Wiring {
     }
 
     fn sets(&self, fd: RawFd) -> bool {
-        self.actions.iter().any(|it| matches!(*it, Action::Copy { to, .. } | Action::OpenNull(to) if to == fd))
+        self.actions
+            .iter()
+            .any(|it| matches!(*it, Action::Copy { to, .. } | Action::OpenNull(to) if to == fd))
     }
 
     fn pipe(&mut self, to: RawFd) -> sys::Result<()> {

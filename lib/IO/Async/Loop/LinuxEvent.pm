@@ -167,10 +167,16 @@ sub unwatch_signal ($self, $signal) {
 
 # The base class keeps one handler for a signal, which the program's shares with the watcher of pid 0.
 sub _update_sigchld ($self) {
-    my @handlers =
-        ($self->{native_children}{0} ? \&Linux::Event::_ChildWatcher::reap_all : (), $self->{on_sigchld} // ());
+    my @handlers = (
+        $self->{native_children}{0} ? \&Linux::Event::_ChildWatcher::reap_all : (),
+        $self->{on_sigchld} // ()
+    );
     return $self->SUPER::unwatch_signal('CHLD') if !@handlers;
-    return $self->SUPER::watch_signal(CHLD => sub (@) { for my $handler (@handlers) { $handler->() } });
+    return $self->SUPER::watch_signal(
+        CHLD => sub (@) {
+            for my $handler (@handlers) { $handler->() }
+        }
+    );
 }
 
 sub DESTROY ($self) {

@@ -60,7 +60,8 @@ sub _prepare ($path, $given) {
         has_on_event => $options->{on_event} ? 1 : 0,
     );
     my $self = create(__PACKAGE__, hash => 'inotify_watch.new', \%request);
-    my %setup = (names => \@names, callbacks => { $options->%{@names} }, warns_at_end => $request{follows_path});
+    my %setup =
+        (names => \@names, callbacks => { $options->%{@names} }, warns_at_end => $request{follows_path});
     set_callbacks($self, table(\%setup, on_record => \&_deliver));
     return $self;
 }
