@@ -73,10 +73,9 @@ die "usage: $0 [--host ADDRESS] [--port N] [--heartbeat SECONDS] [--idle SECONDS
 
 my $loop     = Linux::Event::Loop->new;
 my $listener = Linux::Event::IO::Sock::Listener->new(
-    loop        => $loop,
-    host        => $option{host},
-    port        => $option{port},
-    retry_after => 1,
+    loop => $loop,
+    host => $option{host},
+    port => $option{port},
 
     # idle_timeout would count our own heartbeats as activity.
     stream => { class => 'Guest', tuning => { read_timeout => $option{idle} } },

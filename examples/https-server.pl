@@ -24,7 +24,6 @@ package Request {
         $self->end("HTTP/1.0 200 OK\r\nContent-Length: " . length($body) . "\r\n\r\n$body");
     }
 
-    sub on_eof ($self) { $self->end }
 }
 
 my %option = (host => '127.0.0.1', port => 0);
@@ -33,11 +32,10 @@ die "usage: $0 [--host ADDRESS] [--port N] --cert FILE --key FILE\n"
 
 my $loop     = Linux::Event::Loop->new;
 my $listener = Linux::Event::IO::Sock::Listener->new(
-    loop        => $loop,
-    host        => $option{host},
-    port        => $option{port},
-    retry_after => 1,
-    stream      => {
+    loop   => $loop,
+    host   => $option{host},
+    port   => $option{port},
+    stream => {
         class => 'Request',
         tls   => { cert_file => $option{cert}, key_file => $option{key}, alpn => ['http/1.1'] },
     },

@@ -52,7 +52,6 @@ my $listener = Linux::Event::IO::Sock::Listener->new(
     host                => $option{host},
     port                => $option{port},
     max_accept_per_tick => 0,                        # so that one turn empties the backlog
-    retry_after         => 1,
     stream              => { class => 'Request' },
 );
 $listener->pause;                                    # only the workers accept

@@ -71,8 +71,7 @@ package RedisClient {
     use parent 'Linux::Event::IO::Sock::Stream';
 
     # The commands of one turn leave in one system call.
-    sub stream_tuning  ($class) { return (write_coalescing => 'turn') }
-    sub socket_options ($class) { return (tcp_nodelay      => 1) }
+    sub stream_tuning ($class) { return (write_coalescing => 'turn') }
 
     # Redis answers in order, so a queue of callbacks matches replies to commands.
     sub command ($self, $words, $on_reply) {

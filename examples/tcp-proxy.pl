@@ -14,8 +14,6 @@ use Linux::Event::Loop;
 package Leg {
     use parent 'Linux::Event::IO::Sock::Stream';
 
-    sub socket_options ($class) { return (tcp_nodelay => 1) }
-
     # A Stream needs an input callback, though pipe_to takes every byte before it.
     sub on_data  ($self, $bytes) { }
     sub on_error ($self, $error) { warn $self->data, ": $error\n" }
@@ -29,12 +27,11 @@ my %upstream = (host => $option{'to-host'}, port => $option{'to-port'}, data => 
 
 my $loop     = Linux::Event::Loop->new;
 my $listener = Linux::Event::IO::Sock::Listener->new(
-    loop        => $loop,
-    host        => $option{host},
-    port        => $option{port},
-    retry_after => 1,
-    stream      => { class => 'Leg', data => 'client' },
-    on_accept   => sub ($listener, $client) {
+    loop      => $loop,
+    host      => $option{host},
+    port      => $option{port},
+    stream    => { class => 'Leg', data => 'client' },
+    on_accept => sub ($listener, $client) {
         my $server = Leg->connect(loop => $listener->loop, %upstream);
         $client->pipe_to($server);
         $server->pipe_to($client);

@@ -59,6 +59,17 @@ static void note_last_error(pTHX_ Object *object, SV *error)
     *slot = newSVsv(error);
 }
 
+/* The Loop has one count. A weak reference lets the program write too. */
+static void note_unhandled_eof(pTHX_ Object *stream)
+{
+    SV *referent = referent_of(stream), *weak = sv_get_backrefs(referent);
+    bool is_referenced = SvREFCNT(referent) > 1 || (weak && (SvTYPE(weak) != SVt_PVAV || av_count((AV *)weak) > 0));
+    SV *answer = boolSV(is_referenced);
+
+    call_core(aTHX_ NULL, stream, CALL_NAME("stream.note_unhandled_eof"), &answer, 1);
+    FREETMPS;
+}
+
 static inline LeOutcome call_back(pTHX_ Dispatch *dispatch)
 {
     const LeStep *step = &dispatch->step;
@@ -67,8 +78,11 @@ static inline LeOutcome call_back(pTHX_ Dispatch *dispatch)
     LeOutcome outcome = LE_OUTCOME_RETURNED;
     bool is_error = step->callback == LE_CALLBACK_ON_ERROR;
 
-    if (UNLIKELY(!code) && !is_error)
+    if (UNLIKELY(!code) && !is_error) {
+        if (step->callback == LE_CALLBACK_ON_EOF || step->callback == LE_CALLBACK_CHECK_REFERENCES)
+            note_unhandled_eof(aTHX_ object);
         return outcome;
+    }
     if (UNLIKELY(step->callback == LE_CALLBACK_ACCEPT) && SvTYPE(code) == SVt_PVAV) {
         accept_directly(aTHX_ object, (AV *)code);
         return outcome;

@@ -16,6 +16,12 @@
 // The callback that reports an Error.
 #define LE_CALLBACK_ON_ERROR 10
 
+// The callback for the end of input.
+#define LE_CALLBACK_ON_EOF 9
+
+// Stands for the question whether the program still refers to a stream.
+#define LE_CALLBACK_CHECK_REFERENCES 36
+
 // A Loop now keeps the object alive.
 #define LE_HOLD 1
 

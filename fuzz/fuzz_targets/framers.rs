@@ -92,7 +92,7 @@ fn format(input: &mut Unstructured) -> Result<Format> {
             delimiter: input.bytes(usize::from(bytes % 9))?.to_vec(),
             include_delimiter: include,
         },
-        1 => Format::Line { terminator: b"\r\n".to_vec() },
+        1 => Format::Line { terminator: b"\r\n".to_vec(), last_line: None },
         2 => Format::Fixed { size: size(input)? },
         3 => Format::LengthPrefix { bytes, endian, include_prefix: include },
         4 => Format::Netstring,

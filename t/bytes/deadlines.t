@@ -139,7 +139,13 @@ each_subject 'progress restarts the write timeout' => sub ($subject) {
     my $pending = $near->pending_bytes;
     $far->turn_until(sub { $near->pending_bytes < $pending or $far->collect });
     $far->await_stall;
-    expires_in($near, $far, 10, 'write');
+    return expires_in($near, $far, 10, 'write') if $subject->kind ne 'tty';
+
+    # A terminal gains room without an event, which counts as progress when the timeout finds it.
+    elapse($far, 9.99);
+    is $near->last_error, undef, 'not early';
+    $far->turn_until(sub { elapse($far, 10); $near->last_error });
+    is $near->last_error->operation, 'write', 'but in the end';
 };
 
 each_subject 'the earliest wins; a tie goes to explicit, write, read, idle' => sub ($subject) {
@@ -235,6 +241,8 @@ each_subject 'a bad deadline is refused and leaves the old one' => sub ($subject
     }
     refused sub { $near->set_deadline(@$_[1 .. $#$_]) }, $_->[0] for @rows;
     expires_in($near, $far, 10, 'old');
+    ($near, $far) = $subject->start;
+    $near->close;
     refused sub { $near->set_deadline(after => 1, operation => 'x') }, 'stream is closed';
     refused sub { $near->clear_deadline },                             'stream is closed';
 };

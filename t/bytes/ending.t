@@ -221,16 +221,15 @@ each_subject 'detach hands back open handles' => ['plain'] => sub ($subject) {
     }
 };
 
-each_subject 'detach loses buffered input only, and the handles can be adopted again' => ['plain'] =>
-    sub ($subject) {
+each_subject 'detach loses no input, and the handles can be adopted again' => ['plain'] => sub ($subject) {
     my ($near, $far) = $subject->start(LINES);
     $far->send('buffered');
     $far->settle;
     $far->send('in the kernel');
     $near->detach;
     my $heir = $far->construct($subject->class, loop => $far->loop);
-    is $far->await_input(13), 'in the kernel', 'the new object gets the rest';
-    };
+    is $far->await_input(21), 'bufferedin the kernel', 'the new object gets it all';
+};
 
 each_subject 'detach is refused with a queue, and when closed' => ['plain'] => sub ($subject) {
     my ($near, $far) = $subject->start;

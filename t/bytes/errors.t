@@ -43,13 +43,14 @@ each_subject 'last_error, then on_error while open, then on_close' => sub ($subj
     }
 };
 
-each_subject 'without on_error the object closes in silence' => sub ($subject) {
+each_subject 'without on_error the object warns, and closes' => sub ($subject) {
     for my $cause (sort keys %CAUSES) {
         my @warnings;
         local $SIG{__WARN__} = sub ($warning) { push @warnings, $warning };
         my ($near, $far) = $subject->start(@STRICT_LINES, methods => { on_error => undef });
-        is exception(sub { provoke($cause, $near, $far) }),             undef,  "$cause: nothing is thrown";
-        is "@warnings",                                                 '',     'or warned';
+        is exception(sub { provoke($cause, $near, $far) }), undef, "$cause: nothing is thrown";
+        is scalar(grep { index($_, $near->last_error) >= 0 } @warnings), $cause =~ /\Atimeout/ ? 0 : 1,
+            'one warning has the Error, unless the program set that timeout';
         is join('/', map { $near->last_error->$_ } qw(type operation)), $cause, 'last_error tells';
     }
 };

@@ -220,7 +220,7 @@ each_subject "the target's limits may be met exactly" => sub ($subject) {
     is $near->resume_read->events, 'message(abcd)', 'accepted';
 };
 
-subtest 'a failure of held output refuses the transition in words' => sub {
+subtest 'a failure of held output makes the transition do nothing' => sub {
     my $subject = subject('Unix socket');
     my ($target, $error) = $subject->class(@COMMAS);
     my $change = sub ($self, $) {
@@ -229,11 +229,13 @@ subtest 'a failure of held output refuses the transition in words' => sub {
     };
     my ($near, $far) = unix_pair();
     my $loop = Linux::Event::Loop->new;
-    $subject->class(LINES, methods => { on_message => $change })->new(loop => $loop, fh => $near);
+    my $stream =
+        $subject->class(LINES, methods => { on_message => $change })->new(loop => $loop, fh => $near);
     syswrite $far, "a\nb\n";
     close $far;
     $loop->run_until_idle;
-    like $error, qr/\Atransition_to\(\): stream is closed/, 'the refusal';
+    is $error,                         undef,   'nothing is thrown';
+    is $stream->last_error->operation, 'write', 'and the failure is reported';
 };
 
 done_testing;

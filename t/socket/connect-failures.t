@@ -155,13 +155,15 @@ subtest 'nothing is delivered inside add' => sub {
     is_deeply $events, [qw(error close)], 'the Loop delivers it';
 };
 
-subtest 'without on_error the Stream closes silently' => sub {
-    local $SIG{__WARN__} = sub ($warning) { fail "warned: $warning" };
+subtest 'without on_error the Stream warns, and closes' => sub {
+    my @warnings;
+    local $SIG{__WARN__} = sub ($warning) { push @warnings, $warning };
     my ($events, %callbacks) = recording;
     delete $callbacks{on_error};
     my $stream = $STREAM->connect(loop => $loop, at($refusing), %callbacks);
     wait_for $loop, sub { $stream->is_closed };
     is_deeply $events, ['close'], 'only on_close runs';
+    like "@warnings", qr/has no on_error: .*127\.0\.0\.1/, 'the warning names the target';
     error_is $stream->last_error, 'connect/connect';
 };
 

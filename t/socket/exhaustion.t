@@ -48,7 +48,9 @@ for my $mode ([level => ()], [edge => (max_accept_per_tick => 0, edge_triggered 
         my @states;
         my $listener = $LISTENER->new(
             loop => $loop,
-            @tcp, @echo, @options, on_error => sub ($self, $error) { push @states, $self->state }
+            @tcp, @echo, @options,
+            retry_after => 0,
+            on_error    => sub ($self, $error) { push @states, $self->state }
         );
         my $early = client_of $listener;
         echoes $loop, $early, 'one client is in';
@@ -75,17 +77,20 @@ for my $mode ([level => ()], [edge => (max_accept_per_tick => 0, edge_triggered 
     };
 }
 
-subtest 'the default on_error dies' => sub {
+subtest 'by default the Listener warns once, tries again, and loses no client' => sub {
+    my @warnings;
+    local $SIG{__WARN__} = sub ($warning) { push @warnings, $warning };
     my $loop     = Linux::Event::Loop->new;
-    my $listener = $LISTENER->new(loop => $loop, @tcp, @echo);
+    my $failures = 0;
+    my $count    = sub ($self, $error) { $failures++; $self->on_error($error) };
+    my $listener = $LISTENER->new(loop => $loop, @tcp, @echo, on_error => $count);
     my $client   = client_of $listener;
     my $hoard    = hoard;
-    my $failure  = exception sub {
-        wait_for $loop, sub { $listener->is_paused }
-    };
+    wait_for $loop, sub { $failures >= 3 };
     undef $hoard;
-    is $failure, 'listener failed: ' . $listener->last_error . "\n", 'out of the driver';
-    ok $listener->is_paused, 'and the Listener is paused';
+    echoes $loop, $client, 'the client is served without a resume';
+    is scalar @warnings, 1, 'three failures give one warning';
+    like $warnings[0], qr/\Alistener paused: .*errno=24/, 'which says why';
 };
 
 subtest 'with retry_after it warns, and resumes by itself' => sub {

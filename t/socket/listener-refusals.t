@@ -113,7 +113,7 @@ subtest 'the recipe' => sub {
     my @raw     = (on_data => $input);
     my @recipes = (
         (map { ['stream class must name', @raw, class => $_] } 'Not::Loaded', 'Test::More', '', {}),
-        (map { ["unknown options: $_",    @raw, $_    => 1] } qw(loop tcp_nodelay idle_timeout on_accept)),
+        (map { ["unknown options: $_",    @raw, $_    => 1] } qw(loop idle_timeout on_accept)),
         ['tuning must be a hash reference',         @raw, tuning => []],
         ['unknown options: colour',                 @raw, tuning => { colour             => 1 }],
         ['read_size must be a positive integer',    @raw, tuning => { read_size          => 0 }],

@@ -76,9 +76,12 @@ sub class_with (@policy) {
 
 subtest 'an option that nobody names is left alone' => sub {
     my $untouched = in_kernel((tcp_pair)[0], @TCP_ONLY);
-    is $untouched->{tcp_nodelay}, 0, 'TCP_NODELAY is off by default';
-    is_deeply in_kernel($_->fh, @TCP_ONLY), $untouched, 'as the kernel made it'
-        for connected($STREAM), adopted($STREAM), accepted($STREAM);
+    my %defaults  = (%$untouched, tcp_nodelay => 1);
+    is_deeply in_kernel($_->fh, @TCP_ONLY), \%defaults, 'but for tcp_nodelay'
+        for connected($STREAM), adopted($STREAM);
+    is_deeply in_kernel(accepted($STREAM)->fh, @TCP_ONLY),
+        { %defaults, keepalive => 1, keepalive_idle => 60, keepalive_interval => 10, keepalive_count => 6 },
+        'and keepalive, on an accepted socket';
 };
 
 subtest 'constructor options reach the kernel' => sub {

@@ -249,14 +249,9 @@ subtest 'a class declaration, and transport objects' => sub {
     wait_for $loop, sub { $reuser->is_closed };
     error_is $reuser->last_error, 'connect/attach', message => qr/already bound/;
 
-    my @warnings = warnings_of sub {
-        my $listener = Linux::Event::IO::Sock::Listener->new(
-            host   => '127.0.0.1',
-            port   => 0,
-            stream => { class => $class }
-        );
-    };
-    like "@warnings", qr/\A[^\n]*plain[^\n]*\n\z/, 'a recipe without tls warns once';
+    refused sub {
+        Linux::Event::IO::Sock::Listener->new(host => '127.0.0.1', port => 0, stream => { class => $class });
+    }, 'the recipe has no tls key';
 };
 
 subtest 'bad keys are refused' => sub {

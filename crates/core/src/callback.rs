@@ -57,6 +57,7 @@ callbacks! {
     ConsumerFlush = c"consumer_flush",
     ConsumerEvent = c"consumer_event",
     ConsumerSwap = c"consumer_swap",
+    CheckReferences = c"check_references",
 }
 
 /// What a callback is passed.

@@ -24,7 +24,7 @@ pub enum Kind {
 }
 
 /// A kind, a generation and an index. Once its slot is emptied, a handle finds nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[repr(transparent)]
 pub struct Handle(pub u64);
 

@@ -10,6 +10,9 @@ const FIRST_CHUNK: usize = 4096;
 /// The most chunks that one system call is offered.
 pub const MOST_PARTS: usize = 16;
 
+/// What a file range counts as in `memory`. It has a descriptor, so their number must be bounded too.
+pub const FILE_RANGE_COST: u64 = 64 << 10;
+
 enum Chunk {
     Bytes { bytes: Vec<u8>, sent: usize },
     File { file: OwnedFd, offset: u64, left: u64 },
@@ -28,6 +31,8 @@ pub enum Front<'a> {
 pub struct OutputQueue {
     chunks: VecDeque<Chunk>,
     len: u64,
+    /// `memory` less `len`.
+    file_adjustment: i64,
 }
 
 impl OutputQueue {
@@ -35,6 +40,12 @@ impl OutputQueue {
     #[inline]
     pub fn len(&self) -> u64 {
         self.len
+    }
+
+    /// The bytes waiting in memory, and [`FILE_RANGE_COST`] for each file range.
+    #[inline]
+    pub fn memory(&self) -> u64 {
+        self.len.saturating_add_signed(self.file_adjustment)
     }
 
     /// Whether nothing waits.
@@ -85,6 +96,7 @@ impl OutputQueue {
     /// Appends a range of a file.
     pub fn push_file(&mut self, file: OwnedFd, offset: u64, length: u64) {
         self.chunks.push_back(Chunk::File { file, offset, left: length });
+        self.file_adjustment += FILE_RANGE_COST as i64 - length as i64;
         self.len += length;
     }
 
@@ -125,9 +137,13 @@ impl OutputQueue {
                 }
                 Chunk::Bytes { bytes, sent } => count -= (bytes.len() - *sent) as u64,
                 Chunk::File { offset, left, .. } if count < *left => {
+                    self.file_adjustment += count as i64;
                     return (*offset, *left) = (*offset + count, *left - count);
                 }
-                Chunk::File { left, .. } => count -= *left,
+                Chunk::File { left, .. } => {
+                    self.file_adjustment += *left as i64 - FILE_RANGE_COST as i64;
+                    count -= *left;
+                }
             }
             self.chunks.pop_front();
         }

@@ -50,9 +50,17 @@ pub const LE_CALLBACK_ACCEPT: u32 = 16;
 /// The callback that reports an Error.
 pub const LE_CALLBACK_ON_ERROR: u32 = 10;
 
+/// The callback for the end of input.
+pub const LE_CALLBACK_ON_EOF: u32 = 9;
+/// Stands for the question whether the program still refers to a stream.
+pub const LE_CALLBACK_CHECK_REFERENCES: u32 = 36;
+
 // cbindgen cannot see into the macro that numbers them.
 const _: () = assert!(
-    Callback::Accept as u32 == LE_CALLBACK_ACCEPT && Callback::OnError as u32 == LE_CALLBACK_ON_ERROR
+    Callback::Accept as u32 == LE_CALLBACK_ACCEPT
+        && Callback::OnError as u32 == LE_CALLBACK_ON_ERROR
+        && Callback::OnEof as u32 == LE_CALLBACK_ON_EOF
+        && Callback::CheckReferences as u32 == LE_CALLBACK_CHECK_REFERENCES
 );
 
 /// One step. The action says which other fields are set.

@@ -6,8 +6,7 @@ use Carp ();
 use Linux::Event::_Declarations;
 use Linux::Event::_FramerOptions;
 
-our $VERSION  = '0.200';
-our @CARP_NOT = qw(Linux::Event::_FramerOptions);
+our $VERSION = '0.200';
 
 my @CONSUMER_KEYS = qw(abi_version operations_address provider);
 

@@ -19,7 +19,11 @@ my @HANDLES   = qw(fh read_fh write_fh);
 my %DEADLINE  = (after => \&seconds, at => \&seconds, operation => \&anything);
 
 sub rules () {
-    return (common_rules(), coderefs(@CALLBACKS), deadline => \&deadline, map { $_ => \&seconds } @TIMEOUTS);
+    return (
+        common_rules(), Linux::Event::_StreamClass::rules(), coderefs(@CALLBACKS),
+        deadline => \&deadline,
+        map { $_ => \&seconds } @TIMEOUTS
+    );
 }
 
 sub handle_rules () {
@@ -52,7 +56,7 @@ sub new_on_handles ($name, $rules, $complaint_about, @options) {
         my $complaint = $complaint_about->($options->{$option}) or next;
         refuse("$option $complaint");
     }
-    my $class = Linux::Event::_StreamClass->of($name);
+    my $class = Linux::Event::_StreamClass->of($name, $options);
     $options->{owns_handles} //= $class->{kind} eq 'tty' ? 0 : 1;
     return adopt($class, $options, map { $options->{fh} // $options->{$_} } qw(read_fh write_fh));
 }

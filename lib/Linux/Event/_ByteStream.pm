@@ -7,7 +7,7 @@ use v5.36;
 use parent 'Linux::Event::_Resource';
 
 use Linux::Event::_Adoption    ();
-use Linux::Event::_Handles     qw(handle_for);
+use Linux::Event::_Handles     qw(handle_for unread);
 use Linux::Event::_Native      qw(call forward hide_imports is_native recall setup);
 use Linux::Event::_Options     qw(anything check pairs);
 use Linux::Event::_Refusal     qw(refuse);
@@ -17,6 +17,8 @@ our $VERSION = '0.200';
 
 forward(stream => result => qw(state is_closed is_terminal has_read has_write fd read_fd write_fd));
 forward(stream => result => qw(is_read_paused is_read_eof is_read_closed is_write_ended is_write_blocked));
+forward(stream => result => qw(is_writable take_input));
+forward(stream => object => 'close_when_sent');
 forward(stream => result => qw(pending_bytes truncated_bytes transport_name is_transport_ready));
 forward(stream => result => qw(idle_timeout read_timeout write_timeout deadline deadline_operation));
 forward(stream => object => qw(close close_read close_write pause_read resume_read clear_deadline unpipe));
@@ -46,19 +48,21 @@ sub end ($self, $bytes = undef) {
 sub detach ($self) {
     call($self, 'stream.prepare_detach');
     my $handles = { read_fh => read_fh($self), write_fh => write_fh($self) };
+    unread($handles->{read_fh}, call($self, 'stream.take_input')) if $handles->{read_fh};
     call($self, 'stream.detach');
     return $handles;
 }
 
 sub set_deadline ($self, @options) {
-    _check_open($self);
+    call($self, 'stream.check_live');
     call($self, 'stream.set_deadline', Linux::Event::_Adoption::deadline(deadline => pairs(@options)));
     return $self;
 }
 
 sub tune ($self, @options) {
-    _check_open($self);
-    my $tuning = check(\%Linux::Event::_StreamClass::TUNING, pairs(@options));
+    my $is_live = call($self, 'stream.check_live');
+    my $tuning  = check(\%Linux::Event::_StreamClass::TUNING, pairs(@options));
+    return $self if !$is_live;
     call($self, 'stream.check_tuning', $tuning);
     if (exists $tuning->{message_batch_size} && call($self, 'stream.is_input_open')) {
         my $setup  = setup($self);
@@ -76,11 +80,11 @@ sub pipe_to ($self, $sink = undef, @options) {
 }
 
 sub transition_to ($self, $name = undef, @options) {
-    _check_open($self);
+    return $self if !call($self, 'stream.check_live');
     my $input  = check({ input => \&_input }, pairs(@options))->{input} // '';
     my $target = _target($self, $name);
     call($self, 'stream.check_transition', $target->{policy}, $input);
-    _check_open($self);    # that wrote held output, which may have failed
+    return $self if !call($self, 'stream.check_live');    # that wrote held output, which may have failed
 
     my $setup = setup($self);
     if (call($self, 'stream.is_input_open') && $target->input_complaint($setup->{given})) {
@@ -90,10 +94,6 @@ sub transition_to ($self, $name = undef, @options) {
     $target->equip(bless($self, $name), $setup->@{qw(given had_consumer)});
     call($self, 'stream.transition', $target->{policy}, $input);
     return $self;
-}
-
-sub _check_open ($self) {
-    return call($self, 'stream.is_closed') && refuse('stream is closed');
 }
 
 sub _input ($name, $bytes) {
@@ -106,7 +106,7 @@ sub _target ($self, $name) {
     refuse("$name is already active")  if $name eq ref $self;
     my ($from, $to) = (setup($self)->{class}{kind}, Linux::Event::_StreamClass::kind_of($name));
     refuse("cannot change ordered-byte resource kind ($from -> $to)") if $from ne $to;
-    return Linux::Event::_StreamClass->of($name);
+    return setup($self)->{class}->successor($name, setup($self)->{given});
 }
 
 1;

@@ -43,7 +43,7 @@ sub request ($options) {
     }
     check_host_and_port($options)                         if $target eq 'host';
     refuse("$local[0] is not valid for Unix connections") if $target eq 'unix' && @local;
-    return ($options->%{ keys %RULES }, timeout => $options->{timeout} // 10);
+    return $options->%{ keys %RULES };
 }
 
 sub port ($name, $value) {

@@ -14,35 +14,32 @@ use Linux::Event::_Refusal         qw(refuse);
 
 our $VERSION = '0.200';
 
-my $STREAM = 'Linux::Event::IO::Sock::Stream';
-my %RULES  = (
+my $STREAM         = 'Linux::Event::IO::Sock::Stream';
+my %SOCKET_OPTIONS = Linux::Event::_SocketOptions::stream_rules();
+my %RULES          = (
     coderefs(@Linux::Event::_StreamClass::CALLBACKS),
-    class  => \&_class_name,
-    data   => \&anything,
-    tuning => hash_of(\%Linux::Event::_StreamClass::TUNING),
-    tls    => hash_of(\%Linux::Event::_TLSOptions::SERVER),
+    class => \&_class_name,
+    data  => \&anything,
+    tls   => \&_tls,
+    Linux::Event::_StreamClass::rules(),
+    %SOCKET_OPTIONS,
 );
 
 sub new ($package, $given) {
-    my $options   = check(\%RULES, hash_reference(stream => $given));
-    my $class     = Linux::Event::_StreamClass->of($options->{class} // $STREAM);
+    my $options  = check(\%RULES, hash_reference(stream => $given));
+    my %settings = $options->%{ grep { exists $options->{$_} } keys %SOCKET_OPTIONS };
+    my $class    = Linux::Event::_StreamClass->of($options->{class} // $STREAM,
+        { %$options, socket_options => %settings ? \%settings : undef });
     my $callbacks = Linux::Event::_Adoption::given_callbacks($options);
-    $class = $class->retuned($options->{tuning}) if $options->{tuning};
+    refuse(
+        "$class->{name} is set up for TLS, but the recipe has no tls key: give tls, or tls => 0 to serve in the clear"
+    ) if !defined $options->{tls} && ($class->{tls} || $class->{name}->can('tls_defaults'));
     $class->check_callbacks($callbacks, 1);
     refuse($_) for $class->input_complaint($callbacks) // ();
 
     my $self = bless { class => $class, callbacks => $callbacks, data => $options->{data} }, $package;
     $self->{tls} = _load_tls($class->{name}, $options->{tls}) if $options->{tls};
     return $self;
-}
-
-sub warn_if_plain ($self) {
-    my $name = $self->{class}{name};
-    return if $self->{tls} || !($self->{class}{tls} || $name->can('tls_defaults'));
-    return
-        warn Linux::Event::_Refusal::message(
-        "$name is set up for TLS, but the recipe has no tls key, so its connections are plain",
-        undef, 0);
 }
 
 # What lets XS make each Stream by itself, or undef if some Perl code has to see it first.
@@ -91,6 +88,11 @@ sub _class_name ($, $name) {
     return "$name"
         if !ref $name && length $name && Linux::Event::_StreamClass::kind_of($name) eq 'stream-socket';
     refuse("stream class must name $STREAM or a loaded subclass of it");
+}
+
+sub _tls ($name, $keys) {
+    return 0 if defined $keys && !ref $keys && !$keys;
+    return hash_of(\%Linux::Event::_TLSOptions::SERVER)->($name, $keys);
 }
 
 sub _load_tls ($name, $given) {

@@ -7,7 +7,7 @@ use v5.36;
 use Exporter qw(import);
 
 our $VERSION   = '0.200';
-our @EXPORT_OK = qw(refuse unknown_options);
+our @EXPORT_OK = qw(refuse refuse_bare unknown_options);
 
 # Other distributions have packages under Linux::Event too.
 my $OURS = qr/\ALinux::Event::(?:_|(?:Framer|IO|Kernel|Loop|Test|TLS)\b)/;
@@ -20,6 +20,10 @@ sub refuse ($reason) {
 sub warn_of_discarded ($object) {
     my $reason = 'nothing will happen: the new ' . ref($object) . ' has no loop, and is thrown away';
     return warn message("$reason; give `loop`, or keep the object and add it to a Loop", 'new', 0);
+}
+
+sub refuse_bare ($reason) {
+    die message($reason, undef, 1);
 }
 
 # `$method` is the XS sub that refused, if one did. A bare reason is not put after a method's name.

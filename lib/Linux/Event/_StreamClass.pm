@@ -6,8 +6,9 @@ use v5.36;
 
 use Linux::Event::_Consumer      ();
 use Linux::Event::_Declarations  ();
-use Linux::Event::_Native        qw(create note_override set_callbacks table);
-use Linux::Event::_Options       qw(class_options non_negative one_of positive seconds);
+use Linux::Event::_FramerOptions ();
+use Linux::Event::_Native        qw(call create note_override set_callbacks table);
+use Linux::Event::_Options       qw(class_options hash_of non_negative one_of positive seconds);
 use Linux::Event::_Refusal       qw(refuse);
 use Linux::Event::_SocketOptions qw(stream_rules);
 
@@ -20,7 +21,7 @@ our @TIMEOUTS = qw(idle_timeout read_timeout write_timeout);
 our %TUNING   = (
     (map { $_ => positive() } qw(read_size max_buffer)),
     (map { $_ => \&non_negative } qw(read_budget_bytes read_batch_bytes message_batch_size)),
-    (map { $_ => \&non_negative } qw(high_watermark low_watermark max_pending_bytes)),
+    (map { $_ => \&non_negative } qw(high_watermark low_watermark max_pending_bytes hold_input_above)),
     (map { $_ => \&seconds } @TIMEOUTS),
     write_coalescing => one_of(qw(replies turn off)),
 );
@@ -36,8 +37,17 @@ my %examined;
 
 sub CLONE (@) { %examined = () }
 
-sub of ($, $name) {
-    return $examined{$name} //= _examine($name);
+# The options by which a constructor or a recipe departs from its class.
+sub rules () {
+    return (framer => \&Linux::Event::_FramerOptions::option, tuning => hash_of(\%TUNING));
+}
+
+sub of ($, $name, $options = {}) {
+    my $class = $examined{$name} //= _examine($name);
+    $class = $class->_with_overrides($options)
+        if $options->{framer} || $options->{tuning} || $options->{socket_options};
+    $class->{is_checked} //= $class->_check_methods;
+    return $class;
 }
 
 sub kind_of ($name) {
@@ -46,10 +56,30 @@ sub kind_of ($name) {
     return $base ? $KIND_OF_BASE{$base} : 'other';
 }
 
-# The class as a Listener's recipe retunes it.
-sub retuned ($self, $tuning) {
-    my $copy = bless { %$self, tuning => { $self->{tuning}->%*, %$tuning } }, ref $self;
-    return $copy->_with_policy;
+# The target of a transition, under the tuning that this object's constructor or recipe was given.
+sub successor ($self, $name, $given) {
+    my $target        = $self->of($name);
+    my %tuning        = ($self->{given_tuning} // return $target)->%*;
+    my $takes_batches = $given->{on_messages} || $target->{methods}{on_messages};
+    delete $tuning{read_batch_bytes}   if $target->{consumer} || $target->{framer};
+    delete $tuning{message_batch_size} if $target->{consumer} || !($target->{framer} && $takes_batches);
+
+    # One watermark alone could contradict the target's other.
+    my @marks = grep { exists $tuning{$_} } my @both = qw(high_watermark low_watermark);
+    @tuning{@both} = $self->{tuning}->@{@both} if @marks;
+    my $successor = $target->_with_overrides({ tuning => \%tuning });
+    $successor->{given_tuning} = $self->{given_tuning};
+    return $successor;
+}
+
+sub _with_overrides ($self, $options) {
+    my %copy = (%$self, is_checked => undef, given_tuning => $options->{tuning});
+    $copy{framer} = $options->{framer} // $self->{framer};
+    for my $topic (qw(tuning socket_options)) {
+        my %merged = map { %$_ } $self->{$topic}, $options->{$topic} // ();
+        $copy{$topic} = { %merged{ grep { defined $merged{$_} } keys %merged } };
+    }
+    return bless(\%copy, ref $self)->_with_policy;
 }
 
 # The callback that input goes to, or undef for a native consumer.
@@ -74,8 +104,10 @@ sub input_complaint ($self, $given) {
 sub check_callbacks ($self, $given, $is_recipe = 0) {
     for my $name (grep { $given->{$_} } qw(on_data on_message on_messages)) {
         refuse("a native consumer cannot be combined with $name") if $self->{consumer};
-        refuse('on_data requires a raw ordered-byte class')       if $self->{framer}  && $name eq 'on_data';
-        refuse("$name requires a framed ordered-byte class")      if !$self->{framer} && $name ne 'on_data';
+        refuse('on_data requires a raw ordered-byte class: with a framer, use on_message')
+            if $self->{framer} && $name eq 'on_data';
+        refuse("$name requires a framed ordered-byte class: add framer => 'Line'")
+            if !$self->{framer} && $name ne 'on_data';
         next if $is_recipe || $name eq $self->input_callback;
         refuse('on_message cannot be combined with message_batch_size') if $name eq 'on_message';
         refuse('on_messages requires message_batch_size');
@@ -89,6 +121,7 @@ sub callback_table ($self, $given, $had_consumer = 0) {
     $had_consumer ||= !!$self->{consumer};
     return table(
         { class => $self, given => $given, callbacks => \%callbacks, had_consumer => $had_consumer },
+        on_error => \&_warn_of_error,
         %callbacks,
         $had_consumer ? Linux::Event::_Consumer::callbacks($self->{consumer}) : (),
         $callbacks{configure_socket}
@@ -101,6 +134,13 @@ sub equip ($self, $object, $given, $had_consumer = 0) {
     note_override($object, $self->{overrides_write});
     set_callbacks($object, $self->callback_table($given, $had_consumer));
     return;
+}
+
+sub _warn_of_error ($stream, $error) {
+    return if call($stream, 'stream.is_error_routine', $error->type, $error->operation, $error->errno // 0);
+    my $peer  = call($stream, 'stream.peer');
+    my $place = $peer && ($peer->path || $peer->host && $peer->host . ' port ' . $peer->port);
+    return warn ref($stream) . ($place ? " to $place" : '') . " failed, and has no on_error: $error\n";
 }
 
 sub _examine ($name) {
@@ -119,7 +159,7 @@ sub _examine ($name) {
         if $self->{kind} ne 'stream-socket' && ($methods{configure_socket} || $name->can('socket_options'));
     $self->{socket_options} = class_options($name, socket_options => \%SOCKET_OPTIONS);
     $self->{consumer} &&= Linux::Event::_Consumer::examine($self->{consumer});
-    $self->_with_policy->_check_methods;
+    $self->_with_policy;
     Linux::Event::_Declarations::mark_used($name);
     return $self;
 }
@@ -137,9 +177,9 @@ sub _with_policy ($self) {
 sub _check_methods ($self) {
     my ($name, $methods) = $self->@{qw(name methods)};
     refuse("$name declares a framer, and so cannot define on_data") if $self->{framer} && $methods->{on_data};
-    refuse("$name defines $_ but does not declare a framer")
+    refuse("$name defines $_ but does not declare a framer: add framer => 'Line'")
         for grep { $methods->{$_} && !$self->{framer} } qw(on_message on_messages);
-    return;
+    return 1;
 }
 
 1;

@@ -29,6 +29,7 @@ sub new ($class, $near, $far) {
         transport =>
             Linux::Event::TLS->server(_identity()->%*, handshake_timeout => 0, shutdown_timeout => 0),
         on_data  => sub ($, $bytes) { $weak->{received} .= $bytes },
+        on_error => sub (@) { },
         on_eof   => sub ($) { $weak->{eof} = 1 },
         on_close => sub ($) { $weak->{eof} = 1 },
     )->pause_read;

@@ -50,6 +50,8 @@ pub(crate) struct Loop {
     pub io: Groups,
     /// The member that reads signals for the others. It finds nothing while there is no Signal.
     pub signal_hub: Handle,
+    /// Members of which a Loop has at most one, made on first use.
+    pub services: Vec<(std::any::TypeId, Handle)>,
     pub deferred: Queue,
     pub fork_requests: Queue,
     /// Drives on the stack, less one that has stepped aside for a fork request.
@@ -116,6 +118,7 @@ impl Runtime {
             ended_watches: Vec::new(),
             io: Groups::default(),
             signal_hub: Handle::NONE,
+            services: Vec::new(),
             deferred: Queue::default(),
             fork_requests: Queue::default(),
             depth: 0,

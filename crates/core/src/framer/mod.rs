@@ -53,6 +53,8 @@ pub enum Format {
     Line {
         /// What ends the lines that are sent.
         terminator: Vec<u8>,
+        /// Whether a last line without LF is delivered. `None` leaves that to the kind of stream.
+        last_line: Option<bool>,
     },
     /// Payloads of one size, with nothing between them. `max_frame` does not apply.
     Fixed {
@@ -116,7 +118,7 @@ pub struct Frame {
 #[derive(Clone, Debug)]
 enum Kind {
     Delimiter(Delimiter),
-    Line { terminator: Vec<u8> },
+    Line { terminator: Vec<u8>, last_line: Option<bool> },
     Fixed { size: u64 },
     LengthPrefix { field: Field, include_prefix: bool },
     Netstring,
@@ -135,7 +137,7 @@ impl Framer {
             Format::Delimiter { delimiter, include_delimiter } => {
                 Kind::Delimiter(Delimiter::new(&delimiter, include_delimiter))
             }
-            Format::Line { terminator } => Kind::Line { terminator },
+            Format::Line { terminator, last_line } => Kind::Line { terminator, last_line },
             Format::Fixed { size } => Kind::Fixed { size: size.max(1) },
             Format::LengthPrefix { bytes, endian, include_prefix } => {
                 Kind::LengthPrefix { field: Field::new(bytes, endian), include_prefix }
@@ -188,13 +190,18 @@ impl Framer {
         }
     }
 
+    /// Whether the end of input completes an unfinished line.
+    pub fn delivers_last_line(&self, by_default: bool) -> bool {
+        matches!(self.kind, Kind::Line { last_line, .. } if last_line.unwrap_or(by_default))
+    }
+
     /// What follows the payload, if that is all that `wrap` would add.
     #[inline]
     pub fn trailer(&self, payload: &[u8]) -> Option<&[u8]> {
         match &self.kind {
             _ if self.max_frame.is_some_and(|limit| payload.len() as u64 > limit) => None,
             Kind::Delimiter(delimiter) => Some(delimiter.bytes()),
-            Kind::Line { terminator } => Some(terminator),
+            Kind::Line { terminator, .. } => Some(terminator),
             _ => None,
         }
     }
@@ -205,7 +212,7 @@ impl Framer {
         let length = payload.len() as u64;
         let envelope = match &self.kind {
             Kind::Delimiter(delimiter) => Envelope::around(payload).ending(delimiter.bytes()),
-            Kind::Line { terminator } => Envelope::around(payload).ending(terminator),
+            Kind::Line { terminator, .. } => Envelope::around(payload).ending(terminator),
             Kind::Fixed { size } if length == *size => Envelope::around(payload),
             Kind::Fixed { size } => return Err(SendError::FixedSize { length, size: *size }),
             Kind::LengthPrefix { field, .. } => field.wrap(payload)?,

@@ -39,7 +39,7 @@ pub(super) fn delimiter(bytes: &[u8]) -> Format {
 }
 
 pub(super) fn line() -> Format {
-    Format::Line { terminator: b"\r\n".to_vec() }
+    Format::Line { terminator: b"\r\n".to_vec(), last_line: None }
 }
 
 fn prefix(bytes: u8, endian: Endian) -> Format {

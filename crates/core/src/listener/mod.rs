@@ -14,8 +14,9 @@ use crate::socket::endpoint::{Place, SocketFile, setup_error};
 use crate::socket::options::Settings;
 use crate::sys::address::Address;
 use crate::sys::epoll::Events;
+use crate::sys::time::SECOND;
 use crate::sys::{Errno, socket};
-use std::os::fd::{OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
 /// How a Listener accepts.
 #[derive(Clone, Copy)]
@@ -24,9 +25,15 @@ pub struct Pace {
     pub per_turn: usize,
     /// Whether it is registered with `EPOLLET`.
     pub edge_triggered: bool,
-    /// How long it pauses after running out of descriptors; until `resume` if not given.
+    /// How long it pauses after running out of descriptors, where 0 waits for `resume`. If this is given,
+    /// each failed try is reported.
     pub retry_after: Option<u64>,
 }
+
+/// The pause after a failure that lasts.
+const RETRY_DELAY: u64 = SECOND / 10;
+/// How often a lasting shortage is reported by default.
+const REPORT_INTERVAL: u64 = 10 * SECOND;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -67,6 +74,10 @@ pub struct Listener {
     has_backlog: bool,
     /// The latest `accept` failed.
     has_failed: bool,
+    /// Until then, the present shortage is not reported again.
+    quiet_until: u64,
+    /// Connections may be waiting that arrived before the socket had the options that they inherit.
+    has_older_clients: bool,
     budget: usize,
     arrival: Arrival,
     error: Option<Box<Error>>,
@@ -76,8 +87,13 @@ pub struct Listener {
 impl Listener {
     /// Binds and listens, or adopts.
     pub fn open(runtime: &Runtime, source: Source, settings: &Settings, pace: Pace) -> Result<Self> {
+        let is_adopted = matches!(source, Source::Adopted { .. });
         let (socket, file, place) = source.open(runtime, settings)?;
         let local = socket::local_address(socket.fd()).map_err(|errno| setup_error("socket", errno))?;
+        if local.ip().is_some() {
+            source::set_connection_defaults(socket.fd());
+        }
+        let has_older_clients = is_adopted && local.ip().is_some();
         let bound =
             local.ip().map(|at| Place::Host { host: at.ip().to_string().into_bytes(), port: at.port() });
         Ok(Self {
@@ -90,6 +106,8 @@ impl Listener {
             accepted: 0,
             has_backlog: false,
             has_failed: false,
+            quiet_until: 0,
+            has_older_clients,
             budget: 0,
             arrival: Arrival::None,
             error: None,
@@ -144,6 +162,7 @@ impl Listener {
     /// Undoes `pause`.
     pub fn resume(&mut self, cx: &mut Context<'_>) -> Result<()> {
         if self.state == State::Paused {
+            self.quiet_until = 0;
             self.enter(cx, State::Listening)?;
             let _ = cx.set_alarm(None);
         }
@@ -223,12 +242,15 @@ impl Listener {
             self.budget -= 1;
             match socket::accept(self.fd()?) {
                 Ok((socket, peer)) => {
-                    (self.accepted, self.has_failed) = (self.accepted + 1, false);
+                    (self.accepted, self.has_failed, self.quiet_until) = (self.accepted + 1, false, 0);
+                    if self.has_older_clients {
+                        source::set_connection_defaults(socket.as_raw_fd());
+                    }
                     self.arrival = Arrival::Socket(socket, peer);
                     return Some(Next::Call(cx.call(Callback::Accept)));
                 }
                 Err(Errno(libc::ECONNABORTED)) => {}
-                Err(Errno::AGAIN) => self.has_backlog = false,
+                Err(Errno::AGAIN) => (self.has_backlog, self.has_older_clients) = (false, false),
                 Err(errno) => {
                     self.accept_failed(cx, errno);
                     return self.next(cx);
@@ -243,8 +265,7 @@ impl Listener {
 
     /// An error that lasts, such as a security policy's, leaves the socket ready and would spin.
     fn back_off(&mut self, cx: &mut Context<'_>) {
-        const DELAY: u64 = 100_000_000;
-        if let (Some(fd), Ok(())) = (self.fd(), cx.set_alarm(Some(cx.now().saturating_add(DELAY)))) {
+        if let (Some(fd), Ok(())) = (self.fd(), cx.set_alarm(Some(cx.now().saturating_add(RETRY_DELAY)))) {
             self.has_backlog = false;
             let _ = cx.watch(fd, 0, Events::NONE.or_quiet());
         }
@@ -255,7 +276,12 @@ impl Listener {
         let is_exhaustion = matches!(errno.0, libc::EMFILE | libc::ENFILE | libc::ENOBUFS | libc::ENOMEM);
         if is_exhaustion {
             let _ = self.enter(cx, State::Paused);
-            let _ = cx.set_alarm(self.pace.retry_after.map(|delay| cx.now().saturating_add(delay)));
+            let (now, delay) = (cx.now(), self.pace.retry_after.unwrap_or(RETRY_DELAY));
+            let _ = cx.set_alarm((delay > 0).then(|| now.saturating_add(delay)));
+            if self.pace.retry_after.is_none() && now < self.quiet_until {
+                return;
+            }
+            self.quiet_until = now.saturating_add(REPORT_INTERVAL);
         } else if std::mem::replace(&mut self.has_failed, true) {
             self.back_off(cx);
         }
@@ -269,7 +295,7 @@ impl Resource for Listener {
     }
 
     fn attach(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        if self.pace.retry_after.is_some() {
+        if self.pace.retry_after != Some(0) {
             cx.prepare_alarm().map_err(Error::unwatchable)?;
         }
         Ok(self.enter(cx, if self.state == State::Paused { State::Paused } else { State::Listening })?)

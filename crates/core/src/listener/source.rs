@@ -98,3 +98,18 @@ fn adopt(fd: RawFd, settings: &Settings) -> Result<()> {
     settings.apply(fd, option(libc::SO_DOMAIN))?;
     Ok(nonblocking::adopt_listener(fd).map_err(|errno| setup_error("fcntl", errno))?)
 }
+
+/// Gives a TCP socket no delay, and keepalive unless it has that already. Connections inherit both from
+/// their listening socket. Another protocol lacks the options, so a failure is no error.
+pub(super) fn set_connection_defaults(fd: RawFd) {
+    let set = |level, name, value: i32| {
+        let _ = socket::set_option(fd, level, name, &value.to_ne_bytes());
+    };
+    set(libc::IPPROTO_TCP, libc::TCP_NODELAY, 1);
+    if socket::option(fd, libc::SOL_SOCKET, libc::SO_KEEPALIVE) == Ok(0) {
+        set(libc::IPPROTO_TCP, libc::TCP_KEEPIDLE, 60);
+        set(libc::IPPROTO_TCP, libc::TCP_KEEPINTVL, 10);
+        set(libc::IPPROTO_TCP, libc::TCP_KEEPCNT, 6);
+        set(libc::SOL_SOCKET, libc::SO_KEEPALIVE, 1);
+    }
+}

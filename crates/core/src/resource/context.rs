@@ -73,10 +73,39 @@ impl Context<'_> {
 
     /// Sets `left` to `per_turn`, where 0 is no limit, but only once in a turn that serves it twice.
     pub fn renew_budget(&mut self, left: &mut usize, per_turn: usize) {
-        let turn = self.runtime.loops.get(self.home).map_or(0, |event_loop| event_loop.turn);
+        let turn = self.turn();
         if std::mem::replace(&mut self.runtime.resources.at(self.handle.index()).budget_turn, turn) != turn {
             *left = if per_turn == 0 { usize::MAX } else { per_turn };
         }
+    }
+
+    /// Tells one turn of its Loop from the next.
+    pub fn turn(&self) -> u32 {
+        self.runtime.loops.get(self.home).map_or(0, |event_loop| event_loop.turn)
+    }
+
+    /// Works on its Loop's one `T`, which is made on first use. `None` without a Loop.
+    pub fn with_service<T: Resource + Default, R>(
+        &mut self,
+        work: impl FnOnce(&mut T, &mut Context<'_>) -> R,
+    ) -> Option<R> {
+        let (id, services) = (std::any::TypeId::of::<T>(), &self.runtime.loops.get(self.home)?.services);
+        let found = services.iter().find(|&&(other, handle)| other == id && self.runtime.is_held(handle));
+        let service = match found {
+            Some(&(_, handle)) => handle,
+            None => {
+                let handle = self.runtime.resource_new(Owner::NOBODY, T::default());
+                self.runtime
+                    .resource_attach(handle, self.home)
+                    .inspect_err(|_| self.runtime.free(handle))
+                    .ok()?;
+                let services = &mut self.runtime.loops.at(self.home.index()).services;
+                services.retain(|&(other, _)| other != id);
+                services.push((id, handle));
+                handle
+            }
+        };
+        self.with_other(service, work)
     }
 
     /// Whether its Loop is being driven.

@@ -13,6 +13,7 @@ use crate::sys::{Errno, lookup, socket};
 use std::collections::VecDeque;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
+const DEFAULT_TIMEOUT: u64 = 10_000_000_000;
 const STAGGER: u64 = 250_000_000;
 /// Nothing announces room in a Unix listener's backlog, so the attempt is repeated.
 const BACKLOG_RETRY: u64 = 20_000_000;
@@ -29,7 +30,7 @@ pub struct Request {
     pub settings: Settings,
     pub local: LocalBinding,
     /// In nanoseconds; 0 for none.
-    pub timeout: u64,
+    pub timeout: Option<u64>,
     /// Whether `configure_socket` must see each socket.
     pub has_hook: bool,
     /// Why the connection, once made, cannot be put to use.
@@ -72,6 +73,8 @@ pub(crate) struct Connector {
     last_failure: Option<Box<Error>>,
     deadline: Option<u64>,
     next_start: Option<u64>,
+    /// A deadline of the stream, which shares the one alarm.
+    stream_deadline: Option<u64>,
     outcome: Option<Progress>,
 }
 
@@ -87,13 +90,14 @@ impl Connector {
             last_failure: None,
             deadline: None,
             next_start: None,
+            stream_deadline: None,
             outcome: None,
         }
     }
 
     /// Whatever is known at once is still reported from a turn.
     pub fn start(&mut self, cx: &mut Context<'_>) {
-        let timeout = self.request.timeout;
+        let timeout = self.request.timeout.unwrap_or(DEFAULT_TIMEOUT);
         self.deadline = (timeout > 0).then(|| cx.now().saturating_add(timeout));
         self.step(cx, Self::find_addresses);
         if self.outcome.is_some() || matches!(self.paused, Some(Paused::BeforeHook(_))) {
@@ -121,6 +125,12 @@ impl Connector {
                 }
             }
         });
+    }
+
+    /// Makes the alarm come at this time too.
+    pub fn wake_at(&mut self, cx: &mut Context<'_>, time: Option<u64>) {
+        self.stream_deadline = time;
+        self.step(cx, |_, _| Ok(()));
     }
 
     pub fn progress(&mut self) -> Progress {
@@ -161,7 +171,7 @@ impl Connector {
             return;
         }
         let stepped = work(self, cx).and_then(|()| {
-            let alarm = self.deadline.into_iter().chain(self.next_start).min();
+            let alarm = self.deadline.into_iter().chain(self.next_start).chain(self.stream_deadline).min();
             cx.set_alarm(alarm.filter(|_| self.outcome.is_none())).map_err(Error::unwatchable)
         });
         if let Err(error) = stepped {

@@ -3,11 +3,11 @@
 //! Activity only stores the time. The alarm may then come early, and is set again.
 
 use super::input::Side;
-use super::{Stream, Timeouts};
+use super::{Phase, Stream, Timeouts};
 use crate::clock::seconds;
 use crate::error::{Error, Result};
 use crate::resource::Context;
-use crate::sys;
+use crate::sys::{self, queues};
 use crate::value::Value;
 use std::rc::Rc;
 
@@ -39,16 +39,39 @@ pub(super) struct Deadlines {
     is_fixed: [bool; 3],
     is_started: bool,
     explicit: Option<Box<Explicit>>,
+    /// What the kernel held after the latest long or refused write.
+    unsent: u32,
+    /// When that was asked, in wrapping milliseconds of the kernel's clock.
+    sampled_at: u32,
+}
+
+const MILLISECOND: u64 = sys::time::SECOND / 1000;
+
+fn kernel_milliseconds() -> u32 {
+    (sys::time::monotonic() / MILLISECOND) as u32
 }
 
 impl Deadlines {
+    /// Exact only while the stream has a timeout or is closing.
+    pub fn last_written(&self) -> u64 {
+        self.since[WRITE]
+    }
+
+    pub fn is_explicit_due(&self, now: u64) -> bool {
+        self.explicit.as_ref().and_then(|explicit| explicit.due).is_some_and(|due| due <= now)
+    }
+
     pub fn stop(&mut self) {
         self.is_started = false;
     }
 }
 
+/// A write of this size may keep a slow peer busy for a while.
+const LONG_WRITE: usize = 16 << 10;
+
 enum Expiry {
     Transport,
+    Closing,
     Explicit,
     Interval(usize),
 }
@@ -56,7 +79,7 @@ enum Expiry {
 impl Stream {
     #[inline]
     fn has_timeouts(&self) -> bool {
-        self.policy.tuning.timeouts != [0; 3]
+        self.policy.tuning.timeouts != [0; 3] || self.closing.is_some()
     }
 
     #[inline]
@@ -73,8 +96,62 @@ impl Stream {
     }
 
     #[inline]
-    pub(super) fn note_written(&mut self, cx: &Context<'_>) {
+    pub(super) fn note_written(&mut self, cx: &Context<'_>, count: usize) {
         self.note_activity(cx, WRITE);
+        if self.has_timeouts() && (count >= LONG_WRITE || self.output.is_waiting()) {
+            self.sample_unsent();
+        }
+    }
+
+    fn sample_unsent(&mut self) {
+        (self.deadlines.unsent, self.deadlines.sampled_at) =
+            (self.link.unsent() as u32, kernel_milliseconds());
+    }
+
+    /// Asks the kernel whether the peer has done anything that we have not yet seen.
+    fn note_hidden_progress(&mut self, cx: &mut Context<'_>, interval: usize) -> bool {
+        let has_input = interval != WRITE
+            && self.wants_input()
+            && (self.secure.as_ref().is_some_and(|secure| secure.holds_input())
+                || self.link.read_fd().is_some_and(queues::is_readable));
+        if has_input {
+            self.note_activity(cx, READ);
+            return true;
+        }
+        if interval == READ || self.output.is_finished() {
+            return false;
+        }
+        let (unsent_before, sampled_at) = (self.deadlines.unsent, self.deadlines.sampled_at);
+        if self.output.is_waiting()
+            && self.can_use_room()
+            && self.link.write_fd().is_some_and(queues::is_writable)
+        {
+            self.note_activity(cx, WRITE);
+            self.flush_queue(cx, false);
+            return true;
+        }
+        self.sample_unsent();
+        let unsent = self.deadlines.unsent;
+        if unsent >= unsent_before || (unsent == 0 && !self.output.is_waiting()) {
+            return false;
+        }
+        let mut progress_at = cx.now();
+        if let Some(Ok(age)) = self.link.write_fd().map(queues::since_data_was_sent) {
+            // What leaves just after a write only fills the peer's kernel buffer.
+            let since_sample = u64::from(self.deadlines.sampled_at.wrapping_sub(sampled_at)) * MILLISECOND;
+            if since_sample.saturating_sub(age) <= self.policy.tuning.timeouts[interval] / 8 {
+                return false;
+            }
+            progress_at = progress_at.saturating_sub(age);
+        }
+        for interval in [IDLE, WRITE] {
+            self.deadlines.since[interval] = self.deadlines.since[interval].max(progress_at);
+        }
+        true
+    }
+
+    fn can_use_room(&self) -> bool {
+        self.secure.as_ref().is_none_or(|secure| secure.interest((false, true)).1)
     }
 
     pub(super) fn restart_read_clock(&mut self, cx: &mut Context<'_>) {
@@ -82,6 +159,9 @@ impl Stream {
     }
 
     pub(super) fn restart_write_clock(&mut self, cx: &mut Context<'_>) {
+        if self.has_timeouts() {
+            self.sample_unsent();
+        }
         self.restart(cx, WRITE);
     }
 
@@ -99,6 +179,10 @@ impl Stream {
             self.deadlines.since = [now; 3];
             self.deadlines.explicit.iter_mut().for_each(|explicit| explicit.start(now));
         }
+        self.arm(cx)
+    }
+
+    pub(super) fn arm(&self, cx: &mut Context<'_>) -> sys::Result<()> {
         cx.set_alarm(self.first_expiry().map(|(due, _)| due))
     }
 
@@ -121,14 +205,14 @@ impl Stream {
                 })
             },
         );
-        let own = [explicit].into_iter().chain(intervals).flatten().filter(|_| self.deadlines.is_started);
-        transport.into_iter().chain(own).min_by_key(|&(due, _)| due)
+        let intervals = intervals.into_iter().flatten().filter(|_| self.deadlines.is_started);
+        let closing = self.closing.as_ref().filter(|_| self.deadlines.is_started);
+        let closing = closing.map(|closing| (closing.check_at, Expiry::Closing));
+        transport.into_iter().chain(explicit).chain(intervals).chain(closing).min_by_key(|&(due, _)| due)
     }
 
     pub(super) fn rearm(&mut self, cx: &mut Context<'_>) {
-        if let Some(Err(errno)) =
-            self.is_open().then(|| cx.set_alarm(self.first_expiry().map(|(due, _)| due)))
-        {
+        if let Some(Err(errno)) = self.is_open().then(|| self.arm(cx)) {
             self.fail(cx, Error::unwatchable(errno));
         }
     }
@@ -137,6 +221,11 @@ impl Stream {
         let Some((due, expiry)) = self.first_expiry().filter(|&(due, _)| due <= cx.now()) else {
             return self.rearm(cx);
         };
+        match expiry {
+            Expiry::Closing => return self.check_closing(cx),
+            Expiry::Interval(interval) if self.note_hidden_progress(cx, interval) => return self.rearm(cx),
+            _ => {}
+        }
         let (label, timeout) = match (expiry, &self.deadlines.explicit) {
             (Expiry::Interval(interval), _) => {
                 (LABELS[interval].to_owned(), Some(self.policy.tuning.timeouts[interval]))
@@ -187,7 +276,9 @@ impl Stream {
 
     /// Replaces or removes the explicit deadline.
     pub fn set_deadline(&mut self, cx: &mut Context<'_>, deadline: Option<(When, String)>) -> Result<()> {
-        self.check_not_closed()?;
+        if !self.check_live()? {
+            return Ok(());
+        }
         self.deadlines.explicit = deadline.map(|(when, label)| {
             let mut explicit =
                 Explicit { when, due: if let When::At(time) = when { Some(time) } else { None }, label };
@@ -196,6 +287,9 @@ impl Stream {
             }
             Box::new(explicit)
         });
+        if let Phase::Connecting(connector) = &mut self.phase {
+            connector.wake_at(cx, self.deadlines.explicit.as_ref().and_then(|explicit| explicit.due));
+        }
         self.rearm(cx);
         Ok(())
     }

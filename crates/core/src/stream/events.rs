@@ -77,6 +77,9 @@ impl Stream {
             owed.drain = false;
             return Some(cx.call(Callback::OnDrain));
         }
+        if in_turn && take(&mut owed.reference_check) {
+            return Some(cx.call(Callback::CheckReferences));
+        }
         if !self.input.is_delivering && (in_turn || owed.input_now) { self.next_input(cx) } else { None }
     }
 
@@ -103,14 +106,17 @@ impl Stream {
     #[inline(always)]
     fn may_go_on_with_frames(&self) -> bool {
         let is_plain = self.relays.is_none() && self.consumer.is_none() && self.is_sound();
-        let is_undisturbed = !(self.input.is_paused || self.owed.drain || self.owed.transport_ready);
+        let is_undisturbed = !(self.input.is_paused
+            || self.input.awaits_output
+            || self.owed.drain
+            || self.owed.transport_ready);
         is_plain && is_undisturbed && self.policy.tuning.message_batch_size == 0
     }
 
     fn ready_while_open(&mut self, cx: &mut Context<'_>, part: u32, ready: Events) {
         if part == SEPARATE_WRITE {
             if ready.has(Events::BROKEN) {
-                return self.fail(cx, io_error("write", Errno(libc::EPIPE)));
+                return self.break_output(cx, io_error("write", Errno(libc::EPIPE)));
             }
         } else {
             self.input.note(ready, self.policy.tuning.read_budget_bytes);
@@ -151,6 +157,7 @@ impl Resource for Stream {
     fn alarm(&mut self, cx: &mut Context<'_>) {
         match &mut self.phase {
             Phase::Open => self.check_deadlines(cx),
+            Phase::Connecting(_) if self.deadlines.is_explicit_due(cx.now()) => self.check_deadlines(cx),
             Phase::Connecting(connector) => connector.alarm(cx),
             Phase::Ended(_) => {}
         }
@@ -216,6 +223,7 @@ impl Resource for Stream {
 
     fn abandon(&mut self, cx: &mut Context<'_>, why: Abandonment) {
         self.owed.close = false;
+        self.is_ended_by_program |= !self.is_terminal();
         self.consumer.iter_mut().for_each(|consumer| consumer.silence());
         if !self.is_terminal() {
             self.terminate(cx, why.state("closed"));

@@ -8,7 +8,9 @@ use crate::callback::{Call, Callback};
 use crate::error::{Error, Result, refuse};
 use crate::framer::{Frame, FrameError, Scan};
 use crate::resource::Context;
+use crate::socket::options::is_ip;
 use crate::sys::epoll::Events;
+use crate::sys::io::unread_bytes;
 use crate::sys::{Errno, socket};
 use crate::value::{Lent, Value};
 
@@ -28,7 +30,7 @@ pub(super) struct Input {
     scan: Scan,
     /// The frame after the one being delivered, if it is complete.
     pub ahead: Option<Frame>,
-    /// A failed read, reported after the input that came before it.
+    /// A failed read or write, reported after the input that came before it.
     pub failure: Option<Box<Error>>,
     /// What the kernel has announced and reading has not yet used up.
     pub announced: Events,
@@ -37,6 +39,10 @@ pub(super) struct Input {
     /// `max_buffer` has been lowered, and does not apply until more input arrives.
     pub is_spared: bool,
     pub is_paused: bool,
+    /// The output queue is above `hold_input_above`.
+    pub awaits_output: bool,
+    /// Input is closed, but the peer may still be sending.
+    pub is_discarding: bool,
     /// An input callback is on the stack.
     pub is_delivering: bool,
     /// The latest one came from `read_directly`.
@@ -56,6 +62,8 @@ impl Input {
             truncated: 0,
             is_spared: false,
             is_paused: false,
+            awaits_output: false,
+            is_discarding: false,
             is_delivering: false,
             is_direct: false,
         }
@@ -109,6 +117,7 @@ impl Stream {
     #[inline]
     pub(super) fn is_input_withheld(&self) -> bool {
         self.input.is_paused
+            || self.input.awaits_output
             || self.is_relay_stalled()
             || self
                 .consumer
@@ -117,7 +126,7 @@ impl Stream {
     }
 
     #[inline]
-    fn input_flows(&self) -> bool {
+    pub(super) fn input_flows(&self) -> bool {
         !self.is_input_withheld() && !self.input.is_finished()
     }
 
@@ -149,7 +158,54 @@ impl Stream {
         if let Some(call) = self.consumer.is_some().then(|| self.next_flush(cx)).flatten() {
             return Some(call);
         }
-        if self.input.side == Side::Ending { self.next_at_end(cx) } else { None }
+        if self.input.is_discarding && self.input.announced != Events::NONE {
+            self.discard_input(cx);
+        }
+        if self.input.side == Side::Ending || self.input.failure.is_some() {
+            self.next_at_end(cx)
+        } else {
+            None
+        }
+    }
+
+    /// Whether the peer has sent anything that could still reach the program.
+    #[cold]
+    pub(super) fn has_undelivered_input(&mut self) -> bool {
+        if self.input.is_finished() || !self.is_transport_ready() || !self.is_sound() {
+            return false;
+        }
+        let is_buffered = match &self.policy.framer {
+            _ if self.input.buffer.held().is_empty() => false,
+            _ if self.is_relaying() => true,
+            Some(framer) if framer.delivers_last_line(!self.link.is_socket()) && !self.link.is_socket() => {
+                true
+            }
+            Some(_) => self.input.ahead.is_some() || self.cut(0).is_ok_and(|frame| frame.is_some()),
+            None => self.consumer.as_ref().is_none_or(|consumer| !consumer.is_starved()),
+        };
+        let is_unread = || {
+            self.secure.as_ref().is_some_and(|secure| secure.holds_input())
+                || self.link.read_fd().is_some_and(|fd| unread_bytes(fd).is_ok_and(|count| count > 0))
+        };
+        is_buffered || (self.input.side == Side::Open && is_unread())
+    }
+
+    /// Removes and returns all input that has been read and not delivered.
+    pub fn take_input(&mut self, cx: &mut Context<'_>) -> Result<Vec<u8>> {
+        self.check_live()?;
+        while self.input.side == Side::Open && self.secure.as_ref().is_some_and(|secure| secure.holds_input())
+        {
+            self.input.note(Events::READ, 0);
+            if !self.read_once(cx) {
+                break;
+            }
+        }
+        let bytes = self.input.buffer.held().to_vec();
+        self.input.discard(cx);
+        if self.input.failure.is_some() {
+            cx.later();
+        }
+        Ok(bytes)
     }
 
     #[inline]
@@ -240,6 +296,13 @@ impl Stream {
 
     #[cold]
     fn next_at_end(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+        if self.input_flows() && self.is_sound() && self.is_last_line_due() {
+            self.input.buffer.append(b"\n");
+            return self.next_input(cx);
+        }
+        if self.input.failure.is_some() && self.has_undelivered_input() {
+            return None;
+        }
         if let Some(error) = self.input.failure.take() {
             self.fail_input(cx, Ending::ReadError, error);
         }
@@ -253,9 +316,28 @@ impl Stream {
         self.announce_eof(cx)
     }
 
+    /// A socket that failed has lost the rest of the line, where a terminal's hang-up is its end.
+    fn is_last_line_due(&self) -> bool {
+        let (is_socket, has_failed) = (self.link.is_socket(), self.input.failure.is_some());
+        let is_unread =
+            || self.link.read_fd().is_some_and(|fd| unread_bytes(fd).is_ok_and(|count| count > 0));
+        !self.input.buffer.held().is_empty()
+            && self.policy.framer.as_ref().is_some_and(|framer| framer.delivers_last_line(!is_socket))
+            && !(is_socket && has_failed)
+            && (self.input.side == Side::Ending || !is_unread())
+    }
+
+    /// At EOF a frame that was cut off stays, for `take_input`.
     pub(super) fn finish_input(&mut self, cx: &mut Context<'_>, side: Side) {
+        if side == Side::Closed {
+            self.input.is_discarding = self.link.is_socket() && self.input.side == Side::Open;
+            self.input.discard(cx);
+        }
         self.input.side = side;
-        self.input.discard(cx);
+        self.input.forget_frames();
+        if let Some(error) = self.input.failure.take() {
+            self.fail(cx, error);
+        }
         self.link.finish_reading(cx);
         if self.consumer.is_some() {
             cx.wake();
@@ -297,7 +379,10 @@ impl Stream {
         let is_held = self.secure.as_ref().is_some_and(|secure| secure.holds_input())
             || (!self.owed.input_now
                 && !self.input.is_delivering
-                && (self.input.side == Side::Ending || !self.input.buffer.held().is_empty()));
+                && !self.input.is_finished()
+                && (self.input.side == Side::Ending
+                    || self.input.failure.is_some()
+                    || !self.input.buffer.held().is_empty()));
         if is_held {
             cx.later();
         }
@@ -339,7 +424,12 @@ impl Stream {
         if !self.is_terminal() && !self.input.is_finished() {
             self.release_held(cx);
             self.finish_input(cx, Side::Closed);
-            self.shut_down(cx, libc::SHUT_RD, "shutdown_read");
+            // TCP would tell the peer nothing, and later answer its input with a reset.
+            if self.local().is_none_or(|local| !is_ip(local.family())) {
+                self.shut_down(cx, libc::SHUT_RD, "shutdown_read");
+            } else if let Some(errno) = self.link.read_fd().and_then(socket::take_error) {
+                self.break_output(cx, io_error("shutdown_read", errno));
+            }
             self.settle(cx);
         }
         Ok(())
@@ -351,7 +441,7 @@ impl Stream {
             // The connection is gone already: by a reset, which is the error to report, or in good order.
             Some((fd, Err(Errno(libc::ENOTCONN)))) => {
                 if let Some(errno) = socket::take_error(fd) {
-                    self.fail(cx, io_error(operation, errno));
+                    self.break_output(cx, io_error(operation, errno));
                 }
             }
             Some((_, Err(errno))) => self.fail(cx, io_error(operation, errno)),

@@ -96,6 +96,12 @@ impl Link {
         self.is_shared || part == SEPARATE_WRITE
     }
 
+    /// The output that the kernel holds and the far end has yet to take.
+    pub fn unsent(&self) -> u64 {
+        let ask = if self.kind == ResourceKind::Pipe { io::unread_bytes } else { sys::queues::unsent_bytes };
+        self.write_fd().and_then(|fd| ask(fd).ok()).unwrap_or(0) as u64
+    }
+
     pub fn descriptors(&mut self) -> impl Iterator<Item = &mut Descriptor> {
         self.main.iter_mut().chain(&mut self.separate_write)
     }

@@ -3,10 +3,13 @@
 //! This file holds the state and its life cycle; each other file adds one concern to [`Stream`].
 
 mod buffer;
+mod closing;
 mod consumer;
 mod deadlines;
 mod events;
+mod handshakes;
 mod input;
+mod limits;
 mod link;
 mod output;
 mod policy;
@@ -57,6 +60,8 @@ struct Owed {
     ready: bool,
     drain: bool,
     close: bool,
+    /// The host is to say whether the program still refers to the stream.
+    reference_check: bool,
     /// The method in progress promises `on_drain` before it returns.
     drain_now: bool,
     /// The method in progress promises buffered input before it returns.
@@ -68,6 +73,15 @@ pub struct Stream {
     policy: Rc<Policy>,
     phase: Phase,
     is_attached: bool,
+    /// A Listener made it, so its peer is a stranger.
+    is_accepted: bool,
+    /// The program has ended output, or the stream. Further use is then its mistake, and is refused.
+    is_ended_by_program: bool,
+    /// An error closed it.
+    has_failed: bool,
+    /// The program gave `connect` a timeout.
+    has_connect_timeout: bool,
+    closing: Option<Box<closing::Closing>>,
     link: Link,
     secure: Option<Box<Secure>>,
     input: Input,
@@ -103,15 +117,57 @@ impl Stream {
         if self.is_terminal() { refuse("stream is closed") } else { Ok(()) }
     }
 
+    /// False for a stream that closed by itself, on which setters do nothing. Refuses one that the
+    /// program closed.
+    #[inline]
+    pub fn check_live(&self) -> Result<bool> {
+        if self.is_ended_by_program && !self.has_failed {
+            self.check_not_closed()?;
+        }
+        Ok(!self.is_terminal())
+    }
+
+    /// Whether it is terminal by no act of the program.
+    pub fn has_closed_by_itself(&self) -> bool {
+        matches!(self.check_live(), Ok(false))
+    }
+
+    /// Whether the error being reported is no news: a timeout that the program set, or what a
+    /// stranger did.
+    pub fn is_error_routine(&self, kind: &str, operation: &str, errno: i32) -> bool {
+        use libc::{ECONNABORTED, ECONNRESET, EHOSTUNREACH, ENETUNREACH, ENOTCONN, EPIPE, ETIMEDOUT};
+        let is_peer_gone = matches!(
+            errno,
+            ECONNABORTED | ECONNRESET | EHOSTUNREACH | ENETUNREACH | ENOTCONN | EPIPE | ETIMEDOUT
+        );
+        match kind {
+            "timeout" if operation == "connect" => self.has_connect_timeout,
+            "timeout" => self.is_accepted || operation != "linger",
+            "framing" | "tls" | "output_limit" => self.is_accepted,
+            _ => self.is_accepted && is_peer_gone,
+        }
+    }
+
+    /// Runs a method by which the program ends output or the stream.
+    pub fn end_by_program<R>(
+        &mut self,
+        cx: &mut Context<'_>,
+        method: impl FnOnce(&mut Self, &mut Context<'_>) -> R,
+    ) -> R {
+        self.release_held(cx);
+        self.is_ended_by_program |= !self.is_terminal() && self.is_sound() && !self.output.is_broken;
+        method(self, cx)
+    }
+
     /// Reports an error, after which the stream closes.
     #[cold]
     pub fn fail(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
         if self.is_terminal() || !self.is_sound() {
             return;
         }
-        self.trouble = Trouble::Pending(error);
+        (self.trouble, self.has_failed) = (Trouble::Pending(error), true);
         self.release_held(cx);
-        self.wind_down_sink(cx);
+        self.take_sink(cx, Self::close_when_sent);
         cx.wake();
     }
 
@@ -140,6 +196,7 @@ impl Stream {
     /// Ends without `on_close`, and leaves the handles open.
     pub fn detach(&mut self, cx: &mut Context<'_>) -> Result<()> {
         self.prepare_detach(cx)?;
+        self.is_ended_by_program = true;
         self.link.descriptors().for_each(Descriptor::disown);
         self.terminate(cx, "detached");
         self.release(cx);
@@ -158,7 +215,7 @@ impl Stream {
         self.link.close(cx);
         self.notify_sources(cx);
         self.take_sink(cx, |_, _| ());
-        self.relays = None;
+        (self.relays, self.closing) = (None, None);
         cx.retire();
     }
 
@@ -168,16 +225,22 @@ impl Stream {
         if !self.is_open() {
             return;
         }
-        if self.input.is_finished() && self.output.is_finished() && self.is_sound() {
-            self.close(cx);
-        } else if let Err(errno) = self.watch(cx) {
+        if self.input.is_finished() && self.output.side != output::Side::Open && self.is_sound() {
+            if self.output.is_finished() && !self.must_linger(cx) {
+                return self.close(cx);
+            }
+            if self.input.is_discarding {
+                self.begin_linger(cx);
+            }
+        }
+        if let Err(errno) = self.watch(cx) {
             self.fail(cx, Error::unwatchable(errno));
         }
     }
 
     #[inline]
     fn watch(&mut self, cx: &mut Context<'_>) -> crate::sys::Result<()> {
-        let wanted = (self.wants_input(), self.output.is_waiting());
+        let wanted = (self.wants_input() || self.input.is_discarding, self.output.is_waiting());
         let (read, write) = self.secure.as_ref().map_or(wanted, |secure| secure.interest(wanted));
         self.link.watch(cx, read, write)
     }
@@ -233,7 +296,8 @@ impl Stream {
         self.keep_fixed_timeouts(cx, before);
         self.output.is_blocked = self.policy.tuning.watermarks.blocks(false, self.output.queue.len());
         self.owed.drain = false;
-        self.notify_sources(cx);
+        self.call_next_source(cx);
+        self.judge_input_hold(cx);
         self.input.forget_frames();
         self.consumer.iter_mut().for_each(|consumer| consumer.offer_again());
         self.preload(returned);

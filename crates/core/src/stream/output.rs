@@ -7,8 +7,10 @@ use crate::output_queue::{Front, OutputQueue};
 use crate::resource::Context;
 use crate::sys::{self, Errno};
 use crate::transport::{Attempt, Halt};
+use std::fs::File;
 use std::io::IoSlice;
 use std::os::fd::RawFd;
+use std::os::unix::fs::{FileExt, MetadataExt};
 
 /// Held output is written when it reaches this size.
 const MOST_HELD: u64 = 64 << 10;
@@ -24,8 +26,7 @@ pub(super) enum Side {
     Open,
     /// `end` was called, and the queue is not yet empty.
     Draining,
-    /// As `Draining`, and then the whole stream closes.
-    Closing,
+
     Shut,
     Absent,
 }
@@ -37,13 +38,24 @@ pub(super) struct Output {
     /// The queue holds only output that waits to be coalesced; the kernel has not refused it.
     is_held: bool,
     /// A write has failed, so no later byte may follow.
-    is_broken: bool,
+    pub is_broken: bool,
+    /// For an accepted stream: the turn that blocked it, and how long its queue may get while it stays so.
+    pub blocked_in_turn: u32,
+    pub length_limit: u64,
 }
 
 impl Output {
     pub fn new(is_present: bool) -> Self {
         let side = if is_present { Side::Open } else { Side::Absent };
-        Self { side, queue: OutputQueue::default(), is_blocked: false, is_held: false, is_broken: false }
+        Self {
+            side,
+            queue: OutputQueue::default(),
+            is_blocked: false,
+            is_held: false,
+            is_broken: false,
+            blocked_in_turn: 0,
+            length_limit: 0,
+        }
     }
 
     #[inline]
@@ -64,25 +76,35 @@ impl Output {
 }
 
 impl Stream {
-    /// Refuses a stream that takes no more output.
+    /// False if output has ended by no act of the program, so that a write is discarded. Refuses a
+    /// stream whose output the program has ended.
     #[inline]
-    pub fn check_writable(&self) -> Result<()> {
-        self.check_not_closed()?;
-        match self.output.side {
-            Side::Open => Ok(()),
-            Side::Absent => refuse("stream has no writable side"),
-            Side::Shut if self.is_open() && self.link.write_fd().is_none() => {
-                refuse("stream has no writable side")
-            }
-            Side::Draining | Side::Closing | Side::Shut => refuse("the writable side has ended"),
+    pub fn check_writable(&self) -> Result<bool> {
+        if self.is_output_open() { Ok(true) } else { self.check_ended_output() }
+    }
+
+    #[cold]
+    fn check_ended_output(&self) -> Result<bool> {
+        if !self.is_ended_by_program && self.output.side != Side::Absent {
+            return Ok(false);
         }
+        self.check_not_closed()?;
+        let is_gone = self.output.side == Side::Shut && self.is_open() && self.link.write_fd().is_none();
+        if self.output.side == Side::Absent || is_gone {
+            return refuse("stream has no writable side");
+        }
+        refuse("the writable side has ended")
+    }
+
+    /// Whether a write would be taken.
+    pub fn is_writable(&self) -> bool {
+        self.is_output_open() && !self.output.is_broken
     }
 
     /// Writes or queues. False if the stream is blocked or has failed.
     #[inline]
     pub fn write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Result<bool> {
-        self.check_writable()?;
-        Ok(bytes.is_empty() || self.put(cx, &[bytes], bytes.len()))
+        Ok(self.check_writable()? && (bytes.is_empty() || self.put(cx, &[bytes], bytes.len())))
     }
 
     /// A short cut, to try before `send`: adds a frame to replies that are being held already.
@@ -100,16 +122,18 @@ impl Stream {
     pub fn send(&mut self, cx: &mut Context<'_>, payload: &[u8]) -> Result<bool> {
         let policy = std::rc::Rc::clone(&self.policy);
         let envelope = policy.wrap(payload)?;
-        self.check_writable()?;
         let parts = envelope.parts();
-        Ok(self.put(cx, &parts, parts.iter().map(|part| part.len()).sum()))
+        Ok(self.check_writable()? && self.put(cx, &parts, parts.iter().map(|part| part.len()).sum()))
     }
 
     /// The program has closed the handle, and its number is no longer the program's to write to.
     #[cold]
     pub fn fail_for_closed_handle(&mut self, cx: &mut Context<'_>) -> Result<bool> {
-        self.check_writable()?;
-        self.break_output(cx, io_error("write", Errno(libc::EBADF)));
+        if self.check_writable()? {
+            self.output.is_broken = true;
+            self.output.discard();
+            self.fail(cx, io_error("write", Errno(libc::EBADF)));
+        }
         Ok(false)
     }
 
@@ -131,7 +155,7 @@ impl Stream {
                 Err(Halt::WantsRead | Halt::WantsWrite) => {}
             }
         }
-        if sent < length && self.admits(cx, (length - sent) as u64) {
+        if sent < length && self.admits(cx, (length - sent) as u64, false) {
             self.enqueue(cx, |queue| queue.push(parts, sent));
         }
         !self.output.is_blocked && !self.output.is_broken
@@ -176,7 +200,7 @@ impl Stream {
             _ if self.secure.is_some() => self.transmit_bytes(&parts.concat()),
             _ => self.link.write(&parts.iter().map(|part| IoSlice::new(part)).collect::<Vec<_>>()),
         }?;
-        self.note_written(cx);
+        self.note_written(cx, count);
         Ok(count)
     }
 
@@ -186,21 +210,6 @@ impl Stream {
             Some(secure) => secure.write(bytes),
             None => self.link.write(&[IoSlice::new(bytes)]),
         }
-    }
-
-    /// Whether the queue may grow by this much. If the hard limit forbids it, the stream fails.
-    fn admits(&mut self, cx: &mut Context<'_>, growth: u64) -> bool {
-        let (watermarks, total) = (self.policy.tuning.watermarks, self.output.queue.len() + growth);
-        if watermarks.forbids(total) && !self.output.is_broken {
-            let error = Error::new(
-                "output_limit",
-                "write",
-                format!("pending output would exceed {} bytes", watermarks.limit),
-            );
-            self.output.is_broken = true;
-            self.fail(cx, error.with("pending_bytes", total).with("limit", watermarks.limit));
-        }
-        !self.output.is_broken
     }
 
     fn enqueue(&mut self, cx: &mut Context<'_>, push: impl FnOnce(&mut OutputQueue)) {
@@ -213,20 +222,29 @@ impl Stream {
         }
     }
 
+    /// Drops all output. The error is reported after the input that the peer sent first.
     #[cold]
-    fn break_output(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
+    pub(super) fn break_output(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
         self.output.is_broken = true;
         self.output.discard();
-        self.fail(cx, error);
+        if !self.has_undelivered_input() {
+            return self.fail(cx, error);
+        }
+        self.input.failure.get_or_insert(error);
+        self.call_next_source(cx);
+        self.judge_input_hold(cx);
+        self.rearm(cx);
+        self.redeliver_later(cx);
     }
 
     pub(super) fn judge_watermarks(&mut self, cx: &mut Context<'_>) {
         let was_blocked = self.output.is_blocked;
         self.output.is_blocked = self.policy.tuning.watermarks.blocks(was_blocked, self.output.queue.len());
         if was_blocked && !self.output.is_blocked {
-            self.owed.drain = true;
-            self.notify_sources(cx);
+            (self.owed.drain, self.output.length_limit) = (true, 0);
+            self.call_next_source(cx);
         }
+        self.judge_input_hold(cx);
     }
 
     /// Writes output that was waiting to be coalesced. A child of a plain fork drops it instead.
@@ -252,6 +270,7 @@ impl Stream {
         self.write_queue(cx);
         if !self.output.queue.is_empty() {
             self.restart_write_clock(cx);
+            self.judge_input_hold(cx);
             self.settle(cx);
         }
     }
@@ -280,7 +299,7 @@ impl Stream {
                 Ok(count) => {
                     secure.iter_mut().for_each(|secure| secure.note_written(count));
                     budget = if is_full { 0 } else { budget.saturating_sub(count as u64) };
-                    self.note_written(cx);
+                    self.note_written(cx, count);
                 }
                 Err(Halt::Failed(error)) => self.break_output(cx, error),
                 Err(Halt::WantsRead | Halt::WantsWrite) => return true,
@@ -315,7 +334,9 @@ impl Stream {
 
     /// Queues a range of a file, through a descriptor of its own.
     pub fn send_file(&mut self, cx: &mut Context<'_>, file: RawFd, offset: u64, length: u64) -> Result<bool> {
-        self.check_writable()?;
+        if !self.check_writable()? {
+            return Ok(false);
+        }
         if self.secure.is_some() {
             return refuse("sendfile requires a plain transport");
         }
@@ -323,13 +344,18 @@ impl Stream {
             return refuse("stream is not established");
         }
         self.release_held(cx);
+        let file = File::from(sys::io::duplicate(file).map_err(|errno| io_error("write", errno))?);
+        if !has_true_size(&file) {
+            return refuse(
+                "source does not report its true size, as in /proc and /sys: read it, and use write",
+            );
+        }
         if length == 0 {
             return Ok(true);
         }
-        let file = sys::io::duplicate(file).map_err(|errno| io_error("write", errno))?;
-        if self.admits(cx, length) {
+        if self.admits(cx, length, true) {
             let was_empty = self.output.queue.is_empty();
-            self.output.queue.push_file(file, offset, length);
+            self.output.queue.push_file(file.into(), offset, length);
             if was_empty {
                 self.write_held(cx);
             }
@@ -344,15 +370,16 @@ impl Stream {
     }
 
     /// Finishes output once the queue is empty.
-    pub fn end(&mut self, cx: &mut Context<'_>) {
-        if self.is_output_open() {
-            self.drain_then(cx, Side::Draining);
+    pub fn end_output(&mut self, cx: &mut Context<'_>) {
+        if !self.is_output_open() {
+            return;
         }
-    }
-
-    pub(super) fn drain_then(&mut self, cx: &mut Context<'_>, side: Side) {
         self.release_held(cx);
-        self.output.side = side;
+        (self.output.side, self.closing) = (Side::Draining, None);
+        if self.secure.is_some() && cx.is_current() {
+            self.begin_handshake(cx);
+            self.rearm(cx);
+        }
         self.notify_sources(cx);
         self.finish_if_drained(cx);
         self.settle(cx);
@@ -363,7 +390,6 @@ impl Stream {
             return;
         }
         match self.output.side {
-            Side::Closing => self.close(cx),
             Side::Draining if self.can_transmit() && self.secure.is_some() => self.shut_down_transport(cx),
             Side::Draining if self.can_transmit() => self.finish_output(cx, "shutdown"),
             _ => {}
@@ -376,10 +402,11 @@ impl Stream {
             return refuse("an abrupt end of output is unavailable for TLS; use end()");
         }
         if !self.is_terminal() && !self.output.is_finished() {
-            self.release_held(cx);
+            self.end_by_program(cx, |_, _| ());
             self.output.discard();
             self.owed.drain = false;
             self.notify_sources(cx);
+            self.judge_input_hold(cx);
             if self.is_open() {
                 self.finish_output(cx, "shutdown_write")
             } else {
@@ -394,5 +421,16 @@ impl Stream {
         self.output.side = Side::Shut;
         self.shut_down(cx, libc::SHUT_WR, operation);
         self.link.finish_writing(cx);
+    }
+}
+
+/// A file that the kernel makes up as it is read has no blocks, and a size that is 0 or a guess.
+fn has_true_size(file: &File) -> bool {
+    let size = || file.metadata().map_or(0, |found| found.len());
+    let has_byte = |offset| file.read_at(&mut [0], offset).is_ok_and(|count| count == 1);
+    match file.metadata() {
+        Ok(found) if found.blocks() > 0 => true,
+        Ok(found) if found.len() > 0 => has_byte(found.len() - 1),
+        _ => !has_byte(0) || size() > 0,
     }
 }

@@ -31,6 +31,9 @@ pub struct Tuning {
     pub message_batch_size: usize,
     pub max_buffer: usize,
     pub watermarks: Watermarks,
+    /// Whether the program gave `max_pending_bytes`, even as 0.
+    pub has_output_limit: bool,
+    pub hold_input_above: Option<u64>,
     pub timeouts: Timeouts,
     pub coalescing: Coalescing,
 }
@@ -44,6 +47,8 @@ impl Default for Tuning {
             message_batch_size: 0,
             max_buffer: 8 << 20,
             watermarks: Watermarks { high: 1 << 20, low: 256 << 10, limit: 0 },
+            has_output_limit: false,
+            hold_input_above: None,
             timeouts: [0; 3],
             coalescing: Coalescing::Replies,
         }
@@ -65,7 +70,9 @@ impl Policy {
     /// The frame for a payload.
     #[inline]
     pub fn wrap<'a>(&'a self, payload: &'a [u8]) -> Result<Envelope<'a>> {
-        let Some(framer) = &self.framer else { return refuse("requires a framed ordered-byte class") };
+        let Some(framer) = &self.framer else {
+            return refuse("requires a framed ordered-byte class: add framer => 'Line', or use write");
+        };
         framer.wrap(payload).or_else(|error| refuse(error.to_string()))
     }
 

@@ -21,7 +21,8 @@ impl Stream {
         let is_plain = self.secure.is_none() & self.relays.is_none() & self.consumer.is_none();
         let owes = owed.ready | owed.transport_ready | owed.drain | owed.input_now;
         (is_plain & self.is_open() & self.is_sound() & !owes)
-            & ((input.side == Side::Open) & !input.is_paused & input.is_spent())
+            & ((input.side == Side::Open) & !input.is_paused & !input.awaits_output & input.is_spent())
+            & input.failure.is_none()
             & matches!(self.output.side, output::Side::Open | output::Side::Absent)
     }
 
@@ -57,7 +58,7 @@ impl Stream {
             && self.read_once(cx)
     }
 
-    fn read_once(&mut self, cx: &mut Context<'_>) -> bool {
+    pub(super) fn read_once(&mut self, cx: &mut Context<'_>) -> bool {
         let (input, link, secure) = (&mut self.input, &self.link, &mut self.secure);
         let limit = self.policy.tuning.read_size.min(input.budget).min(LARGEST_READ);
         let outcome = input.buffer.fill(&mut cx.runtime.read_buffer, |room| match secure {
@@ -93,7 +94,7 @@ impl Stream {
         if let Halt::Failed(error) = halt {
             let was_pending =
                 input.announced.has(Events::ERROR) && self.link.is_socket() && error.errno().is_some();
-            input.failure = Some(if was_pending { error.with("operation", "socket") } else { error });
+            input.failure.get_or_insert(if was_pending { error.with("operation", "socket") } else { error });
             input.side = Side::Ending;
         } else {
             input.budget = 0;
@@ -106,7 +107,7 @@ impl Stream {
         let is_flagged = self.input.announced.has(Events::ERROR) && self.link.is_socket();
         let Some(fd) = self.link.read_fd().filter(|_| is_flagged) else { return };
         match socket::take_error(fd) {
-            Some(errno) => self.fail(cx, io_error("socket", errno)),
+            Some(errno) => self.break_output(cx, io_error("socket", errno)),
             None => socket::discard_notices(fd),
         }
     }

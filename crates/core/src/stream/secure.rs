@@ -1,10 +1,12 @@
 //! A stream's use of a transport: the handshake before input and output, and the shutdown after.
 
 use super::Stream;
+use super::handshakes::Handshakes;
 use super::output::Side;
 use crate::error::{Error, Result, refuse};
 use crate::resource::Context;
 use crate::sys::epoll::Events;
+use crate::sys::time::{SECOND, monotonic};
 use crate::transport::{Attempt, Ceremony, Halt, Received, Transport};
 use std::os::fd::RawFd;
 
@@ -29,6 +31,8 @@ pub(super) struct Secure {
     wants_read: bool,
     /// False after `start_tls`, when `on_ready` has had its moment.
     announces_ready: bool,
+    /// The handshake waits for the Loop's budget.
+    is_postponed: bool,
 }
 
 impl Secure {
@@ -41,6 +45,7 @@ impl Secure {
     pub fn interest(&self, (read, write): (bool, bool)) -> (bool, bool) {
         match self.stage {
             Stage::Waiting { cleartext, .. } => (false, cleartext > 0),
+            Stage::Handshake if self.is_postponed => (false, false),
             Stage::Handshake => (!self.wants_write, self.wants_write),
             Stage::Established => (read, write && !self.wants_read),
             Stage::ShuttingDown => (read, !self.wants_read),
@@ -94,11 +99,15 @@ impl Secure {
         Ok(sent)
     }
 
-    /// Starts the handshake's clock, unless output has still to leave in the clear.
-    pub fn begin(&mut self, fd: RawFd, now: u64) {
+    /// Starts the handshake's clock, unless output has still to leave in the clear. A handshake with no
+    /// limit of its own gets the shutdown's once output has ended.
+    pub fn begin(&mut self, fd: RawFd, now: u64, has_output_ended: bool) {
         if let Stage::Waiting { cleartext: 0, received } = &self.stage {
             self.transport.start(fd, received);
             self.enter(Stage::Handshake, Ceremony::Handshake, now);
+        }
+        if has_output_ended && matches!(self.stage, Stage::Handshake) && self.deadline.is_none() {
+            self.enter(Stage::Handshake, Ceremony::Shutdown, now);
         }
     }
 
@@ -155,6 +164,7 @@ impl Stream {
             wants_write: false,
             wants_read: false,
             announces_ready,
+            is_postponed: false,
         }));
         cx.later();
         self.settle(cx);
@@ -170,14 +180,37 @@ impl Stream {
 
     /// Starts the handshake when its time has come, and carries it on.
     pub(super) fn advance_ceremony(&mut self, cx: &mut Context<'_>) {
+        self.begin_handshake(cx);
         let is_sound = self.is_sound();
-        let Some((secure, fd)) = self.secure.as_mut().filter(|_| is_sound).zip(self.link.read_fd()) else {
-            return;
-        };
-        secure.begin(fd, cx.now());
-        if !matches!(secure.stage, Stage::Handshake) {
-            return;
+        let is_due =
+            |secure: &&mut Box<Secure>| matches!(secure.stage, Stage::Handshake) && !secure.is_postponed;
+        let Some(secure) = self.secure.as_mut().filter(|_| is_sound).filter(is_due) else { return };
+        if Handshakes::admit(cx) {
+            let started = monotonic();
+            self.step_handshake(cx);
+            Handshakes::charge(cx, started);
+        } else {
+            secure.is_postponed = true;
+            self.rearm(cx);
         }
+    }
+
+    pub(super) fn begin_handshake(&mut self, cx: &mut Context<'_>) {
+        if let Some((secure, fd)) = self.secure.as_mut().zip(self.link.read_fd()) {
+            secure.begin(fd, cx.now(), self.output.side != Side::Open);
+        }
+    }
+
+    /// Its place in the Loop's budget has come.
+    pub(super) fn resume_handshake(&mut self, cx: &mut Context<'_>) {
+        let is_sound = self.is_sound();
+        if self.secure.as_mut().is_some_and(|secure| std::mem::take(&mut secure.is_postponed)) && is_sound {
+            self.step_handshake(cx);
+        }
+    }
+
+    fn step_handshake(&mut self, cx: &mut Context<'_>) {
+        let Some(secure) = &mut self.secure else { return };
         match secure.transport.handshake() {
             Err(Halt::Failed(error)) => return self.fail(cx, error),
             Err(halt) => {
@@ -191,6 +224,7 @@ impl Stream {
                     return self.fail(cx, Error::unwatchable(errno));
                 }
                 self.catch_up(cx);
+                cx.wake();
             }
         }
         if !cx.is_in_turn() {
@@ -216,7 +250,14 @@ impl Stream {
 
     pub(super) fn time_out_transport(&mut self, cx: &mut Context<'_>) {
         if let Some(secure) = &mut self.secure {
-            let ceremony = if secure.is_established() { Ceremony::Shutdown } else { Ceremony::Handshake };
+            if secure.is_postponed {
+                // The delay is ours, and not the peer's.
+                secure.deadline = Some(cx.now().saturating_add(SECOND));
+                return self.rearm(cx);
+            }
+            let is_handshake =
+                !secure.is_established() && secure.transport.time_limit(Ceremony::Handshake) > 0;
+            let ceremony = if is_handshake { Ceremony::Handshake } else { Ceremony::Shutdown };
             let error = secure.transport.timed_out(ceremony);
             self.fail(cx, error);
         }

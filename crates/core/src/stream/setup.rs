@@ -6,6 +6,8 @@ use crate::descriptor::Descriptor;
 use crate::error::{Error, Result, refuse};
 use crate::resource::{Context, ResourceKind};
 use crate::socket::connector::{Connector, Request};
+use crate::socket::endpoint::Place;
+use crate::socket::options::{SocketOption, is_ip};
 use crate::sys::address::Address;
 use crate::sys::socket;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
@@ -16,6 +18,11 @@ impl Stream {
             policy: policy.0,
             phase,
             is_attached: false,
+            is_accepted: false,
+            is_ended_by_program: false,
+            has_failed: false,
+            has_connect_timeout: false,
+            closing: None,
             link,
             secure: None,
             input: Input::new(has_read),
@@ -62,6 +69,10 @@ impl Stream {
     /// A Stream on the host's socket handle.
     pub fn adopt_socket(policy: StreamPolicy, fd: RawFd, peer: Option<Address>) -> Result<Self> {
         let addresses = Some(Self::examine_socket(fd, peer)?);
+        if addresses.as_ref().is_some_and(|(local, _)| is_ip(local.family())) {
+            // A protocol other than TCP lacks the option, and the delay too.
+            let _ = socket::set_option(fd, libc::IPPROTO_TCP, libc::TCP_NODELAY, &1i32.to_ne_bytes());
+        }
         Ok(Self { addresses, ..Self::adopt(policy, ResourceKind::Stream, Some(fd), Some(fd), true)? })
     }
 
@@ -78,17 +89,23 @@ impl Stream {
 
     /// An accepted Stream gets `on_ready`: now if it is plain, or else after its handshake.
     pub(crate) fn announce_accepted(&mut self) {
+        self.is_accepted = true;
         self.owed.ready = self.is_open() && self.secure.is_none();
     }
 
     /// A Stream that starts to connect when it is attached.
-    pub fn connect(policy: StreamPolicy, request: Request) -> Self {
-        Self::new(
-            policy,
-            Phase::Connecting(Box::new(Connector::new(request))),
-            Link::socket(None),
-            (true, true),
-        )
+    pub fn connect(policy: StreamPolicy, mut request: Request) -> Self {
+        let is_tcp = match request.target {
+            Place::Host { .. } => true,
+            Place::Packed { family, .. } => is_ip(family),
+            Place::Path(_) => false,
+        };
+        if is_tcp && request.settings.value("tcp_nodelay").is_none() {
+            request.settings.values.extend(SocketOption::named("tcp_nodelay").map(|option| (option, 1.0)));
+        }
+        let has_connect_timeout = request.timeout.is_some();
+        let phase = Phase::Connecting(Box::new(Connector::new(request)));
+        Self { has_connect_timeout, ..Self::new(policy, phase, Link::socket(None), (true, true)) }
     }
 
     /// The host has made a handle for the socket.
@@ -119,10 +136,10 @@ impl Stream {
     /// It is both attached and established.
     pub(super) fn start(&mut self, cx: &mut Context<'_>) -> std::result::Result<(), Box<Error>> {
         if let Some((secure, fd)) = self.secure.as_mut().zip(self.link.read_fd()) {
-            secure.begin(fd, cx.now());
+            secure.begin(fd, cx.now(), self.output.side != super::output::Side::Open);
         }
         let started = self.watch(cx).and_then(|()| match &self.secure {
-            Some(secure) => cx.set_alarm(secure.deadline),
+            Some(_) => self.arm(cx),
             None => self.start_clocks(cx),
         });
         if let Err(errno) = started {

@@ -16,6 +16,7 @@ pub mod nonblocking;
 pub mod packets;
 pub mod pktinfo;
 pub mod process;
+pub mod queues;
 pub mod reaper;
 pub mod signal;
 pub mod socket;

@@ -36,6 +36,11 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
         "peer" => stream.peer().cloned().into(),
         "frame" => stream.policy().wrap(request.argument(0).slice()?)?.parts().concat().into(),
         "check_writable" => stream.check_writable()?.into(),
+        "check_live" => stream.check_live()?.into(),
+        "is_error_routine" => {
+            let [kind, operation, errno] = [0, 1, 2].map(|index| request.argument(index));
+            stream.is_error_routine(kind.text()?, operation.text().unwrap_or(""), errno.integer()?).into()
+        }
         "check_upgrade" => stream.check_upgrade()?.into(),
         _ => return command(request),
     })
@@ -56,8 +61,16 @@ fn command(request: &mut Request<'_>) -> Result<Value> {
         "fd" | "read_fd" => inspect(request, Stream::read_fd),
         "write_fd" => inspect(request, Stream::write_fd),
         "pass_to_handle" => request.anywhere(|stream: &mut Stream, _| stream.pass_to_handle()),
-        "close" => request.anywhere(Stream::close),
-        "end" => request.act(Stream::end),
+        "is_writable" => inspect(request, Stream::is_writable),
+        "take_input" => request.command(Stream::take_input),
+        "close" => request.anywhere(|stream: &mut Stream, cx| stream.end_by_program(cx, Stream::close)),
+        "end" => request.act(|stream: &mut Stream, cx| stream.end_by_program(cx, Stream::end_output)),
+        "close_when_sent" => {
+            request.act(|stream: &mut Stream, cx| stream.end_by_program(cx, Stream::close_when_sent))
+        }
+        "note_unhandled_eof" => {
+            request.anywhere(|stream: &mut Stream, cx| stream.note_unhandled_eof(cx, first.flag()))
+        }
         "close_read" => request.command(Stream::close_read),
         "close_write" => request.command(Stream::close_write),
         "pause_read" => request.command(Stream::pause_read),
@@ -104,6 +117,9 @@ fn command(request: &mut Request<'_>) -> Result<Value> {
             Ok(socket::settings(first)?.apply(fd, family)?)
         }),
         "option" => request.command(|stream: &mut Stream, _| {
+            if stream.has_closed_by_itself() {
+                return Ok(Value::Nothing);
+            }
             let (option, (fd, family)) = (socket::option(first)?, stream.socket()?);
             second.map(|value| Ok(option.set(fd, family, value.number()?)?))?;
             Ok(option.get(fd, family)?)

@@ -42,7 +42,7 @@ fn connect_request(options: Argument<'_>) -> Result<connector::Request> {
         target: socket::target(options)?,
         settings: socket::settings(options)?,
         local: socket::local_binding(options)?,
-        timeout: options.get("timeout").duration()?,
+        timeout: options.get("timeout").map(Argument::duration)?,
         has_hook: options.get("has_hook").flag(),
         veto: options.get("veto").map(|reason| reason.text().map(String::from))?,
     })
@@ -68,7 +68,10 @@ pub(super) fn retuned(mut tuning: Tuning, changes: Argument<'_>) -> Result<Tunin
             "max_buffer" => tuning.max_buffer = value.integer()?,
             "high_watermark" => tuning.watermarks.high = value.integer()?,
             "low_watermark" => tuning.watermarks.low = value.integer()?,
-            "max_pending_bytes" => tuning.watermarks.limit = value.integer()?,
+            "max_pending_bytes" => {
+                (tuning.watermarks.limit, tuning.has_output_limit) = (value.integer()?, true)
+            }
+            "hold_input_above" => tuning.hold_input_above = Some(value.integer()?),
             "idle_timeout" => tuning.timeouts[0] = value.duration()?,
             "read_timeout" => tuning.timeouts[1] = value.duration()?,
             "write_timeout" => tuning.timeouts[2] = value.duration()?,
@@ -95,7 +98,10 @@ fn framer(definition: Argument<'_>) -> Result<Framer> {
             delimiter: option("delimiter").bytes()?,
             include_delimiter: option("include_delimiter").flag(),
         },
-        "Line" => Format::Line { terminator: option("terminator").bytes()? },
+        "Line" => Format::Line {
+            terminator: option("terminator").bytes()?,
+            last_line: option("last_line").map(|it| Ok(it.flag()))?,
+        },
         "Fixed" => Format::Fixed { size: option("size").integer()? },
         "LengthPrefix" => Format::LengthPrefix { bytes: option("bytes").integer()?, endian, include_prefix },
         "Netstring" => Format::Netstring,

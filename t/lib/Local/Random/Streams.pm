@@ -52,7 +52,7 @@ my @FRAMED = (
 my @WATERMARKS = (high_watermark => 2000, low_watermark => 500);
 my @VARIANTS   = (
     [methods => { @LIFECYCLE, _called(on_data => \&_receive) }, tuning => { @WATERMARKS, read_size => 4001 }],
-    [methods => { @LIFECYCLE, @FRAMED }, framer => ['Line']],
+    [methods => { @LIFECYCLE, @FRAMED }, framer => [Line => last_line => 0]],
     [
         methods => { @LIFECYCLE, @FRAMED },
         framer  => ['Delimiter', "\n"],

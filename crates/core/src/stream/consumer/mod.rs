@@ -80,6 +80,10 @@ impl Consumer {
         self.is_paused || self.swap.is_some()
     }
 
+    pub fn is_starved(&self) -> bool {
+        self.is_starved
+    }
+
     /// The stream ends without callbacks.
     pub fn silence(&mut self) {
         (self.stage, self.owes_flush, self.owes_release) = (Stage::Done, false, false);

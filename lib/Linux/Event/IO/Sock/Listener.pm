@@ -7,7 +7,7 @@ use parent 'Linux::Event::_Resource';
 use Socket qw(AF_UNIX);
 
 use Linux::Event::_Handles qw(descriptor_of handle_for pin);
-use Linux::Event::_Native  qw(call create forward hide_imports memo recall set_callbacks setup table);
+use Linux::Event::_Native  qw(call create forward hide_imports memo set_callbacks setup table);
 use Linux::Event::_Options
     qw(anything boolean check check_class_method coderefs common_rules integer optional pairs seconds text);
 use Linux::Event::_Recipe        ();
@@ -16,9 +16,12 @@ use Linux::Event::_SocketOptions qw(check_host_and_port choose_source device_rul
 
 our $VERSION = '0.200';
 
-my @CALLBACKS = qw(on_accept on_error);
-my %SOURCES   = (tcp => [qw(host port)], unix => ['unix'], adopted => ['fh']);
-my %SUITED    = (
+my @CALLBACKS         = qw(on_accept on_error);
+my $WARNING_INTERVAL  = 10;
+my %RUNS_PROGRAM_CODE = map { $_ => 1 } qw(on_accept accepted_socket configure_socket);
+
+my %SOURCES = (tcp => [qw(host port)], unix => ['unix'], adopted => ['fh']);
+my %SUITED  = (
     tcp     => [qw(host port backlog reuseaddr reuseport v6only bind_device)],
     unix    => [qw(unix backlog unlink unlink_on_close permissions)],
     adopted => [qw(fh owns_socket bind_device)],
@@ -54,15 +57,19 @@ sub new ($class, @options) {
 
     my $self = create($class, hash => 'listener.new', $request);
     pin($self, $options->{fh}, 0) if $options->{fh};
-    memo($self)->{retries} = defined $options->{retry_after};
+
     _install($self, { recipe => $recipe, callbacks => $callbacks });
-    $recipe->warn_if_plain;
+
     return Linux::Event::_Resource::_start($self, $options);
 }
 
 sub on_error ($self, $error) {
-    die "listener failed: $error\n" if !(recall($self, 'retries') && $error->type eq 'resource');
-    return warn "listener paused: $error\n";
+    die "listener failed: $error\n" if $error->fatal || $RUNS_PROGRAM_CODE{ $error->operation // '' };
+    my ($now, $quiet_until) =
+        (Linux::Event::Kernel::Timer::now(), \memo($self)->{quiet_until}{ $error->type });
+    return if $now < ($$quiet_until // 0);
+    $$quiet_until = $now + $WARNING_INTERVAL;
+    return warn 'listener ' . ($error->type eq 'resource' ? 'paused' : 'lost a connection') . ": $error\n";
 }
 
 sub host          ($self) { _address($self)->host }

@@ -44,7 +44,8 @@ sub new ($name, @options) {
     $options->{owns_handles} = 1;
     call_runtime('stream_setup.examine', { fd => $fd, peer => $options->{packed_peer} });
 
-    my $class     = $retuned && $retuned->{name} eq $name ? $retuned : Linux::Event::_StreamClass->of($name);
+    my $class =
+        $retuned && $retuned->{name} eq $name ? $retuned : Linux::Event::_StreamClass->of($name, $options);
     my $transport = Linux::Event::_Transport::for_adoption($class, $options);
     return Linux::Event::_Adoption::adopt(
         $class, $options, $fh, $fh,
@@ -59,7 +60,7 @@ sub new ($name, @options) {
 sub connect ($name, @options) {
     check_class_method($name);
     my $options = check(\%CONNECT_RULES, pairs(@options));
-    my $class   = Linux::Event::_StreamClass->of($name);
+    my $class   = Linux::Event::_StreamClass->of($name, $options);
     my $given   = Linux::Event::_Adoption::given_callbacks($options);
     my %request = (
         Linux::Event::_ConnectOptions::request($options),
@@ -103,6 +104,7 @@ sub sendfile ($self, $file = undef, @options) {
 }
 
 sub start_tls ($self, @options) {
+    return $self if !call($self, 'stream.check_live');
     call($self, 'stream.check_upgrade');
     Linux::Event::_Transport::install($self, Linux::Event::_Transport::for_upgrade(pairs(@options)), 1);
     return $self;
