@@ -33,15 +33,18 @@ is_deeply [in_child($START . <<~'PERL')], [0, '0 crashed'], '%ENV may change dur
     print "$crashed crashed";
     PERL
 
-is_deeply [in_child($START . <<~'PERL')], [0, 'A=1 C=3|D=4|A=1 C=3|A=5 C=3'], 'and children see each change';
+my $SLOW = $START . <<~'PERL';
+    use Linux::Event::_Resolver;
+    Linux::Event::_Resolver::script(localhost => addresses => ['127.0.0.1'], delay => shift);
     sub seen () { join ' ', sort grep { /\A[A-D]=/ } split /\n/, qx{/usr/bin/env} }
-    my @loops = map { look_up() } 1 .. 50;
+    my $loop = look_up();
     @ENV{qw(A B C)} = 1 .. 3;
     delete @ENV{qw(B D)};
-    my @seen = (seen(), do { local %ENV = (D => 4); seen() }, seen());
-    $_->run for @loops;
-    $ENV{A} = 5;
-    print join '|', @seen, seen();
+    print join '|', seen(), do { local %ENV = (D => 4); seen() }, seen();
     PERL
+
+is_deeply [in_child($SLOW, 3600)], [0, 'A=1 C=3|D=4|A=1 C=3'], 'a change takes effect without waiting for it';
+is_deeply [in_child($SLOW . '$loop->run; $ENV{A} = 5; print "|", seen()', 0.3)],
+    [0, 'A=1 C=3|D=4|A=1 C=3|A=5 C=3'], 'and outlasts it';
 
 done_testing;
