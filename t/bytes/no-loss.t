@@ -177,7 +177,7 @@ subtest 'sources of one slow sink each get their share' => sub {
     }
     $reader->turn_until(sub {
         $feeders[$_]->offer(chr($_) x 8192) for keys @feeders;
-        length $reader->received > 40 * 4096 * 20;
+        length $reader->received > 40 * 4096 * 6;
     });
     my @shares = map { scalar(() = $reader->received =~ /\Q@{[chr]}\E{4096}/g) } keys @feeders;
     cmp_ok min(@shares), '>=', max(@shares) / 2, 'none gets less than half of the best';

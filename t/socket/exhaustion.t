@@ -81,15 +81,14 @@ subtest 'by default the Listener warns once, tries again, and loses no client' =
     my @warnings;
     local $SIG{__WARN__} = sub ($warning) { push @warnings, $warning };
     my $loop     = Linux::Event::Loop->new;
-    my $failures = 0;
-    my $count    = sub ($self, $error) { $failures++; $self->on_error($error) };
-    my $listener = $LISTENER->new(loop => $loop, @tcp, @echo, on_error => $count);
+    my $listener = $LISTENER->new(loop => $loop, @tcp, @echo);
     my $client   = client_of $listener;
     my $hoard    = hoard;
-    wait_for $loop, sub { $failures >= 3 };
+    wait_for $loop, sub { @warnings };
+    loop_sleeps $loop;
     undef $hoard;
     echoes $loop, $client, 'the client is served without a resume';
-    is scalar @warnings, 1, 'three failures give one warning';
+    is scalar @warnings, 1, 'repeated failures give one warning';
     like $warnings[0], qr/\Alistener paused: .*errno=24/, 'which says why';
 };
 

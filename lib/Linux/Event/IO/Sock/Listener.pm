@@ -65,10 +65,10 @@ sub new ($class, @options) {
 
 sub on_error ($self, $error) {
     die "listener failed: $error\n" if $error->fatal || $RUNS_PROGRAM_CODE{ $error->operation // '' };
-    my ($now, $quiet_until) =
-        (Linux::Event::Kernel::Timer::now(), \memo($self)->{quiet_until}{ $error->type });
-    return if $now < ($$quiet_until // 0);
-    $$quiet_until = $now + $WARNING_INTERVAL;
+    my $now         = Linux::Event::Kernel::Timer->now;
+    my $quiet_until = memo($self)->{quiet_until} //= {};
+    return if $now < ($quiet_until->{ $error->type } // 0);
+    $quiet_until->{ $error->type } = $now + $WARNING_INTERVAL;
     return warn 'listener ' . ($error->type eq 'resource' ? 'paused' : 'lost a connection') . ": $error\n";
 }
 
