@@ -33,6 +33,9 @@ use Test::More;
 
 our @EXPORT_OK = qw(client_of each_source line_stream listener sources stream);
 
+# Not an object, whose copy in a thread would delete the directory as the thread ends.
+my $SCRATCH = File::Temp::tempdir(CLEANUP => 1);
+
 package Local::Sources::Lines {
     use parent -norequire, 'Linux::Event::IO::Sock::Stream';
     use Linux::Event::Framer 'Delimiter', "\n";
@@ -219,7 +222,7 @@ my @SOURCES = (
         bare     => 1,
         again    => sub ($probe) { chmod 0700, $probe->{peer} or die "chmod: $!" },
         start    => sub ($loop, $code) {
-            my $directory = File::Temp->newdir;
+            my $directory = File::Temp::tempdir(DIR => $SCRATCH);
             my $watch =
                 Linux::Event::Kernel::Inotify->new(loop => $loop)->watch("$directory", on_attrib => $code);
             chmod 0700, $directory or die "chmod: $!";
