@@ -7,7 +7,7 @@
 
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
 use libfuzzer_sys::fuzz_target;
-use linux_event_core::framer::{Endian, Format, FrameError, Framer, Scan};
+use linux_event_core::codec::framer::{Endian, Format, FrameError, Framer, Scan};
 
 fuzz_target!(|input: &[u8]| {
     // The only failure is an input too short to describe a case.

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use linux_event_core::inotify::record;
+use linux_event_core::resources::inotify::record;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut rest = bytes;

@@ -1,9 +1,9 @@
 //! Reading the arguments of a call by name. The host has already checked what programs gave it.
 
-use linux_event_core::clock;
-use linux_event_core::error::{Result, refuse};
-use linux_event_core::handle::Handle;
-use linux_event_core::value::Value;
+use linux_event_core::base::clock;
+use linux_event_core::base::error::{Result, refuse};
+use linux_event_core::base::handle::Handle;
+use linux_event_core::base::value::Value;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;

@@ -1,11 +1,11 @@
 //! Stepping through a drive.
 
 use crate::runtime::{LeRuntime, LeStatus};
-use linux_event_core::callback::{Arguments, Call, Callback, Loan};
-use linux_event_core::handle::{Handle, Owner};
+use linux_event_core::base::handle::{Handle, Owner};
+use linux_event_core::base::value::Lent;
+use linux_event_core::engine::callback::{Arguments, Call, Callback, Loan};
+use linux_event_core::engine::turn::{Drive, Driver, Outcome, Step};
 use linux_event_core::sys::io::Room;
-use linux_event_core::turn::{Drive, Driver, Outcome, Step};
-use linux_event_core::value::Lent;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicI32;
 

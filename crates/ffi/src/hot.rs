@@ -2,14 +2,14 @@
 
 use crate::runtime::{LE_BLOCKED, LE_REJECTED, LeRuntime, LeStatus};
 use linux_event_core::Runtime;
-use linux_event_core::clock;
-use linux_event_core::defer::Moment;
-use linux_event_core::dgram::{Dgram, Verdict};
-use linux_event_core::error::Result;
-use linux_event_core::event::Event;
-use linux_event_core::handle::{Handle, Owner};
-use linux_event_core::stream::Stream;
-use linux_event_core::timer::Schedule;
+use linux_event_core::base::clock;
+use linux_event_core::base::error::Result;
+use linux_event_core::base::handle::{Handle, Owner};
+use linux_event_core::engine::defer::Moment;
+use linux_event_core::engine::timer::Schedule;
+use linux_event_core::resources::dgram::{Dgram, Verdict};
+use linux_event_core::resources::event::Event;
+use linux_event_core::resources::stream::Stream;
 
 /// Bytes on loan for one call. A null start stands for none.
 #[derive(Clone, Copy)]

@@ -2,11 +2,11 @@
 
 use crate::value::{LeValue, Reply};
 use linux_event_core::Runtime;
-use linux_event_core::callback::{self, Callback, Change};
-use linux_event_core::error::{Failure, Result};
-use linux_event_core::handle::Handle;
+use linux_event_core::base::error::{Failure, Result};
+use linux_event_core::base::handle::Handle;
+use linux_event_core::base::value::Value;
+use linux_event_core::engine::callback::{self, Callback, Change};
 use linux_event_core::sys::{nonblocking, reaper, signal};
-use linux_event_core::value::Value;
 use std::any::Any;
 use std::ffi::c_char;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -1,7 +1,7 @@
 //! Values as they cross the ABI: a tree, written out in prefix order.
 
-use linux_event_core::handle::Handle;
-use linux_event_core::value::{Lent, Value};
+use linux_event_core::base::handle::Handle;
+use linux_event_core::base::value::{Lent, Value};
 use std::slice;
 
 /// What a node is, and what its two numbers mean.

@@ -2,9 +2,9 @@
 
 use super::{Request, socket};
 use crate::argument::Argument;
-use linux_event_core::dgram::{self, Dgram, Limits, Policy, Source};
-use linux_event_core::error::Result;
-use linux_event_core::value::Value;
+use linux_event_core::base::error::Result;
+use linux_event_core::base::value::Value;
+use linux_event_core::resources::dgram::{self, Dgram, Limits, Policy, Source};
 
 pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
     let ([first, second], dgram) = ([0, 1].map(|index| request.argument(index)), request.subject::<Dgram>());

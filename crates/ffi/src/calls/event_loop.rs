@@ -2,10 +2,10 @@
 
 use super::{Request, wrong_class};
 use crate::argument::Argument;
-use linux_event_core::error::Result;
-use linux_event_core::handle::{Handle, Kind};
-use linux_event_core::resource::Disposition;
-use linux_event_core::value::Value;
+use linux_event_core::base::error::Result;
+use linux_event_core::base::handle::{Handle, Kind};
+use linux_event_core::base::value::Value;
+use linux_event_core::engine::resource::Disposition;
 
 pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
     let (first, home) = (request.argument(0), request.handle);

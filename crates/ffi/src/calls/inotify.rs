@@ -2,9 +2,9 @@
 
 use super::Request;
 use crate::argument::Argument;
-use linux_event_core::error::Result;
-use linux_event_core::inotify::{self, Flags, Inotify, Watch};
-use linux_event_core::value::Value;
+use linux_event_core::base::error::Result;
+use linux_event_core::base::value::Value;
+use linux_event_core::resources::inotify::{self, Flags, Inotify, Watch};
 
 pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
     let (first, inotify) = (request.argument(0), request.subject::<Inotify>());

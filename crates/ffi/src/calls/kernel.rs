@@ -2,11 +2,11 @@
 
 use super::{Request, wrong_class};
 use crate::argument::Argument;
-use linux_event_core::clock::seconds;
-use linux_event_core::error::Result;
-use linux_event_core::event::Event;
-use linux_event_core::signal::Signal;
-use linux_event_core::value::Value;
+use linux_event_core::base::clock::seconds;
+use linux_event_core::base::error::Result;
+use linux_event_core::base::value::Value;
+use linux_event_core::resources::event::Event;
+use linux_event_core::resources::signal::Signal;
 
 pub(super) fn timer(request: &mut Request<'_>) -> Result<Value> {
     let Some(timer) = request.core.timer_view(request.handle) else { return wrong_class() };

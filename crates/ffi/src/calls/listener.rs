@@ -2,9 +2,9 @@
 
 use super::{Request, socket};
 use crate::argument::Argument;
-use linux_event_core::error::Result;
-use linux_event_core::listener::{Listener, Pace, Source};
-use linux_event_core::value::Value;
+use linux_event_core::base::error::Result;
+use linux_event_core::base::value::Value;
+use linux_event_core::resources::listener::{Listener, Pace, Source};
 use std::os::fd::IntoRawFd;
 
 pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {

@@ -23,10 +23,10 @@ use crate::hot::LeBytes;
 use crate::runtime::{LeRuntime, LeStatus};
 use crate::value::{self, LeValue};
 use linux_event_core::Runtime;
-use linux_event_core::error::{Result, refuse};
-use linux_event_core::handle::{Handle, Owner};
-use linux_event_core::resource::{Context, Resource};
-use linux_event_core::value::Value;
+use linux_event_core::base::error::{Result, refuse};
+use linux_event_core::base::handle::{Handle, Owner};
+use linux_event_core::base::value::Value;
+use linux_event_core::engine::resource::{Context, Resource};
 
 /// One call in progress.
 struct Request<'a> {

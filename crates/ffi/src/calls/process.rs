@@ -2,12 +2,12 @@
 
 use super::Request;
 use crate::argument::Argument;
-use linux_event_core::error::{Result, refuse};
-use linux_event_core::output_queue::Watermarks;
-use linux_event_core::process::{Pace, Process, Recipe, Stdio, Timeout};
+use linux_event_core::base::error::{Result, refuse};
+use linux_event_core::base::output_queue::Watermarks;
+use linux_event_core::base::value::Value;
+use linux_event_core::resources::process::{Pace, Process, Recipe, Stdio, Timeout};
 use linux_event_core::sys::process::Status;
 use linux_event_core::sys::spawn::Program;
-use linux_event_core::value::Value;
 use std::ffi::CString;
 
 pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {

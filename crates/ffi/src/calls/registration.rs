@@ -2,11 +2,11 @@
 
 use super::{Request, wrong_class};
 use crate::argument::Argument;
-use linux_event_core::error::Result;
-use linux_event_core::handle::Kind;
+use linux_event_core::base::error::Result;
+use linux_event_core::base::handle::Kind;
+use linux_event_core::base::value::Value;
+use linux_event_core::engine::watch::WatchOptions;
 use linux_event_core::sys::epoll::Events;
-use linux_event_core::value::Value;
-use linux_event_core::watch::WatchOptions;
 
 pub(super) fn watch(request: &mut Request<'_>) -> Result<Value> {
     let ([home, fd, options], watch) = ([0, 1, 2].map(|index| request.argument(index)), request.handle);

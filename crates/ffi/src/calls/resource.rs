@@ -2,11 +2,11 @@
 
 use super::Request;
 use crate::argument::Argument;
-use linux_event_core::error::Result;
-use linux_event_core::resolver::Script;
-use linux_event_core::resource::ResourceKind;
+use linux_event_core::base::error::Result;
+use linux_event_core::base::value::Value;
+use linux_event_core::engine::resource::ResourceKind;
+use linux_event_core::net::resolver::Script;
 use linux_event_core::sys::process::Status;
-use linux_event_core::value::Value;
 use std::time::Duration;
 
 pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {

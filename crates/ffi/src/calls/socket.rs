@@ -1,9 +1,9 @@
 //! Arguments that Streams, Listeners and Dgrams share.
 
 use crate::argument::Argument;
-use linux_event_core::error::{Error, Result, refuse};
-use linux_event_core::socket::endpoint::{LocalBinding, PathOptions, Place};
-use linux_event_core::socket::options::{OPTIONS, Settings, SocketOption};
+use linux_event_core::base::error::{Error, Result, refuse};
+use linux_event_core::net::endpoint::{LocalBinding, PathOptions, Place};
+use linux_event_core::net::options::{OPTIONS, Settings, SocketOption};
 use linux_event_core::sys::address::Address;
 
 pub(super) fn settings(options: Argument<'_>) -> Result<Settings> {

@@ -3,11 +3,11 @@
 use super::stream_setup::{TIMEOUTS, retuned};
 use super::{Request, socket};
 use crate::argument::Argument;
-use linux_event_core::clock::seconds;
-use linux_event_core::error::Result;
-use linux_event_core::stream::{Provider, Stream, StreamPolicy, When};
-use linux_event_core::tls::Session;
-use linux_event_core::value::Value;
+use linux_event_core::base::clock::seconds;
+use linux_event_core::base::error::Result;
+use linux_event_core::base::value::Value;
+use linux_event_core::net::tls::Session;
+use linux_event_core::resources::stream::{Provider, Stream, StreamPolicy, When};
 
 pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
     let stream = request.subject::<Stream>()?;

@@ -2,13 +2,13 @@
 
 use super::{Request, socket};
 use crate::argument::Argument;
-use linux_event_core::error::{Result, refuse};
-use linux_event_core::framer::{Endian, Format, Framer};
-use linux_event_core::resource::ResourceKind;
-use linux_event_core::socket::connector;
-use linux_event_core::stream::{Coalescing, Policy, Stream, StreamPolicy, Tuning};
+use linux_event_core::base::error::{Result, refuse};
+use linux_event_core::base::value::Value;
+use linux_event_core::codec::framer::{Endian, Format, Framer};
+use linux_event_core::engine::resource::ResourceKind;
+use linux_event_core::net::connector;
+use linux_event_core::resources::stream::{Coalescing, Policy, Stream, StreamPolicy, Tuning};
 use linux_event_core::sys::address::Address;
-use linux_event_core::value::Value;
 use std::rc::Rc;
 
 pub(super) const TIMEOUTS: [&str; 3] = ["idle_timeout", "read_timeout", "write_timeout"];

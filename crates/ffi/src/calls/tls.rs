@@ -2,11 +2,11 @@
 
 use super::Request;
 use crate::argument::Argument;
-use linux_event_core::error::Result;
-use linux_event_core::tls::{
+use linux_event_core::base::error::Result;
+use linux_event_core::base::value::Value;
+use linux_event_core::net::tls::{
     Agreement, ClientCheck, ClientSettings, KeyFiles, Limits, Server, ServerSettings, Session,
 };
-use linux_event_core::value::Value;
 
 pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
     let first = request.argument(0);

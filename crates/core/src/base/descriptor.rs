@@ -1,0 +1,42 @@
+//! A descriptor that a resource uses, and who closes it.
+
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+
+/// Give it up through `Context::dismiss`.
+pub enum Descriptor {
+    /// Only the core knows of it.
+    Own(OwnedFd),
+    /// It belongs to one of the host's handles, which the host keeps pinned until it is dismissed.
+    Handle {
+        /// Its number.
+        fd: RawFd,
+        /// Whether dismissing it closes the handle.
+        owned: bool,
+    },
+}
+
+impl Descriptor {
+    /// Its number.
+    #[inline]
+    pub fn fd(&self) -> RawFd {
+        match self {
+            Self::Own(fd) => fd.as_raw_fd(),
+            Self::Handle { fd, .. } => *fd,
+        }
+    }
+
+    /// The host has made a handle for it, and so does the closing from now on.
+    pub fn pass_to_handle(&mut self) {
+        let fd = self.fd();
+        if let Self::Own(_) = self {
+            std::mem::forget(std::mem::replace(self, Self::Handle { fd, owned: true }));
+        }
+    }
+
+    /// Its handle will stay open when it is dismissed.
+    pub fn disown(&mut self) {
+        if let Self::Handle { owned, .. } = self {
+            *owned = false;
+        }
+    }
+}

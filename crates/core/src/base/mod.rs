@@ -1,0 +1,9 @@
+//! Values and data structures. No I/O.
+
+pub(crate) mod buffer;
+pub mod clock;
+pub mod descriptor;
+pub mod error;
+pub mod handle;
+pub mod output_queue;
+pub mod value;

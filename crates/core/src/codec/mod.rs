@@ -1,0 +1,3 @@
+//! How bytes become messages. No I/O.
+
+pub mod framer;

@@ -1,0 +1,4 @@
+//! What joins several resources.
+
+pub mod accept;
+pub mod introspection;

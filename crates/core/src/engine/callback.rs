@@ -1,0 +1,170 @@
+//! What the core asks its host to do: call back, or change the references that it holds.
+
+use crate::base::handle::Owner;
+use crate::base::value::Lent;
+use std::ffi::CStr;
+use std::os::fd::RawFd;
+
+macro_rules! callbacks {
+    ($($variant:ident = $name:literal,)*) => {
+        /// Every callback. The host keeps an object's subs in a table with this index.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[allow(missing_docs)]
+        pub enum Callback { $($variant,)* }
+
+        impl Callback {
+            /// Their names, in order.
+            pub const NAMES: &[&CStr] = &[$($name,)*];
+        }
+    };
+}
+
+// Callbacks of objects that come by the thousand go first, to keep their tables short.
+callbacks! {
+    Read = c"read",
+    Write = c"write",
+    Error = c"error",
+    OnData = c"on_data",
+    OnMessage = c"on_message",
+    OnMessages = c"on_messages",
+    OnReady = c"on_ready",
+    OnTransportReady = c"on_transport_ready",
+    OnDrain = c"on_drain",
+    OnEof = c"on_eof",
+    OnError = c"on_error",
+    OnClose = c"on_close",
+    ConfigureSocket = c"configure_socket",
+    OnTimer = c"on_timer",
+    Io = c"io",
+    Deferred = c"defer",
+    Accept = c"accept",
+    OnAccept = c"on_accept",
+    OnDone = c"on_done",
+    OnDatagram = c"on_datagram",
+    OnSignal = c"on_signal",
+    OnEvent = c"on_event",
+    OnRecord = c"on_record",
+    OnOverflow = c"on_overflow",
+    OnStdout = c"on_stdout",
+    OnStderr = c"on_stderr",
+    OnStdoutEof = c"on_stdout_eof",
+    OnStderrEof = c"on_stderr_eof",
+    OnStdinDrain = c"on_stdin_drain",
+    OnExit = c"on_exit",
+    ConsumerCreate = c"consumer_create",
+    ConsumerMessage = c"consumer_message",
+    ConsumerInput = c"consumer_input",
+    ConsumerFlush = c"consumer_flush",
+    ConsumerEvent = c"consumer_event",
+    ConsumerSwap = c"consumer_swap",
+    CheckReferences = c"check_references",
+}
+
+/// What a callback is passed.
+#[derive(Clone, Copy, Debug)]
+pub enum Arguments {
+    /// Nothing at all.
+    None,
+    /// The object.
+    Object,
+    /// The object and the [`Loan`]'s bytes.
+    Bytes,
+    /// The object, and the [`Loan`]'s bytes and address.
+    Packet,
+    /// The object and two booleans.
+    Flags(bool, bool),
+    /// The object and [`crate::Runtime::arguments`].
+    Values,
+}
+
+/// What the latest call lends.
+pub struct Loan {
+    /// A message, or a packet's payload.
+    pub bytes: Lent,
+    /// A packet's sender, packed.
+    pub address: Lent,
+}
+
+impl Default for Loan {
+    fn default() -> Self {
+        Self { bytes: Lent(&[]), address: Lent(&[]) }
+    }
+}
+
+/// One callback to run. It fits in two registers.
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    /// Which one.
+    pub callback: Callback,
+    /// Whose.
+    pub owner: Owner,
+    /// With what.
+    pub arguments: Arguments,
+    /// If it dies, the source's remaining callbacks still run before the exception goes on.
+    pub guarded: bool,
+}
+
+impl Call {
+    /// A call that passes only the object.
+    #[inline]
+    pub fn new(callback: Callback, owner: Owner) -> Self {
+        Self { callback, owner, arguments: Arguments::Object, guarded: false }
+    }
+
+    /// Passes other arguments.
+    #[inline]
+    pub fn passing(self, arguments: Arguments) -> Self {
+        Self { arguments, ..self }
+    }
+
+    /// See the field of this name.
+    pub fn guarded(self) -> Self {
+        Self { guarded: true, ..self }
+    }
+}
+
+/// A change to the references that the host holds for one object.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Change {
+    /// The object.
+    pub owner: u64,
+    /// A sum of the `CHANGE_*` flags.
+    pub flags: u32,
+    /// The descriptor, for the two flags that concern a handle.
+    pub fd: i32,
+}
+
+/// A Loop now keeps the object alive.
+pub const CHANGE_HOLD: u32 = 1;
+/// It no longer does.
+pub const CHANGE_LET_GO: u32 = 2;
+/// No callback of the object will run again.
+pub const CHANGE_DROP_CALLBACKS: u32 = 4;
+/// The object gives up its `data`.
+pub const CHANGE_DROP_DATA: u32 = 8;
+/// The core is done with a handle's descriptor, and the handle stays open.
+pub const CHANGE_RETURN_HANDLE: u32 = 16;
+/// The core is done with a handle's descriptor, and the handle is to be closed.
+pub const CHANGE_CLOSE_HANDLE: u32 = 32;
+
+/// All that an attached object gives up at its end.
+pub(crate) const CHANGE_END: u32 = CHANGE_LET_GO | CHANGE_DROP_CALLBACKS | CHANGE_DROP_DATA;
+
+/// The changes that the host has yet to make.
+#[derive(Default)]
+pub(crate) struct Changes(pub Vec<Change>);
+
+impl Changes {
+    #[inline]
+    pub fn push(&mut self, owner: Owner, flags: u32) {
+        self.push_for(owner, flags, -1);
+    }
+
+    #[inline]
+    pub fn push_for(&mut self, owner: Owner, flags: u32, fd: RawFd) {
+        if owner != Owner::NOBODY {
+            self.0.push(Change { owner: owner.0, flags, fd });
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! A Loop: what is attached to it, and what is ready.
+
+mod wakeup;
+
+use crate::base::error::{Error, Result, refuse, refuse_after_fork};
+use crate::base::handle::{Handle, Owner, Table};
+use crate::engine::defer::Queue;
+use crate::engine::io::Groups;
+use crate::engine::poller::Poller;
+use crate::engine::resource::{Abandonment, ResourceKind};
+use crate::engine::runtime::Runtime;
+use crate::engine::timer::agenda::Agenda;
+use std::collections::{BTreeMap, VecDeque};
+use std::os::fd::RawFd;
+pub(crate) use wakeup::Wakeup;
+
+const DEFAULT_EVENT_CAPACITY: usize = 8192;
+const TUNING_LIMIT: u64 = 1 << 20;
+
+/// One entry of the ready queue.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Work {
+    Descriptor(RawFd),
+    /// A resource with work held in user space.
+    Resource(Handle),
+    /// A descriptor that epoll refuses, and that `io` treats as always ready.
+    File(RawFd),
+    /// One `io` handle of a descriptor whose event is being shared out.
+    Io(Handle),
+    Timers,
+    Deferred,
+}
+
+pub(crate) struct Loop {
+    pub owner: Owner,
+    pub poller: Poller,
+    pub wakeup: Wakeup,
+    pub agenda: Agenda,
+    /// The turn's work. What a `stop` or an exception leaves here goes first in the next turn.
+    pub ready: VecDeque<Work>,
+    /// Resources that asked for a place in the next turn.
+    pub later: Vec<Handle>,
+    pub members: Vec<Handle>,
+    pub census: [usize; ResourceKind::ALL.len()],
+    /// Members that keep `run_until_idle` going.
+    pub busy_members: usize,
+    pub watches: BTreeMap<RawFd, Handle>,
+    /// Registrations that a callback ended; their accessors answer until the turn ends.
+    pub ended_watches: Vec<Handle>,
+    pub io: Groups,
+    /// The member that reads signals for the others. It finds nothing while there is no Signal.
+    pub signal_hub: Handle,
+    /// Members of which a Loop has at most one, made on first use.
+    pub services: Vec<(std::any::TypeId, Handle)>,
+    pub deferred: Queue,
+    pub fork_requests: Queue,
+    /// Drives on the stack, less one that has stepped aside for a fork request.
+    pub depth: u32,
+    pub stopping: bool,
+    /// Tells one turn from the next.
+    pub turn: u32,
+    pub event_capacity: usize,
+}
+
+impl Loop {
+    /// False in a child of a plain fork.
+    #[inline]
+    pub fn is_ours(&self) -> bool {
+        self.poller.process.is_current()
+    }
+
+    /// Whether the next turn has something to do that no descriptor will announce, timers aside.
+    #[inline]
+    pub fn has_work(&self) -> bool {
+        let is_live = |work: &Work| match *work {
+            Work::Descriptor(fd) => self.poller.is_pending(fd),
+            Work::Resource(_) => true,
+            Work::File(_) | Work::Io(_) | Work::Timers | Work::Deferred => false,
+        };
+        !self.later.is_empty()
+            || self.deferred.pending() > 0
+            || !self.io.files.is_empty()
+            || (self.depth <= 1 && self.fork_requests.pending() > 0)
+            || self.ready.iter().any(is_live)
+    }
+
+    pub fn alive(&self) -> usize {
+        let queued = self.deferred.pending() + self.fork_requests.pending();
+        self.busy_members + self.agenda.active + self.watches.len() + self.io.count + queued
+    }
+}
+
+/// The Loop, unless it belongs to an ancestor process.
+#[inline]
+pub(crate) fn usable(loops: &mut Table<Loop>, home: Handle) -> Result<&mut Loop> {
+    match loops.get_mut(home) {
+        Some(event_loop) if event_loop.is_ours() => Ok(event_loop),
+        Some(_) => refuse_after_fork("Loop"),
+        None => refuse("loop must be an object of class Linux::Event::Loop"),
+    }
+}
+
+impl Runtime {
+    /// A Loop with nothing attached.
+    pub fn loop_new(&mut self, owner: Owner) -> Result<Handle> {
+        let poller = Poller::new().map_err(|errno| Error::system("setup", "epoll_create1", errno))?;
+        Ok(self.loops.insert(Loop {
+            owner,
+            poller,
+            wakeup: Wakeup::default(),
+            agenda: Agenda::default(),
+            ready: VecDeque::new(),
+            later: Vec::new(),
+            members: Vec::new(),
+            census: Default::default(),
+            busy_members: 0,
+            watches: BTreeMap::new(),
+            ended_watches: Vec::new(),
+            io: Groups::default(),
+            signal_hub: Handle::NONE,
+            services: Vec::new(),
+            deferred: Queue::default(),
+            fork_requests: Queue::default(),
+            depth: 0,
+            stopping: false,
+            turn: 0,
+            event_capacity: DEFAULT_EVENT_CAPACITY,
+        }))
+    }
+
+    #[inline]
+    pub(crate) fn usable_loop(&mut self, home: Handle) -> Result<&mut Loop> {
+        usable(&mut self.loops, home)
+    }
+
+    /// Refuses a Loop that belongs to an ancestor process.
+    pub fn check_loop(&mut self, home: Handle) -> Result<()> {
+        self.usable_loop(home).map(drop)
+    }
+
+    /// The host's object for a Loop that still exists.
+    pub fn loop_owner(&self, home: Handle) -> Option<Owner> {
+        self.loops.get(home).map(|event_loop| event_loop.owner)
+    }
+
+    /// Ends the drive in progress, if there is one.
+    pub fn stop(&mut self, home: Handle) -> Result<()> {
+        self.usable_loop(home)?.stopping = true;
+        Ok(())
+    }
+
+    /// Whether a driver is on the stack.
+    pub fn is_running(&mut self, home: Handle) -> Result<bool> {
+        Ok(self.usable_loop(home)?.depth > 0)
+    }
+
+    /// Sets the most descriptors that one wait collects.
+    pub fn set_event_capacity(&mut self, home: Handle, capacity: u64) -> Result<()> {
+        let event_loop = self.usable_loop(home)?;
+        match capacity {
+            _ if event_loop.depth > 0 => {
+                return refuse("not allowed while the Loop is running or dispatching");
+            }
+            0 => return refuse("capacity must be >= 1"),
+            1..=TUNING_LIMIT => event_loop.event_capacity = capacity as usize,
+            _ => return refuse(format!("capacity is too large; the most is {TUNING_LIMIT}")),
+        }
+        Ok(())
+    }
+
+    /// Writes what every Loop holds back, because the process is about to fork, exec or end.
+    pub fn prepare_to_depart(&mut self) {
+        self.flush_held_output();
+    }
+
+    /// Ends, without callbacks, everything but Timers and `io` handles, and the members in `kept`.
+    pub(crate) fn loop_shed(&mut self, home: Handle, why: Abandonment, kept: impl Fn(Handle) -> bool) {
+        let Some(event_loop) = self.loops.get_mut(home) else { return };
+        let watches = event_loop.watches.values().copied();
+        let calls = event_loop.deferred.handles().chain(event_loop.fork_requests.handles());
+        let (handles, members): (Vec<_>, _) = (watches.chain(calls).collect(), event_loop.members.clone());
+        for member in members.into_iter().filter(|&member| !kept(member)) {
+            self.abandon(member, why);
+        }
+        for handle in handles {
+            self.watch_cancel(handle);
+            self.defer_cancel(handle);
+        }
+        self.release_ended_watches(home);
+    }
+
+    pub(crate) fn loop_free(&mut self, home: Handle) {
+        self.flush_held_output();
+        self.loop_shed(home, Abandonment::LoopGone, |_| false);
+        self.io_cancel_all(home);
+        if let Some(event_loop) = self.loops.remove(home) {
+            self.timers_orphaned(&event_loop.agenda);
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Making a Loop the child's own after a fork. The host does the forking and the handshake.
+
+use crate::base::error::{Error, Result, refuse};
+use crate::base::handle::{Handle, Kind};
+use crate::engine::event_loop::Wakeup;
+use crate::engine::poller::Poller;
+use crate::engine::resource::{Abandonment, Disposition, Origin, ResourceKind};
+use crate::engine::runtime::Runtime;
+use crate::sys::fork::Process;
+use std::collections::{HashMap, HashSet};
+
+/// The resources that a managed fork lists, each with its list.
+pub type Plan = [(Handle, Disposition)];
+
+impl Disposition {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Share => "share",
+            Self::Clone => "clone",
+            Self::Move => "move",
+        }
+    }
+}
+
+impl Runtime {
+    /// In the parent, before the fork: refuses what cannot work, and brings the Loop to rest.
+    pub fn fork_prepare(&mut self, home: Handle, plan: &Plan) -> Result<()> {
+        if self.is_running(home)? {
+            return refuse("Loop must be quiescent; from a callback, use defer_fork()");
+        }
+        let mut seen = HashSet::new();
+        for &(handle, disposition) in plan {
+            let Some(kind) = self.kind_of(handle).filter(|_| self.is_current_in(handle, home)) else {
+                return refuse("a listed object is not current in this Loop");
+            };
+            if !seen.insert(handle) {
+                return refuse("an object may appear in only one disposition list");
+            }
+            if !self.dispositions(handle, kind).contains(&disposition) {
+                return refuse(format!("{} does not support '{}'", kind.title(), disposition.name()));
+            }
+        }
+        for &member in &self.loops.at(home.index()).members {
+            self.resources.at(member.index()).body.as_ref().map_or(Ok(()), |body| body.check_fork())?;
+        }
+        self.resolver.stop_threads()?;
+        self.flush_held_output();
+        Ok(())
+    }
+
+    fn dispositions(&self, handle: Handle, kind: ResourceKind) -> &'static [Disposition] {
+        if kind == ResourceKind::Timer {
+            return &[Disposition::Clone, Disposition::Move];
+        }
+        self.resources
+            .get(handle)
+            .and_then(|entry| entry.body.as_ref())
+            .map_or(&[], |body| body.dispositions())
+    }
+
+    /// In the child of a managed fork: keeps what the plan lists, and ends the rest.
+    pub fn fork_child(&mut self, home: Handle, plan: &Plan) -> Result<()> {
+        let listed: HashMap<Handle, Disposition> = plan.iter().copied().collect();
+        self.io_cancel_all(home);
+        for (timer, _) in self.timers_of(home).into_iter().filter(|(timer, _)| !listed.contains_key(timer)) {
+            self.timer_abandon(timer);
+        }
+        self.take_over(home, |member| listed.contains_key(&member))?;
+        for &(handle, disposition) in plan {
+            if let Some(entry) = self.resources.get_mut(handle) {
+                entry.process = Process::current();
+                self.with(handle, Origin::Aside, |body, cx| body.rejoin(cx, disposition)).transpose()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// In the parent, once the child is ready: gives up what was moved.
+    pub fn fork_commit(&mut self, plan: &Plan) {
+        for &(handle, _) in plan.iter().filter(|(_, disposition)| *disposition == Disposition::Move) {
+            match handle.kind() {
+                Kind::Timer => self.timer_abandon(handle),
+                _ => self.abandon(handle, Abandonment::Moved),
+            }
+        }
+    }
+
+    /// In the child of a plain fork: keeps Timers and `io` handles, and ends the rest.
+    pub fn after_fork(&mut self, home: Handle) -> Result<()> {
+        if self.loops.get(home).is_some_and(|event_loop| !event_loop.is_ours()) {
+            self.take_over(home, |_| false)?;
+            self.io_rejoin(home);
+        }
+        Ok(())
+    }
+
+    /// Whether the Loop belongs to this process.
+    pub fn is_loop_ours(&self, home: Handle) -> bool {
+        self.loops.get(home).is_some_and(|event_loop| event_loop.is_ours())
+    }
+
+    /// Sheds while the old poller still ignores this process, then gives the Loop a kernel state of its own.
+    fn take_over(&mut self, home: Handle, kept: impl Fn(Handle) -> bool) -> Result<()> {
+        let mut poller = Poller::new().map_err(|errno| Error::system("setup", "epoll_create1", errno))?;
+        self.loop_shed(home, Abandonment::NotInherited, kept);
+        let event_loop = self.loops.at(home.index());
+        poller.stats.profiling = event_loop.poller.stats.profiling;
+        poller.stats.timer_heap_max_size = event_loop.agenda.len() as u64;
+        poller.stats.timer_schedule_calls = event_loop.agenda.active as u64;
+        event_loop.poller = poller;
+        event_loop.wakeup = Wakeup::default();
+        event_loop.ready.clear();
+        event_loop.later.clear();
+        for member in &event_loop.members {
+            self.resources.at(member.index()).is_queued = false;
+        }
+        if event_loop.agenda.len() + event_loop.agenda.active > 0 {
+            event_loop.prepare_timerfd().map_err(Error::unwatchable)?;
+        }
+        Ok(())
+    }
+}

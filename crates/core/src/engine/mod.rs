@@ -1,0 +1,14 @@
+//! The runtime, its Loops and their turn. It knows no resource but Timers, watches and deferred calls.
+
+pub mod callback;
+pub mod defer;
+pub mod event_loop;
+pub mod fork;
+pub mod io;
+pub(crate) mod poller;
+pub mod resource;
+pub(crate) mod runtime;
+pub(crate) mod stats;
+pub mod timer;
+pub mod turn;
+pub mod watch;

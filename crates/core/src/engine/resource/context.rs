@@ -1,0 +1,238 @@
+//! All that a resource may do to the world around it.
+
+use super::{Entry, Resource, Standing};
+use crate::base::descriptor::Descriptor;
+use crate::base::handle::{Handle, Owner};
+use crate::base::value::{Lent, Value};
+use crate::engine::callback::{Arguments, CHANGE_CLOSE_HANDLE, CHANGE_RETURN_HANDLE, Call, Callback};
+use crate::engine::poller::Target;
+use crate::engine::runtime::Runtime;
+use crate::sys;
+use crate::sys::epoll::Events;
+use std::os::fd::RawFd;
+
+/// On whose behalf a resource is running, which decides when its callbacks can follow.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// The program called one of its methods.
+    Method,
+    /// That method's callbacks are being pulled.
+    Follow,
+    /// A turn is pulling its callbacks.
+    Turn,
+    /// The same, in a drive that has been told to stop.
+    StoppingTurn,
+    /// Nobody will ask it for callbacks now.
+    Aside,
+}
+
+/// One resource's view of the runtime, for the length of one call.
+pub struct Context<'a> {
+    pub(crate) runtime: &'a mut Runtime,
+    pub(crate) handle: Handle,
+    pub(crate) owner: Owner,
+    pub(crate) home: Handle,
+    pub(crate) origin: Origin,
+}
+
+impl Context<'_> {
+    #[inline]
+    fn entry(&self) -> Option<&Entry> {
+        self.runtime.resources.get(self.handle)
+    }
+
+    /// The time that deadlines follow, in nanoseconds.
+    #[inline]
+    pub fn now(&self) -> u64 {
+        self.runtime.clock.now()
+    }
+
+    /// Whether it is attached and not terminal.
+    #[inline]
+    pub fn is_current(&self) -> bool {
+        self.entry().is_some_and(|entry| entry.standing == Standing::Current)
+    }
+
+    /// False for an attached resource in a child of a plain fork, which must do no I/O.
+    #[inline]
+    pub fn is_ours(&self) -> bool {
+        self.entry().is_none_or(Entry::is_ours)
+    }
+
+    /// Whether a turn, rather than a method, is asking for callbacks.
+    #[inline]
+    pub fn is_in_turn(&self) -> bool {
+        matches!(self.origin, Origin::Turn | Origin::StoppingTurn)
+    }
+
+    /// Whether it may take more work from the kernel: in a turn that has not been told to stop.
+    #[inline]
+    pub fn may_take_more(&self) -> bool {
+        self.origin == Origin::Turn
+    }
+
+    /// Sets `left` to `per_turn`, where 0 is no limit, but only once in a turn that serves it twice.
+    pub fn renew_budget(&mut self, left: &mut usize, per_turn: usize) {
+        let turn = self.turn();
+        if std::mem::replace(&mut self.runtime.resources.at(self.handle.index()).budget_turn, turn) != turn {
+            *left = if per_turn == 0 { usize::MAX } else { per_turn };
+        }
+    }
+
+    /// Tells one turn of its Loop from the next.
+    pub fn turn(&self) -> u32 {
+        self.runtime.loops.get(self.home).map_or(0, |event_loop| event_loop.turn)
+    }
+
+    /// Works on its Loop's one `T`, which is made on first use. `None` without a Loop.
+    pub fn with_service<T: Resource + Default, R>(
+        &mut self,
+        work: impl FnOnce(&mut T, &mut Context<'_>) -> R,
+    ) -> Option<R> {
+        let (id, services) = (std::any::TypeId::of::<T>(), &self.runtime.loops.get(self.home)?.services);
+        let found = services.iter().find(|&&(other, handle)| other == id && self.runtime.is_held(handle));
+        let service = match found {
+            Some(&(_, handle)) => handle,
+            None => {
+                let handle = self.runtime.resource_new(Owner::NOBODY, T::default());
+                self.runtime
+                    .resource_attach(handle, self.home)
+                    .inspect_err(|_| self.runtime.free(handle))
+                    .ok()?;
+                let services = &mut self.runtime.loops.at(self.home.index()).services;
+                services.retain(|&(other, _)| other != id);
+                services.push((id, handle));
+                handle
+            }
+        };
+        self.with_other(service, work)
+    }
+
+    /// Whether its Loop is being driven.
+    pub fn is_loop_running(&self) -> bool {
+        self.runtime.loops.get(self.home).is_some_and(|event_loop| event_loop.depth > 0)
+    }
+
+    /// Registers a descriptor, or changes its interest. Does nothing before attachment.
+    #[inline]
+    pub fn watch(&mut self, fd: RawFd, part: u32, interest: Events) -> sys::Result<()> {
+        let target = Target { handle: self.handle, part };
+        self.runtime.loops.get_mut(self.home).map_or(Ok(()), |home| home.poller.set(fd, target, interest))
+    }
+
+    /// Ends a registration, if there is one.
+    pub fn unwatch(&mut self, fd: RawFd, part: u32) {
+        if let Some(home) = self.runtime.loops.get_mut(self.home) {
+            home.poller.remove(fd, Target { handle: self.handle, part });
+        }
+    }
+
+    /// Ends a descriptor's registration, and closes it or gives it back.
+    pub fn dismiss(&mut self, descriptor: Descriptor, part: u32) {
+        let fd = descriptor.fd();
+        match descriptor {
+            Descriptor::Own(_) => {
+                if let Some(home) = self.runtime.loops.get_mut(self.home) {
+                    home.poller.remove_closing(fd, Target { handle: self.handle, part });
+                }
+            }
+            Descriptor::Handle { owned, .. } => {
+                self.unwatch(fd, part);
+                sys::nonblocking::release_listener(fd);
+                let change = if owned { CHANGE_CLOSE_HANDLE } else { CHANGE_RETURN_HANDLE };
+                self.runtime.changes.push_for(self.owner, change, fd);
+            }
+        }
+    }
+
+    /// Sets or clears its one deadline. Does nothing unless its Loop holds it.
+    pub fn set_alarm(&mut self, deadline: Option<u64>) -> sys::Result<()> {
+        if self.runtime.is_held(self.handle) { self.runtime.set_alarm(self.handle, deadline) } else { Ok(()) }
+    }
+
+    /// Makes sure that a later `set_alarm` needs no new descriptor.
+    pub fn prepare_alarm(&mut self) -> sys::Result<()> {
+        self.runtime.loops.get_mut(self.home).map_or(Ok(()), |home| home.prepare_timerfd())
+    }
+
+    /// It has callbacks to run at the first chance: before the method returns, or else in a turn.
+    #[inline]
+    pub fn wake(&mut self) {
+        match self.origin {
+            Origin::Method => self.runtime.follow_up = true,
+            Origin::Aside => self.later(),
+            Origin::Follow | Origin::Turn | Origin::StoppingTurn => {}
+        }
+    }
+
+    /// Asks for a place in the next turn, which then does not sleep.
+    pub fn later(&mut self) {
+        self.runtime.later(self.handle);
+    }
+
+    /// Asks for `flush` before the Loop waits, nests or is left.
+    #[inline]
+    pub fn hold_output(&mut self) {
+        if !std::mem::replace(&mut self.runtime.resources.at(self.handle.index()).is_holding, true) {
+            self.runtime.holding.push(self.handle);
+        }
+    }
+
+    /// It has turned terminal: introspection no longer shows it.
+    pub fn retire(&mut self) {
+        self.runtime.retire(self.handle);
+    }
+
+    /// Its last callback has run: the Loop lets go of it, and the host of its callbacks.
+    pub fn release(&mut self) {
+        self.runtime.release(self.handle);
+    }
+
+    /// A callback that is passed the object alone.
+    #[inline]
+    pub fn call(&self, callback: Callback) -> Call {
+        Call::new(callback, self.owner)
+    }
+
+    /// A callback that is passed the object and a byte string.
+    #[inline]
+    pub fn call_with_bytes(&mut self, callback: Callback, bytes: Lent) -> Call {
+        self.runtime.loan.bytes = bytes;
+        self.call(callback).passing(Arguments::Bytes)
+    }
+
+    /// A callback that is passed the object and some values.
+    #[inline]
+    pub fn call_with(&mut self, callback: Callback, values: impl IntoIterator<Item = Value>) -> Call {
+        self.runtime.arguments.clear();
+        self.runtime.arguments.extend(values);
+        self.call(callback).passing(Arguments::Values)
+    }
+
+    /// Works on another resource, whose callbacks then wait for a turn.
+    pub fn with_other<T: Resource, R>(
+        &mut self,
+        other: Handle,
+        work: impl FnOnce(&mut T, &mut Context<'_>) -> R,
+    ) -> Option<R> {
+        self.runtime
+            .with(other, Origin::Aside, |body, cx| Some(work(body.as_any_mut().downcast_mut()?, cx)))?
+    }
+
+    /// The resources that it made and that are still current.
+    pub fn children(&self) -> Vec<Handle> {
+        self.runtime.children_of(self.handle)
+    }
+
+    /// Whether all that it made are released. If not, it gets a turn when they are.
+    pub fn await_children(&mut self) -> bool {
+        let entry = self.runtime.resources.at(self.handle.index());
+        entry.watches_children = true;
+        entry.children == 0
+    }
+
+    /// Closes one of the resources that it made.
+    pub fn evict(&mut self, child: Handle) {
+        self.runtime.with(child, Origin::Aside, |body, cx| body.evict(cx));
+    }
+}

@@ -1,0 +1,208 @@
+//! What every resource but Timer has in common: one interface, one table and one life cycle.
+
+mod context;
+mod table;
+
+pub use context::Context;
+pub(crate) use context::Origin;
+pub(crate) use table::{Entry, Standing};
+
+use crate::base::error::{Result, refuse};
+use crate::base::handle::Handle;
+use crate::engine::callback::{Arguments, Call, Callback, Loan};
+use crate::sys::epoll::Events;
+use crate::sys::io::Room;
+use std::any::Any;
+
+macro_rules! resource_kinds {
+    ($($variant:ident $name:literal $title:literal,)*) => {
+        /// The public kinds of resource.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[allow(missing_docs)]
+        pub enum ResourceKind { $($variant,)* }
+
+        impl ResourceKind {
+            /// All of them.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// Its name in `census` and `inspect`.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            /// Its name in messages.
+            pub fn title(self) -> &'static str {
+                match self { $(Self::$variant => $title,)* }
+            }
+        }
+    };
+}
+
+resource_kinds! {
+    Pipe "pipe" "Pipe",
+    Tty "tty" "TTY",
+    Stream "stream" "Stream",
+    Listener "listener" "Listener",
+    Dgram "dgram" "Datagram",
+    Timer "timer" "Timer",
+    Signal "signal" "Signal",
+    Event "event" "Event",
+    Inotify "inotify" "Inotify",
+    Process "process" "Process",
+}
+
+/// Why a resource ends without callbacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Abandonment {
+    /// The host's object is being destroyed.
+    Dropped,
+    /// Its Loop is being destroyed.
+    LoopGone,
+    /// This is a child's copy, and it stays with the parent.
+    NotInherited,
+    /// This is the parent's copy, and it went to the child.
+    Moved,
+}
+
+impl Abandonment {
+    /// The `state` that it leaves behind; `ordinary` is the resource's word for a plain end.
+    pub fn state(self, ordinary: &'static str) -> &'static str {
+        match self {
+            Self::Dropped | Self::LoopGone => ordinary,
+            Self::NotInherited => "not_inherited",
+            Self::Moved => "moved",
+        }
+    }
+}
+
+/// The list of a managed fork that a resource is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Disposition {
+    Share,
+    Clone,
+    Move,
+}
+
+/// What a resource wants done next.
+pub enum Next {
+    /// Run this callback.
+    Call(Call),
+    /// Run another resource's callbacks, then come back.
+    Serve(Handle),
+}
+
+/// What follows a callback that has returned.
+pub enum Sequel {
+    /// The same callback, with a new loan.
+    Again(Arguments),
+    /// Nothing. `finish` would do no harm, and is not needed.
+    Rest,
+    /// Ask `finish` and `next`.
+    Unknown,
+}
+
+/// Lets a `dyn Resource` be turned back into its own type.
+pub trait AsAny: Any {
+    /// Itself.
+    fn as_any(&self) -> &dyn Any;
+    /// Itself.
+    fn as_any_mut(&mut self) -> &mut dyn Any;
+}
+
+impl<T: Any> AsAny for T {
+    fn as_any(&self) -> &dyn Any {
+        self
+    }
+
+    fn as_any_mut(&mut self) -> &mut dyn Any {
+        self
+    }
+}
+
+/// A state machine that the turn feeds with readiness, and then asks for callbacks.
+///
+/// It ends in two steps: [`Context::retire`] when it turns terminal, and [`Context::release`] after
+/// its last callback. A plain value that the host holds, such as a class's policy, implements nothing.
+#[allow(unused_variables)]
+pub trait Resource: AsAny {
+    /// `None` for what introspection does not show.
+    fn kind(&self) -> Option<ResourceKind> {
+        None
+    }
+
+    /// Whether `run_until_idle` waits for it; asked once. A Signal alone gives nothing to wait for.
+    fn keeps_loop_busy(&self) -> bool {
+        self.kind().is_some_and(|kind| kind != ResourceKind::Signal)
+    }
+
+    /// Starts on `cx`'s Loop. After an error it must have nothing registered.
+    fn attach(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Its place in a turn has come; `ready` is empty if it asked through [`Context::later`].
+    /// While one of its callbacks is on the stack it hears only of writability, and `next` waits.
+    fn ready(&mut self, cx: &mut Context<'_>, part: u32, ready: Events) {}
+
+    /// The time given to [`Context::set_alarm`] has come.
+    fn alarm(&mut self, cx: &mut Context<'_>) {}
+
+    /// Asked until it gives `None`: in a turn, and inside a method that called [`Context::wake`].
+    fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {
+        None
+    }
+
+    /// A short cut for `ready`, when part 0 is readable and no more. It may go on to do what `next`
+    /// would, and may use the host's `room` for the callback's bytes.
+    fn read_into(&mut self, cx: &mut Context<'_>, room: &mut Room) -> Option<Call> {
+        self.ready(cx, 0, Events::READ);
+        None
+    }
+
+    /// A short cut for `finish` and `next`, asked first when a callback has returned.
+    fn sequel(&mut self, callback: Callback, loan: &mut Loan) -> Sequel {
+        Sequel::Unknown
+    }
+
+    /// A callback from `next` has returned or died.
+    fn finish(&mut self, cx: &mut Context<'_>, callback: Callback, died: bool) {}
+
+    /// An exception ended its run of callbacks. It gets a place in the next turn.
+    fn interrupt(&mut self, cx: &mut Context<'_>) {}
+
+    /// Writes the output that it announced through [`Context::hold_output`].
+    fn flush(&mut self, cx: &mut Context<'_>) {}
+
+    /// Closes, with its usual callbacks, on behalf of the resource that made it.
+    fn evict(&mut self, cx: &mut Context<'_>) {}
+
+    /// Ends at once, with no callback, in any state. It is retired and released afterwards.
+    /// Unless this is its own process and it is not `Moved`, nobody else may notice.
+    fn abandon(&mut self, cx: &mut Context<'_>, why: Abandonment) {}
+
+    /// Whether it gives up `data` when it is released.
+    fn drops_data(&self) -> bool {
+        false
+    }
+
+    /// The lists of a managed fork that it may be in.
+    fn dispositions(&self) -> &'static [Disposition] {
+        &[]
+    }
+
+    /// Refuses a managed fork, listed or not, that its present state cannot survive.
+    fn check_fork(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// In the child of a managed fork: registers again, on an empty epoll set.
+    fn rejoin(&mut self, cx: &mut Context<'_>, disposition: Disposition) -> Result<()> {
+        refuse("this resource cannot be inherited")
+    }
+
+    /// Whether it waits for something that takes real time, so that a test clock must not jump.
+    fn awaits_outside(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,309 @@
+//! Timers, and the private deadlines of resources, which share their heap.
+
+pub(crate) mod agenda;
+mod heap;
+mod lane;
+mod schedule;
+
+pub use schedule::Schedule;
+
+use crate::base::error::{Error, Result, refuse, refuse_after_fork};
+use crate::base::handle::{Handle, Owner};
+use crate::engine::callback::{CHANGE_END, CHANGE_HOLD, CHANGE_LET_GO, Call, Callback};
+use crate::engine::runtime::Runtime;
+use crate::sys;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// Unattached, and `deadline` is a delay.
+    Delayed,
+    /// Unattached, and `deadline` is a time.
+    Dated,
+    Active,
+    Cancelled,
+    Expired,
+    /// A resource's private deadline; `owner` is that resource's handle.
+    Alarm,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Nowhere,
+    Heap,
+    Lane,
+    Held,
+    /// It came due inside its own callback, and goes back when that returns.
+    Overdue,
+}
+
+struct Repeat {
+    interval: u64,
+    expirations: u64,
+}
+
+/// Kept small: programs have millions.
+pub(crate) struct Timer {
+    owner: u64,
+    deadline: u64,
+    repeat: Option<Box<Repeat>>,
+    sequence: u32,
+    position: u32,
+    /// The Loop's index. A Loop ends its timers before it goes.
+    home: u32,
+    state: State,
+    place: Place,
+    running: bool,
+    has_fired: bool,
+}
+
+impl Timer {
+    #[inline]
+    fn new(owner: u64, state: State) -> Self {
+        let (place, running, has_fired) = (Place::Nowhere, false, false);
+        Self {
+            owner,
+            deadline: 0,
+            repeat: None,
+            sequence: 0,
+            position: 0,
+            home: 0,
+            state,
+            place,
+            running,
+            has_fired,
+        }
+    }
+
+    #[inline]
+    fn set_interval(&mut self, interval: Option<u64>) {
+        self.repeat = interval.map(|interval| Box::new(Repeat { interval, expirations: 0 }));
+        self.has_fired = false;
+    }
+}
+
+/// What a Timer's accessors report. Times are in nanoseconds.
+#[allow(missing_docs)]
+pub struct TimerView {
+    pub state: &'static str,
+    pub deadline: Option<u64>,
+    pub interval: u64,
+    pub expirations: u64,
+    pub home: Option<Handle>,
+}
+
+/// What the heap's root turned out to be.
+pub(crate) enum Due {
+    Timer(Handle, Call),
+    Alarm(Handle),
+}
+
+impl Runtime {
+    /// An unattached Timer.
+    #[inline]
+    pub fn timer_new(&mut self, owner: Owner, schedule: Schedule) -> Handle {
+        let mut timer = Timer::new(owner.0, if schedule.is_relative { State::Delayed } else { State::Dated });
+        timer.deadline = schedule.first;
+        timer.set_interval(schedule.interval);
+        self.timers.insert(timer)
+    }
+
+    /// Starts a Timer on a Loop.
+    #[inline]
+    pub fn timer_attach(&mut self, handle: Handle, home: Handle) -> Result<()> {
+        let event_loop = crate::engine::event_loop::usable(&mut self.loops, home)?;
+        let Some(timer @ Timer { state: State::Delayed | State::Dated, .. }) = self.timers.get_mut(handle)
+        else {
+            return refuse("Timer is not unattached");
+        };
+        let schedule =
+            Schedule { first: timer.deadline, is_relative: timer.state == State::Delayed, interval: None };
+        let deadline = schedule.deadline(|| self.clock.now())?;
+        event_loop.prepare_timerfd().map_err(Error::unwatchable)?;
+        (timer.state, timer.home) = (State::Active, home.index());
+        self.changes.push(Owner(timer.owner), CHANGE_HOLD);
+        event_loop.agenda.active += 1;
+        event_loop.poller.stats.timer_schedule_calls += 1;
+        event_loop.schedule(&mut self.timers, &self.clock, handle.index(), deadline);
+        Ok(())
+    }
+
+    /// Where the Timer with this index lies, for a prefetch.
+    #[inline]
+    pub fn timer_location(&self, index: u32) -> *const u8 {
+        self.timers.location(index)
+    }
+
+    /// Replaces an active Timer's whole schedule.
+    #[inline]
+    pub fn timer_reschedule(&mut self, handle: Handle, schedule: Schedule) -> Result<()> {
+        // First, since reading the clock waits for every earlier load, and the Timer's may miss the cache.
+        let deadline = schedule.deadline(|| self.clock.now());
+        let Some(timer @ Timer { state: State::Active, .. }) = self.timers.get_mut(handle) else {
+            return refuse("Timer is not active");
+        };
+        let event_loop = self.loops.at(timer.home);
+        if !event_loop.is_ours() {
+            return refuse_after_fork("Timer");
+        }
+        let deadline = deadline?;
+        timer.set_interval(schedule.interval);
+        event_loop.poller.stats.timer_reschedule_calls += 1;
+        event_loop.schedule(&mut self.timers, &self.clock, handle.index(), deadline);
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn timer_cancel(&mut self, handle: Handle) -> Result<()> {
+        let Some(timer) = self.timers.get_mut(handle) else { return Ok(()) };
+        match timer.state {
+            State::Active if !self.loops.at(timer.home).is_ours() => return refuse_after_fork("Timer"),
+            State::Active => {
+                self.loops.at(timer.home).poller.stats.timer_cancel_calls += 1;
+                self.timer_end(handle.index(), State::Cancelled);
+            }
+            State::Delayed | State::Dated => {
+                timer.state = State::Cancelled;
+                self.changes.push(Owner(timer.owner), CHANGE_END & !CHANGE_LET_GO);
+            }
+            State::Cancelled | State::Expired | State::Alarm => {}
+        }
+        Ok(())
+    }
+
+    /// Ends an active Timer. Inside its own callback, it keeps its references until that returns.
+    #[inline]
+    fn timer_end(&mut self, index: u32, state: State) {
+        let timer = self.timers.at(index);
+        timer.state = state;
+        if !timer.running {
+            self.changes.push(Owner(timer.owner), CHANGE_END);
+        }
+        let event_loop = self.loops.at(timer.home);
+        event_loop.agenda.active -= 1;
+        event_loop.unschedule(&mut self.timers, &self.clock, index);
+    }
+
+    /// Ends a Timer without regard to the owning process: only memory changes in a child.
+    pub(crate) fn timer_abandon(&mut self, handle: Handle) {
+        if self.timers.get(handle).is_some_and(|timer| timer.state == State::Active) {
+            self.timer_end(handle.index(), State::Cancelled);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn timer_free(&mut self, handle: Handle) {
+        // Only the interpreter's last sweep frees an object that its Loop holds.
+        if let Some(timer) = self.timers.get_mut(handle).filter(|timer| timer.state == State::Active) {
+            timer.owner = Owner::NOBODY.0;
+            self.timer_end(handle.index(), State::Cancelled);
+        }
+        self.timers.remove(handle);
+    }
+
+    /// Ends the Timers of a Loop that is gone, in linear time: there is no heap left to keep in order.
+    pub(crate) fn timers_orphaned(&mut self, agenda: &agenda::Agenda) {
+        for index in agenda.timers(&mut self.timers) {
+            let timer = self.timers.at(index);
+            (timer.state, timer.place, timer.running) = (State::Cancelled, Place::Nowhere, false);
+            self.changes.push(Owner(timer.owner), CHANGE_END);
+        }
+    }
+
+    /// The active Timers of a Loop, with their owners.
+    pub(crate) fn timers_of(&mut self, home: Handle) -> Vec<(Handle, Owner)> {
+        let all = self.loops.get(home).map(|event_loop| event_loop.agenda.timers(&mut self.timers));
+        let active = all.into_iter().flatten().filter_map(|index| {
+            let &mut Timer { state, owner, .. } = self.timers.at(index);
+            (state == State::Active).then(|| (self.timers.handle_at(index), Owner(owner)))
+        });
+        active.collect()
+    }
+
+    /// What the Timer's accessors report.
+    pub fn timer_view(&self, handle: Handle) -> Option<TimerView> {
+        let timer = self.timers.get(handle)?;
+        Some(TimerView {
+            state: match timer.state {
+                State::Delayed | State::Dated => "unattached",
+                State::Active | State::Alarm => "active",
+                State::Cancelled => "cancelled",
+                State::Expired => "expired",
+            },
+            deadline: matches!(timer.state, State::Dated | State::Active).then_some(timer.deadline),
+            interval: timer.repeat.as_ref().map_or(0, |repeat| repeat.interval),
+            expirations: timer.repeat.as_ref().map_or(timer.has_fired.into(), |repeat| repeat.expirations),
+            home: (timer.state == State::Active || timer.running).then(|| self.loops.handle_at(timer.home)),
+        })
+    }
+
+    /// Takes the next due timer of the turn. A repeat is already rescheduled when its callback runs.
+    #[inline]
+    pub(crate) fn timer_next_due(&mut self, home: Handle) -> Option<Due> {
+        let event_loop = self.loops.get_mut(home)?;
+        let (agenda, stats) = (&mut event_loop.agenda, &mut event_loop.poller.stats);
+        loop {
+            let index = agenda.next_due(&mut self.timers)?;
+            let timer = self.timers.at(index);
+            let owner = timer.owner;
+            if timer.state == State::Alarm {
+                agenda.unschedule(&mut self.timers, index);
+                return Some(Due::Alarm(Handle(owner)));
+            }
+            if timer.running {
+                agenda.unschedule(&mut self.timers, index);
+                self.timers.at(index).place = Place::Overdue;
+                continue;
+            }
+            (timer.running, timer.has_fired) = (true, true);
+            if let Some(repeat) = &mut timer.repeat {
+                repeat.expirations = 1 + self.clock.now().saturating_sub(timer.deadline) / repeat.interval;
+                stats.timer_coalesced_expirations += repeat.expirations - 1;
+                let next = timer.deadline.saturating_add(repeat.expirations.saturating_mul(repeat.interval));
+                agenda.schedule(&mut self.timers, index, next);
+            } else {
+                agenda.unschedule(&mut self.timers, index);
+            }
+            agenda.running.push(index);
+            stats.timer_callback_calls += 1;
+            return Some(Due::Timer(
+                self.timers.handle_at(index),
+                Call::new(Callback::OnTimer, Owner(owner)),
+            ));
+        }
+    }
+
+    /// After `on_timer`, whether it returned or died.
+    #[inline]
+    pub(crate) fn timer_finish(&mut self, handle: Handle) {
+        let Some(timer) = self.timers.get_mut(handle).filter(|timer| timer.running) else { return };
+        timer.running = false;
+        let event_loop = self.loops.at(timer.home);
+        event_loop.agenda.running.retain(|&index| index != handle.index());
+        match (timer.state, timer.place) {
+            (State::Active, Place::Heap | Place::Lane | Place::Held) => {}
+            (State::Active, Place::Overdue) => event_loop.agenda.insert(&mut self.timers, handle.index()),
+            (State::Active, Place::Nowhere) => {
+                event_loop.poller.stats.timer_expired_calls += 1;
+                self.timer_end(handle.index(), State::Expired);
+            }
+            _ => self.changes.push(Owner(timer.owner), CHANGE_END),
+        }
+    }
+
+    /// Sets or clears the one private deadline of an attached resource.
+    pub(crate) fn set_alarm(&mut self, resource: Handle, deadline: Option<u64>) -> sys::Result<()> {
+        let Some(entry) = self.resources.get_mut(resource) else { return Ok(()) };
+        let Some(event_loop) = self.loops.get_mut(entry.home) else { return Ok(()) };
+        if let Some(deadline) = deadline {
+            event_loop.prepare_timerfd()?;
+            if entry.alarm == Handle::NONE {
+                entry.alarm = self.timers.insert(Timer::new(resource.0, State::Alarm));
+            }
+            event_loop.schedule(&mut self.timers, &self.clock, entry.alarm.index(), deadline);
+        } else if entry.alarm != Handle::NONE {
+            event_loop.unschedule(&mut self.timers, &self.clock, entry.alarm.index());
+            self.timers.remove(std::mem::take(&mut entry.alarm));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,61 @@
+//! The grammar of `after`, `at` and `every`.
+
+use crate::base::clock::nanoseconds;
+use crate::base::error::{Result, refuse};
+
+/// When a Timer is first due, and how often after that.
+#[derive(Clone, Copy)]
+pub struct Schedule {
+    pub(super) first: u64,
+    pub(super) is_relative: bool,
+    pub(super) interval: Option<u64>,
+}
+
+impl Schedule {
+    /// Checks seconds as the program gave them. NaN stands for anything that is not a number.
+    #[inline]
+    pub fn new(after: Option<f64>, at: Option<f64>, every: Option<f64>) -> Result<Self> {
+        if after.is_some() && at.is_some() {
+            return refuse("after and at are mutually exclusive");
+        }
+        let interval = every.map(interval).transpose()?;
+        let (first, is_relative) = match (after, at, interval) {
+            (Some(after), ..) => (time("after", after)?, true),
+            (_, Some(at), _) => (time("at", at)?, false),
+            (.., Some(interval)) => (interval, true),
+            _ => return refuse("one of after, at, or every is required"),
+        };
+        Ok(Self { first, is_relative, interval })
+    }
+
+    #[inline]
+    pub(super) fn deadline(&self, now: impl FnOnce() -> u64) -> Result<u64> {
+        match self.first.checked_add(if self.is_relative { now() } else { 0 }) {
+            Some(deadline) => Ok(deadline),
+            None => refuse("the deadline would overflow the clock"),
+        }
+    }
+}
+
+#[inline]
+fn time(key: &str, seconds: f64) -> Result<u64> {
+    nanoseconds(seconds).map_or_else(|| refuse_time(key, seconds), Ok)
+}
+
+#[cold]
+fn refuse_time(key: &str, seconds: f64) -> Result<u64> {
+    if seconds.is_finite() && seconds > 0.0 {
+        return refuse(format!("{key} is too large"));
+    }
+    refuse(format!("{key} must be a non-negative number of seconds"))
+}
+
+fn interval(seconds: f64) -> Result<u64> {
+    if !(seconds.is_finite() && seconds > 0.0) {
+        return refuse("every must be a positive number of seconds");
+    }
+    if seconds < 1e-9 {
+        return refuse("every is below the timer resolution of one nanosecond");
+    }
+    time("every", seconds)
+}

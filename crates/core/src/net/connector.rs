@@ -1,0 +1,346 @@
+//! One outbound connection in the making: the lookup, and staggered attempts (RFC 8305).
+
+use super::endpoint::{LocalBinding, Place, is_own_address};
+use super::options::Settings;
+use crate::base::descriptor::Descriptor;
+use crate::base::error::Error;
+use crate::engine::resource::Context;
+use crate::net::resolver::{Lookup, resolve_error};
+use crate::sys::address::Address;
+use crate::sys::epoll::Events;
+use crate::sys::io::unread_bytes;
+use crate::sys::{Errno, lookup, socket};
+use std::collections::VecDeque;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+
+const DEFAULT_TIMEOUT: u64 = 10_000_000_000;
+const STAGGER: u64 = 250_000_000;
+/// Nothing announces room in a Unix listener's backlog, so the attempt is repeated.
+const BACKLOG_RETRY: u64 = 20_000_000;
+
+/// Parts below this are the established stream's.
+const LOOKUP_PART: u32 = 2;
+
+type Failable<T = ()> = Result<T, Box<Error>>;
+
+/// What `connect` was asked for.
+#[allow(missing_docs)]
+pub struct Request {
+    pub target: Place,
+    pub settings: Settings,
+    pub local: LocalBinding,
+    /// In nanoseconds; 0 for none.
+    pub timeout: Option<u64>,
+    /// Whether `configure_socket` must see each socket.
+    pub has_hook: bool,
+    /// Why the connection, once made, cannot be put to use.
+    pub veto: Option<String>,
+}
+
+/// How far it has come.
+pub(crate) enum Progress {
+    Waiting,
+    /// The hook is to run on this socket.
+    Configure(RawFd, Address),
+    Connected {
+        socket: OwnedFd,
+        peer: Address,
+        was_reset: bool,
+    },
+    Failed(Box<Error>),
+}
+
+struct Attempt {
+    socket: OwnedFd,
+    address: Address,
+    part: u32,
+}
+
+/// An attempt that has not yet called `connect` with success.
+enum Paused {
+    BeforeHook(Attempt),
+    InHook(Attempt),
+    Backlogged(Attempt),
+}
+
+pub(crate) struct Connector {
+    request: Request,
+    lookup: Option<Lookup>,
+    candidates: VecDeque<Address>,
+    paused: Option<Paused>,
+    running: Vec<Attempt>,
+    tried: u32,
+    last_failure: Option<Box<Error>>,
+    deadline: Option<u64>,
+    next_start: Option<u64>,
+    /// A deadline of the stream, which shares the one alarm.
+    stream_deadline: Option<u64>,
+    outcome: Option<Progress>,
+}
+
+impl Connector {
+    pub fn new(request: Request) -> Self {
+        Self {
+            request,
+            lookup: None,
+            candidates: VecDeque::new(),
+            paused: None,
+            running: Vec::new(),
+            tried: 0,
+            last_failure: None,
+            deadline: None,
+            next_start: None,
+            stream_deadline: None,
+            outcome: None,
+        }
+    }
+
+    /// Whatever is known at once is still reported from a turn.
+    pub fn start(&mut self, cx: &mut Context<'_>) {
+        let timeout = self.request.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        self.deadline = (timeout > 0).then(|| cx.now().saturating_add(timeout));
+        self.step(cx, Self::find_addresses);
+        if self.outcome.is_some() || matches!(self.paused, Some(Paused::BeforeHook(_))) {
+            cx.later();
+        }
+    }
+
+    pub fn ready(&mut self, cx: &mut Context<'_>, part: u32, ready: Events) {
+        self.step(cx, |this, cx| {
+            if part == LOOKUP_PART { this.take_answer(cx) } else { this.judge_attempt(cx, part, ready) }
+        });
+    }
+
+    pub fn alarm(&mut self, cx: &mut Context<'_>) {
+        self.step(cx, |this, cx| {
+            if this.deadline.is_some_and(|deadline| deadline <= cx.now()) {
+                let error = Error::new("timeout", "connect", "connection deadline expired");
+                return Err(this.describe(error.with("errno", libc::ETIMEDOUT)));
+            }
+            match this.paused.take() {
+                Some(Paused::Backlogged(attempt)) => this.connect(cx, attempt),
+                paused => {
+                    this.paused = paused;
+                    this.start_next(cx)
+                }
+            }
+        });
+    }
+
+    /// Makes the alarm come at this time too.
+    pub fn wake_at(&mut self, cx: &mut Context<'_>, time: Option<u64>) {
+        self.stream_deadline = time;
+        self.step(cx, |_, _| Ok(()));
+    }
+
+    pub fn progress(&mut self) -> Progress {
+        if let Some(outcome) = self.outcome.take() {
+            return outcome;
+        }
+        let Some(Paused::BeforeHook(attempt)) =
+            self.paused.take_if(|paused| matches!(paused, Paused::BeforeHook(_)))
+        else {
+            return Progress::Waiting;
+        };
+        let progress = Progress::Configure(attempt.socket.as_raw_fd(), attempt.address.clone());
+        self.paused = Some(Paused::InHook(attempt));
+        progress
+    }
+
+    pub fn hook_returned(&mut self, cx: &mut Context<'_>) {
+        if let Some(Paused::InHook(attempt)) = self.paused.take() {
+            self.step(cx, |this, cx| this.bind_and_connect(cx, attempt));
+        }
+    }
+
+    /// Abandons the lookup and every attempt.
+    pub fn stop(&mut self, cx: &mut Context<'_>) {
+        if let Some(lookup) = self.lookup.take() {
+            cx.unwatch(lookup.fd(), LOOKUP_PART);
+        }
+        for attempt in self.running.drain(..) {
+            cx.dismiss(Descriptor::Own(attempt.socket), attempt.part);
+        }
+        self.paused = None;
+        self.candidates.clear();
+        let _ = cx.set_alarm(None);
+    }
+
+    fn step(&mut self, cx: &mut Context<'_>, work: impl FnOnce(&mut Self, &mut Context<'_>) -> Failable) {
+        if self.outcome.is_some() {
+            return;
+        }
+        let stepped = work(self, cx).and_then(|()| {
+            let alarm = self.deadline.into_iter().chain(self.next_start).chain(self.stream_deadline).min();
+            cx.set_alarm(alarm.filter(|_| self.outcome.is_none())).map_err(Error::unwatchable)
+        });
+        if let Err(error) = stepped {
+            self.outcome = Some(Progress::Failed(error));
+        }
+        if self.outcome.is_some() {
+            self.stop(cx);
+        }
+    }
+
+    fn describe(&self, error: Box<Error>) -> Box<Error> {
+        self.request.target.describe(error).with("attempts", self.tried)
+    }
+
+    fn find_addresses(&mut self, cx: &mut Context<'_>) -> Failable {
+        let address = match &self.request.target {
+            Place::Packed { address, .. } => address.clone(),
+            Place::Path(path) => Address::unix(path)
+                .map_err(|errno| self.describe(Error::system("connect", "connect", errno)))?,
+            Place::Host { host, port } => match lookup::literal(host, *port) {
+                Some(address) => address,
+                None => {
+                    let started = cx.runtime.resolver.start(host, *port);
+                    let lookup = started.map_err(|errno| self.describe(resolve_error(errno.into())))?;
+                    return cx
+                        .watch(self.lookup.insert(lookup).fd(), LOOKUP_PART, Events::READ)
+                        .map_err(Error::unwatchable);
+                }
+            },
+        };
+        self.try_addresses(cx, vec![address])
+    }
+
+    fn take_answer(&mut self, cx: &mut Context<'_>) -> Failable {
+        let Some(answer) = self.lookup.as_ref().and_then(Lookup::answer) else { return Ok(()) };
+        if let Some(lookup) = self.lookup.take() {
+            cx.unwatch(lookup.fd(), LOOKUP_PART);
+        }
+        let addresses = answer.map_err(|failure| self.describe(resolve_error(failure)))?;
+        self.try_addresses(cx, addresses)
+    }
+
+    fn try_addresses(&mut self, cx: &mut Context<'_>, mut addresses: Vec<Address>) -> Failable {
+        addresses
+            .retain(|address| self.request.local.family().is_none_or(|family| family == address.family()));
+        if addresses.is_empty() {
+            return Err(self.describe(LocalBinding::mismatch()));
+        }
+        self.candidates = alternate_families(addresses);
+        self.start_next(cx)
+    }
+
+    fn start_next(&mut self, cx: &mut Context<'_>) -> Failable {
+        self.next_start = None;
+        while self.paused.is_none() {
+            let Some(address) = self.candidates.pop_front() else {
+                let failure = self.last_failure.take_if(|_| self.running.is_empty());
+                return failure.map_or(Ok(()), |error| Err(self.describe(error)));
+            };
+            self.tried += 1;
+            let family = if let Place::Packed { family, .. } = self.request.target {
+                family
+            } else {
+                address.family()
+            };
+            match socket::create(family, libc::SOCK_STREAM) {
+                Err(errno) => self.last_failure = Some(Error::system("socket", "socket", errno)),
+                Ok(socket) => {
+                    let applied = self.request.settings.apply(socket.as_raw_fd(), family);
+                    applied.map_err(|error| self.request.target.describe(error))?;
+                    let attempt = Attempt { socket, address, part: LOOKUP_PART + self.tried };
+                    if !self.request.has_hook {
+                        return self.bind_and_connect(cx, attempt);
+                    }
+                    self.paused = Some(Paused::BeforeHook(attempt));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn bind_and_connect(&mut self, cx: &mut Context<'_>, attempt: Attempt) -> Failable {
+        self.request.local.bind(attempt.socket.as_raw_fd(), attempt.address.family())?;
+        self.connect(cx, attempt)
+    }
+
+    fn connect(&mut self, cx: &mut Context<'_>, attempt: Attempt) -> Failable {
+        match socket::connect(attempt.socket.as_raw_fd(), &attempt.address) {
+            Ok(()) => return self.win(cx, attempt, false),
+            Err(Errno(libc::EINPROGRESS)) => {
+                cx.watch(attempt.socket.as_raw_fd(), attempt.part, Events::WRITE)
+                    .map_err(Error::unwatchable)?;
+                self.running.push(attempt);
+                self.next_start = (!self.candidates.is_empty()).then(|| cx.now().saturating_add(STAGGER));
+            }
+            Err(Errno::AGAIN) if attempt.address.family() == libc::AF_UNIX => {
+                self.paused = Some(Paused::Backlogged(attempt));
+                self.next_start = Some(cx.now().saturating_add(BACKLOG_RETRY));
+            }
+            Err(errno) => return self.lose(cx, errno),
+        }
+        Ok(())
+    }
+
+    fn judge_attempt(&mut self, cx: &mut Context<'_>, part: u32, ready: Events) -> Failable {
+        let position = self.running.iter().position(|attempt| attempt.part == part);
+        let Some(position) = position.filter(|_| ready.has(Events::WRITE | Events::BROKEN)) else {
+            return Ok(());
+        };
+        let attempt = self.running.swap_remove(position);
+        // A peer may answer and reset before we look. Reading then meets the error, after the answer.
+        let fd = attempt.socket.as_raw_fd();
+        let was_reset = ready.has(Events::ERROR) && unread_bytes(fd).is_ok_and(|count| count > 0);
+        match (ready.has(Events::BROKEN) && !was_reset).then(|| socket::take_error(fd)).flatten() {
+            Some(errno) => {
+                cx.dismiss(Descriptor::Own(attempt.socket), part);
+                self.lose(cx, errno)
+            }
+            None => {
+                cx.unwatch(fd, part);
+                self.win(cx, attempt, was_reset)
+            }
+        }
+    }
+
+    fn win(&mut self, cx: &mut Context<'_>, attempt: Attempt, was_reset: bool) -> Failable {
+        let fd = attempt.socket.as_raw_fd();
+        let peer = socket::peer_address(fd).unwrap_or(attempt.address);
+        if is_own_address(fd, &peer) {
+            // A reset leaves no TIME_WAIT behind, which would keep the server from binding its port.
+            let no_linger = [1i32, 0].map(i32::to_ne_bytes);
+            let _ = socket::set_option(fd, libc::SOL_SOCKET, libc::SO_LINGER, no_linger.as_flattened());
+            drop(attempt.socket);
+            return self.lose(cx, Errno(libc::ECONNREFUSED));
+        }
+        self.outcome = Some(match self.request.veto.take() {
+            Some(reason) => Progress::Failed(self.describe(Error::new("connect", "attach", reason))),
+            None => Progress::Connected { socket: attempt.socket, peer, was_reset },
+        });
+        Ok(())
+    }
+
+    fn lose(&mut self, cx: &mut Context<'_>, errno: Errno) -> Failable {
+        self.last_failure = Some(Error::system("connect", "connect", errno));
+        self.start_next(cx)
+    }
+}
+
+/// Keeps the resolver's order within each family, and leads with the family of its first choice.
+fn alternate_families(addresses: Vec<Address>) -> VecDeque<Address> {
+    let leading = addresses.first().map(Address::family);
+    let (first, second): (Vec<_>, Vec<_>) =
+        addresses.into_iter().partition(|address| Some(address.family()) == leading);
+    let mut others = second.into_iter();
+    let mut order: VecDeque<_> =
+        first.into_iter().flat_map(|address| [Some(address), others.next()]).flatten().collect();
+    order.extend(others);
+    order
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn families_alternate_and_the_first_result_leads() {
+        let addresses =
+            |hosts: [&str; 5]| hosts.map(|host| Address::inet(host.parse().unwrap(), 80)).to_vec();
+        let order = alternate_families(addresses(["::1", "::2", "127.0.0.1", "127.0.0.2", "127.0.0.3"]));
+        assert_eq!(order, addresses(["::1", "127.0.0.1", "::2", "127.0.0.2", "127.0.0.3"]));
+    }
+}

@@ -1,0 +1,129 @@
+//! Socket options, by the names that programs use.
+
+use crate::base::clock::nanoseconds;
+use crate::base::error::Error;
+use crate::base::value::Value;
+use crate::sys::{Errno, socket};
+use std::os::fd::RawFd;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Unit {
+    Flag,
+    Count,
+    /// Seconds for the program, milliseconds for the kernel.
+    Seconds,
+}
+
+/// One option.
+pub struct SocketOption {
+    name: &'static str,
+    level: i32,
+    number: i32,
+    unit: Unit,
+    is_tcp_only: bool,
+}
+
+const fn tcp(name: &'static str, number: i32, unit: Unit) -> SocketOption {
+    SocketOption { name, level: libc::IPPROTO_TCP, number, unit, is_tcp_only: true }
+}
+
+const fn general(name: &'static str, number: i32, unit: Unit) -> SocketOption {
+    SocketOption { name, level: libc::SOL_SOCKET, number, unit, is_tcp_only: false }
+}
+
+/// Every option, in the order in which they are applied.
+pub static OPTIONS: [SocketOption; 12] = [
+    general("reuseaddr", libc::SO_REUSEADDR, Unit::Flag),
+    general("reuseport", libc::SO_REUSEPORT, Unit::Flag),
+    general("broadcast", libc::SO_BROADCAST, Unit::Flag),
+    SocketOption { level: libc::IPPROTO_IPV6, ..general("v6only", libc::IPV6_V6ONLY, Unit::Flag) },
+    tcp("tcp_nodelay", libc::TCP_NODELAY, Unit::Flag),
+    SocketOption { is_tcp_only: true, ..general("keepalive", libc::SO_KEEPALIVE, Unit::Flag) },
+    tcp("keepalive_idle", libc::TCP_KEEPIDLE, Unit::Count),
+    tcp("keepalive_interval", libc::TCP_KEEPINTVL, Unit::Count),
+    tcp("keepalive_count", libc::TCP_KEEPCNT, Unit::Count),
+    tcp("tcp_user_timeout", libc::TCP_USER_TIMEOUT, Unit::Seconds),
+    general("send_buffer", libc::SO_SNDBUF, Unit::Count),
+    general("receive_buffer", libc::SO_RCVBUF, Unit::Count),
+];
+
+/// Whether an `AF_*` number is IPv4 or IPv6.
+pub fn is_ip(family: i32) -> bool {
+    family == libc::AF_INET || family == libc::AF_INET6
+}
+
+/// A system call failed over one option.
+pub fn option_error(operation: &'static str, option: &'static str, errno: Errno) -> Box<Error> {
+    Error::system("socket_configuration", operation, errno).with("option", option)
+}
+
+impl SocketOption {
+    /// Its name.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The option of that name.
+    pub fn named(name: &str) -> Option<&'static Self> {
+        OPTIONS.iter().find(|option| option.name == name)
+    }
+
+    /// What the kernel reports.
+    pub fn get(&self, fd: RawFd, family: i32) -> Result<Value, Box<Error>> {
+        self.check_family("getsockopt", family)?;
+        let value = socket::option(fd, self.level, self.number)
+            .map_err(|errno| option_error("getsockopt", self.name, errno))?;
+        Ok(match self.unit {
+            Unit::Flag => (value != 0).into(),
+            Unit::Count => value.into(),
+            Unit::Seconds => (f64::from(value as u32) / 1e3).into(),
+        })
+    }
+
+    /// Sets it to a value whose range the host has checked.
+    pub fn set(&self, fd: RawFd, family: i32, value: f64) -> Result<(), Box<Error>> {
+        self.check_family("setsockopt", family)?;
+        let value = match self.unit {
+            Unit::Seconds => nanoseconds(value).unwrap_or(0).div_ceil(1_000_000) as u32,
+            Unit::Flag | Unit::Count => value as u32,
+        };
+        socket::set_option(fd, self.level, self.number, &value.to_ne_bytes())
+            .map_err(|errno| option_error("setsockopt", self.name, errno))
+    }
+
+    fn check_family(&self, operation: &'static str, family: i32) -> Result<(), Box<Error>> {
+        if self.is_tcp_only && !is_ip(family) {
+            let message = format!("{} is valid only for TCP sockets", self.name);
+            return Err(Error::new("socket_configuration", operation, message).with("option", self.name));
+        }
+        Ok(())
+    }
+}
+
+/// The options to give a new socket.
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// Each with its value.
+    pub values: Vec<(&'static SocketOption, f64)>,
+    /// The interface for `SO_BINDTODEVICE`.
+    pub device: Option<Vec<u8>>,
+}
+
+impl Settings {
+    /// The value given for an option.
+    pub fn value(&self, name: &str) -> Option<f64> {
+        self.values.iter().find(|(option, _)| option.name == name).map(|&(_, value)| value)
+    }
+
+    /// Applies them all, up to the first that fails.
+    pub fn apply(&self, fd: RawFd, family: i32) -> Result<(), Box<Error>> {
+        self.values.iter().try_for_each(|(option, value)| option.set(fd, family, *value))?;
+        let Some(device) = &self.device else { return Ok(()) };
+        // The kernel would cut a long name short, and might then find another interface.
+        let outcome = match device.len() {
+            libc::IFNAMSIZ.. => Err(Errno(libc::ENODEV)),
+            _ => socket::set_option(fd, libc::SOL_SOCKET, libc::SO_BINDTODEVICE, device),
+        };
+        outcome.map_err(|errno| option_error("setsockopt", "bind_device", errno))
+    }
+}

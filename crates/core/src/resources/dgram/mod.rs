@@ -1,0 +1,313 @@
+//! A datagram socket: UDP or Unix, bound, connected or adopted.
+
+mod dial;
+mod events;
+mod input;
+mod output;
+mod queue;
+mod source;
+
+pub use dial::Request;
+pub use output::Verdict;
+pub use queue::Limits;
+pub use source::Source;
+
+use crate::base::descriptor::Descriptor;
+use crate::base::error::{Error, Result, refuse};
+use crate::base::value::Value;
+use crate::engine::resource::Context;
+use crate::engine::runtime::Runtime;
+use crate::net::endpoint::{SocketFile, setup_error};
+use crate::net::options::{Settings, SocketOption};
+use crate::sys::address::Address;
+use crate::sys::epoll::Events;
+use crate::sys::{pktinfo, socket};
+use dial::Dial;
+use input::Input;
+use queue::Queue;
+use source::Demand;
+use std::collections::VecDeque;
+use std::os::fd::RawFd;
+
+const SOCKET_PART: u32 = 0;
+const FAILED: &str = "failed";
+const DETACHED: &str = "detached";
+
+/// How a Dgram receives and queues.
+#[derive(Clone, Copy)]
+pub struct Policy {
+    /// The largest payload, in both directions.
+    pub max_datagram_size: usize,
+    /// The most packets delivered in one turn; 0 for no limit.
+    pub per_turn: usize,
+    /// Whether it is registered with `EPOLLET`.
+    pub edge_triggered: bool,
+    /// The queue's.
+    pub limits: Limits,
+}
+
+enum Phase {
+    Dialling(Box<Dial>),
+    Open,
+    Ended(&'static str),
+}
+
+/// A callback that runs before the method that caused it returns.
+enum Urgent {
+    Error(Box<Error>),
+    Close,
+}
+
+/// See the module.
+pub struct Dgram {
+    phase: Phase,
+    policy: Policy,
+    socket: Option<Descriptor>,
+    family: i32,
+    file: Option<SocketFile>,
+    local: Option<Address>,
+    peer: Option<Address>,
+    is_connected: bool,
+    /// It is bound to a wildcard, so each packet comes with the address that it was sent to.
+    has_pktinfo: bool,
+    is_attached: bool,
+    is_paused: bool,
+    /// By policy, or since the socket reported something that stays true and would make the Loop spin.
+    is_edge: bool,
+    /// The kernel has not yet said that nothing is waiting.
+    has_backlog: bool,
+    budget: usize,
+    input: Input,
+    queue: Queue,
+    /// Set while the alarm, and not epoll, says when to try the queue again.
+    retry_delay: Option<u64>,
+    owes_ready: bool,
+    urgent: Option<Urgent>,
+    /// Those that wait for a turn.
+    errors: VecDeque<Box<Error>>,
+}
+
+impl Dgram {
+    /// Binds or adopts.
+    pub fn open(runtime: &Runtime, source: Source, settings: &Settings, policy: Policy) -> Result<Self> {
+        let (socket, file) = source.open(runtime, settings)?;
+        let local = socket::local_address(socket.fd()).map_err(|errno| setup_error("socket", errno))?;
+        let peer = socket::peer_address(socket.fd()).ok();
+        let is_wildcard = local.ip().is_some_and(|local| local.ip().to_canonical().is_unspecified());
+        Ok(Self {
+            has_pktinfo: is_wildcard && pktinfo::enable(socket.fd(), local.family()).is_ok(),
+            queue: Queue::new(policy.limits, local.family() == libc::AF_UNIX && peer.is_none()),
+            socket: Some(socket),
+            family: local.family(),
+            file,
+            local: Some(local),
+            is_connected: peer.is_some(),
+            peer,
+            ..Self::new(Phase::Open, policy)
+        })
+    }
+
+    fn new(phase: Phase, policy: Policy) -> Self {
+        Self {
+            phase,
+            policy,
+            socket: None,
+            family: libc::AF_UNSPEC,
+            file: None,
+            local: None,
+            peer: None,
+            is_connected: false,
+            has_pktinfo: false,
+            is_attached: false,
+            is_paused: false,
+            is_edge: policy.edge_triggered,
+            has_backlog: false,
+            budget: 0,
+            input: Input::default(),
+            queue: Queue::new(policy.limits, false),
+            retry_delay: None,
+            owes_ready: false,
+            urgent: None,
+            errors: VecDeque::new(),
+        }
+    }
+
+    /// The `state` method's answer.
+    pub fn state(&self) -> &'static str {
+        match self.phase {
+            Phase::Ended(state) => state,
+            _ if !self.is_attached => "unattached",
+            Phase::Dialling(_) => "resolving",
+            Phase::Open => "active",
+        }
+    }
+
+    /// Whether it has ended.
+    #[inline]
+    pub fn is_terminal(&self) -> bool {
+        matches!(self.phase, Phase::Ended(_))
+    }
+
+    /// It ended by itself and has reported why, so further use is no mistake of the program's.
+    fn has_failed(&self) -> bool {
+        matches!(self.phase, Phase::Ended(FAILED))
+    }
+
+    /// Whether it has, or will have, one fixed peer.
+    pub fn is_connected(&self) -> bool {
+        self.is_connected
+    }
+
+    /// Whether reading is paused.
+    pub fn is_paused(&self) -> bool {
+        self.is_paused
+    }
+
+    /// The socket, while there is one.
+    #[inline]
+    pub fn fd(&self) -> Option<RawFd> {
+        self.socket.as_ref().map(Descriptor::fd)
+    }
+
+    /// Its own address.
+    pub fn local(&self) -> Option<&Address> {
+        self.local.as_ref()
+    }
+
+    /// The address that it is connected to.
+    pub fn peer(&self) -> Option<&Address> {
+        self.peer.as_ref()
+    }
+
+    /// The payload bytes in the queue.
+    pub fn pending_bytes(&self) -> usize {
+        self.queue.bytes()
+    }
+
+    /// The packets in the queue.
+    pub fn pending_datagrams(&self) -> usize {
+        self.queue.len()
+    }
+
+    /// The host has made a handle for the socket.
+    pub fn pass_to_handle(&mut self) {
+        self.socket.iter_mut().for_each(Descriptor::pass_to_handle);
+    }
+
+    /// Sets an option if there is a value, and returns what the kernel then reports.
+    pub fn option(&self, option: &SocketOption, value: Option<f64>) -> Result<Value> {
+        if self.has_failed() && value.is_some() {
+            return Ok(None::<i32>.into());
+        }
+        let Some(fd) = self.fd() else { return refuse("Datagram has no active socket") };
+        if option.name() == Demand::BROADCAST.option {
+            Demand::BROADCAST
+                .check(if value.is_some() { "setsockopt" } else { "getsockopt" }, self.family)?;
+        }
+        value.map_or(Ok(()), |value| option.set(fd, self.family, value))?;
+        Ok(option.get(fd, self.family)?)
+    }
+
+    /// Stops or restarts delivery. No packet is lost either way.
+    pub fn set_paused(&mut self, cx: &mut Context<'_>, is_paused: bool) {
+        if !self.is_terminal() {
+            self.is_paused = is_paused;
+            self.settle(cx);
+            if !is_paused && !self.input.is_empty() {
+                cx.later();
+            }
+        }
+    }
+
+    /// Stops for good; `on_close` follows.
+    pub fn close(&mut self, cx: &mut Context<'_>) {
+        if !self.is_terminal() {
+            self.end(cx, "closed");
+            self.urgent = Some(Urgent::Close);
+            cx.wake();
+        }
+        self.drop_input(cx);
+    }
+
+    /// Stops for good without `on_close`. The handle stays open and the path stays. Packets that have
+    /// been read are still delivered.
+    pub fn detach(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        let Some(socket) = &mut self.socket else { return refuse("Datagram has no active socket") };
+        socket.disown();
+        self.file.iter_mut().for_each(SocketFile::leave);
+        self.end(cx, DETACHED);
+        if self.input.is_empty() {
+            cx.release()
+        } else {
+            cx.later()
+        }
+        Ok(())
+    }
+
+    /// Setup has failed; `on_error` follows.
+    pub fn fail(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
+        if !self.is_terminal() {
+            self.end(cx, FAILED);
+            self.report_now(cx, error.fatal());
+        }
+    }
+
+    /// Setup has failed inside `new`, which throws the reason itself.
+    pub fn abort(&mut self, cx: &mut Context<'_>) {
+        self.end(cx, FAILED);
+        cx.release();
+    }
+
+    fn report_now(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
+        self.urgent = Some(Urgent::Error(error));
+        cx.wake();
+    }
+
+    fn activate(&mut self, cx: &mut Context<'_>) -> std::result::Result<(), Box<Error>> {
+        self.register(cx)?;
+        self.owes_ready = true;
+        self.flush_queue(cx);
+        cx.later();
+        Ok(())
+    }
+
+    fn register(&self, cx: &mut Context<'_>) -> std::result::Result<(), Box<Error>> {
+        let (Phase::Open, Some(fd)) = (&self.phase, self.fd()) else { return Ok(()) };
+        let interest = (Events::READ | Events::PEER_DONE).when(!self.is_paused)
+            | Events::WRITE.when(!self.queue.is_empty() && self.retry_delay.is_none())
+            | Events::EDGE.when(self.is_edge);
+        cx.watch(fd, SOCKET_PART, interest.or_quiet()).map_err(Error::unwatchable)
+    }
+
+    /// Brings its registration up to date.
+    fn settle(&mut self, cx: &mut Context<'_>) {
+        if let Err(error) = self.register(cx) {
+            self.errors.push_back(error);
+            cx.later();
+        }
+    }
+
+    fn end(&mut self, cx: &mut Context<'_>, state: &'static str) {
+        if self.is_terminal() {
+            return;
+        }
+        if let Phase::Dialling(mut dial) = std::mem::replace(&mut self.phase, Phase::Ended(state)) {
+            dial.stop_lookup(cx);
+        }
+        // A failed setup removes the path that it made, whatever `unlink_on_close` says.
+        if let Some(mut file) = self.file.take().filter(|_| state != FAILED) {
+            file.settle();
+        }
+        if let Some(socket) = self.socket.take() {
+            cx.dismiss(socket, SOCKET_PART);
+        }
+        self.input.settle(&mut cx.runtime.inbox);
+        self.queue.discard();
+        self.errors.clear();
+        cx.retire();
+    }
+
+    fn drop_input(&mut self, cx: &mut Context<'_>) {
+        std::mem::take(&mut self.input).settle(&mut cx.runtime.inbox);
+    }
+}

@@ -1,0 +1,171 @@
+//! One inotify instance, and the Watches that it serves.
+
+mod delivery;
+mod instance;
+pub mod record;
+mod watch;
+
+pub use watch::{Flags, Request, Watch};
+
+use crate::base::descriptor::Descriptor;
+use crate::base::error::{Failure, Result, refuse};
+use crate::base::handle::Handle;
+use crate::engine::callback::{CHANGE_HOLD, CHANGE_LET_GO, Callback};
+use crate::engine::resource::{Abandonment, Context, Disposition, Next, Resource, ResourceKind};
+use crate::sys::epoll::Events;
+use crate::sys::inotify;
+use delivery::Delivery;
+use instance::Instance;
+use std::collections::BTreeMap;
+use std::os::fd::RawFd;
+
+/// See the module.
+#[derive(Default)]
+pub struct Inotify {
+    instance: Option<Instance>,
+    ending: Option<&'static str>,
+    /// The unfinished Watches, in order of creation. The host keeps them alive for it.
+    watches: BTreeMap<u64, Handle>,
+    next_serial: u64,
+    delivery: Delivery,
+}
+
+impl Inotify {
+    /// The `state` method's answer.
+    pub fn state(&self) -> &'static str {
+        self.ending.unwrap_or(if self.instance.is_some() { "active" } else { "unattached" })
+    }
+
+    /// Whether it has ended.
+    pub fn is_terminal(&self) -> bool {
+        self.ending.is_some()
+    }
+
+    /// The descriptor, while it is active.
+    pub fn fd(&self) -> Option<RawFd> {
+        self.instance.as_ref().map(Instance::fd)
+    }
+
+    /// How many Watches are pending or active.
+    pub fn watch_count(&self) -> usize {
+        self.watches.len()
+    }
+
+    /// Takes on a new Watch, and installs it if it is active. A failure changes nothing.
+    pub fn add(&mut self, cx: &mut Context<'_>, handle: Handle) -> Result<()> {
+        if self.is_terminal() {
+            return refuse("Inotify is closed");
+        }
+        let (parent, serial) = (cx.handle, self.next_serial);
+        let added = cx.with_other(handle, |watch: &mut Watch, cx| {
+            self.instance.as_mut().map_or(Ok(()), |instance| instance.install(serial, &watch.request))?;
+            (watch.parent, watch.serial) = (parent, serial);
+            cx.runtime.changes.push(cx.owner, CHANGE_HOLD);
+            Ok(())
+        });
+        added.unwrap_or_else(|| refuse("the object is not a Watch"))?;
+        self.watches.insert(serial, handle);
+        self.next_serial += 1;
+        Ok(())
+    }
+
+    /// Stops for good, with no callback.
+    pub fn close(&mut self, cx: &mut Context<'_>) {
+        self.end(cx, "closed");
+        cx.release();
+    }
+
+    fn cancel(&mut self, cx: &mut Context<'_>, serial: u64) {
+        if let Some((wd, fd)) = self.end_watch(cx, serial, "cancelled").zip(self.fd()) {
+            // The kernel may have ended it first.
+            let _ = inotify::remove_watch(fd, wd);
+        }
+    }
+
+    /// Returns the watch descriptor if no Watch uses it any more.
+    fn end_watch(&mut self, cx: &mut Context<'_>, serial: u64, state: &'static str) -> Option<i32> {
+        cx.with_other(self.watches.remove(&serial)?, |watch: &mut Watch, cx| {
+            watch.ending = Some(state);
+            cx.release();
+            cx.runtime.changes.push(cx.owner, CHANGE_LET_GO);
+        });
+        self.instance.as_mut()?.forget(serial)
+    }
+
+    /// Closing the descriptor ends the kernel's watches, unless another process still has it.
+    fn end(&mut self, cx: &mut Context<'_>, state: &'static str) {
+        self.ending.get_or_insert(state);
+        if let Some(instance) = self.instance.take() {
+            cx.dismiss(Descriptor::Own(instance.descriptor), 0);
+        }
+        while let Some((&serial, _)) = self.watches.first_key_value() {
+            self.end_watch(cx, serial, state);
+        }
+        self.delivery = Delivery::default();
+    }
+
+    /// A new instance with every Watch installed, or else nothing.
+    fn build_instance(&self, cx: &Context<'_>) -> Result<Instance> {
+        let mut instance = Instance::new()?;
+        for (&serial, &handle) in &self.watches {
+            cx.runtime
+                .get(handle)
+                .map_or(Ok(()), |watch: &Watch| instance.install(serial, &watch.request))?;
+        }
+        Ok(instance)
+    }
+}
+
+fn register(cx: &mut Context<'_>, instance: &Instance) -> Result<()> {
+    cx.watch(instance.fd(), 0, Events::READ).map_err(|errno| Failure::Message(format!("epoll_ctl: {errno}")))
+}
+
+impl Resource for Inotify {
+    fn kind(&self) -> Option<ResourceKind> {
+        Some(ResourceKind::Inotify)
+    }
+
+    fn attach(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        let instance = self.build_instance(cx)?;
+        register(cx, &instance)?;
+        self.instance = Some(instance);
+        Ok(())
+    }
+
+    fn ready(&mut self, cx: &mut Context<'_>, _part: u32, ready: Events) {
+        self.delivery.begin_pass(cx, ready);
+    }
+
+    fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {
+        if cx.is_in_turn() { self.next_call(cx).map(Next::Call) } else { None }
+    }
+
+    fn finish(&mut self, cx: &mut Context<'_>, callback: Callback, died: bool) {
+        match callback {
+            Callback::OnError => self.close(cx),
+            Callback::OnRecord => self.watch_served(cx, died),
+            _ => {}
+        }
+    }
+
+    fn abandon(&mut self, cx: &mut Context<'_>, why: Abandonment) {
+        self.end(cx, why.state("closed"));
+    }
+
+    fn drops_data(&self) -> bool {
+        true
+    }
+
+    fn dispositions(&self) -> &'static [Disposition] {
+        &[Disposition::Clone, Disposition::Move]
+    }
+
+    fn rejoin(&mut self, cx: &mut Context<'_>, disposition: Disposition) -> Result<()> {
+        if disposition == Disposition::Clone {
+            self.delivery = Delivery::default();
+            return self.attach(cx);
+        }
+        self.delivery.rest(cx);
+        self.instance.as_ref().map_or(Ok(()), |instance| register(cx, instance))
+    }
+}

@@ -1,0 +1,115 @@
+//! Making or adopting a listening socket.
+
+use crate::base::descriptor::Descriptor;
+use crate::base::error::{Error, Failure, Result, refuse};
+use crate::engine::runtime::Runtime;
+use crate::net::endpoint::{self, PathOptions, Place, SocketFile, setup_error};
+use crate::net::options::{Settings, is_ip};
+use crate::sys::{nonblocking, socket};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+
+/// Where the socket comes from.
+#[allow(missing_docs)]
+pub enum Source {
+    Tcp { host: Vec<u8>, port: u16, backlog: i32 },
+    Unix { path: Vec<u8>, options: PathOptions, backlog: i32 },
+    Adopted { fd: RawFd, owned: bool },
+}
+
+impl Source {
+    pub(super) fn open(
+        self,
+        runtime: &Runtime,
+        settings: &Settings,
+    ) -> Result<(Descriptor, Option<SocketFile>, Option<Place>)> {
+        let (place, opened) = match self {
+            Self::Tcp { host, port, backlog } => {
+                let socket = bind_tcp(runtime, &host, port, settings).map_err(Failure::from);
+                (Some(Place::Host { host, port }), socket.and_then(|socket| listen(socket, None, backlog)))
+            }
+            Self::Unix { path, options, backlog } => {
+                let opened =
+                    bind_unix(&path, options).and_then(|(socket, file)| listen(socket, Some(file), backlog));
+                (Some(Place::Path(path)), opened)
+            }
+            Self::Adopted { fd, owned } => {
+                (None, adopt(fd, settings).map(|()| (Descriptor::Handle { fd, owned }, None)))
+            }
+        };
+        let (socket, file) = opened.map_err(|failure| match (failure, &place) {
+            (Failure::Error(error), Some(place)) => place.describe(as_setup_error(error)).into(),
+            (failure, _) => failure,
+        })?;
+        Ok((socket, file, place))
+    }
+}
+
+/// For a Listener, an option that the system refuses is a failure of setup like any other.
+fn as_setup_error(error: Box<Error>) -> Box<Error> {
+    if error.errno().is_some() { error.with("type", "setup") } else { error }.fatal()
+}
+
+fn bind_tcp(
+    runtime: &Runtime,
+    host: &[u8],
+    port: u16,
+    settings: &Settings,
+) -> std::result::Result<OwnedFd, Box<Error>> {
+    let answer = runtime.resolver.resolve_for_binding(host, port);
+    let mut addresses = answer.map_err(|failure| Error::new("setup", "resolve", failure.message))?;
+    if settings.value("v6only").is_some() {
+        addresses.retain(|address| address.family() == libc::AF_INET6);
+        if addresses.is_empty() {
+            let error = Error::new("socket_configuration", "setsockopt", "v6only requires an IPv6 address");
+            return Err(error.with("option", "v6only"));
+        }
+    }
+    endpoint::bind_first(&addresses, libc::SOCK_STREAM, settings)
+}
+
+fn bind_unix(path: &[u8], options: PathOptions) -> Result<(OwnedFd, SocketFile)> {
+    let socket =
+        socket::create(libc::AF_UNIX, libc::SOCK_STREAM).map_err(|errno| setup_error("socket", errno))?;
+    let file = SocketFile::bind(socket.as_raw_fd(), path, options)?;
+    Ok((socket, file))
+}
+
+fn listen(
+    socket: OwnedFd,
+    mut file: Option<SocketFile>,
+    backlog: i32,
+) -> Result<(Descriptor, Option<SocketFile>)> {
+    socket::listen(socket.as_raw_fd(), backlog).map_err(|errno| setup_error("listen", errno))?;
+    file.iter_mut().for_each(SocketFile::settle);
+    Ok((Descriptor::Own(socket), file))
+}
+
+fn adopt(fd: RawFd, settings: &Settings) -> Result<()> {
+    let option = |name| socket::option(fd, libc::SOL_SOCKET, name).unwrap_or(0);
+    if option(libc::SO_ACCEPTCONN) == 0 {
+        return refuse("fh is not a listening socket");
+    }
+    if option(libc::SO_TYPE) != libc::SOCK_STREAM {
+        return refuse("fh is not a SOCK_STREAM socket");
+    }
+    if settings.device.is_some() && !is_ip(option(libc::SO_DOMAIN)) {
+        return refuse("bind_device is valid only for TCP listeners");
+    }
+    settings.apply(fd, option(libc::SO_DOMAIN))?;
+    Ok(nonblocking::adopt_listener(fd).map_err(|errno| setup_error("fcntl", errno))?)
+}
+
+/// Gives a TCP socket no delay, and keepalive unless it has that already. Connections inherit both from
+/// their listening socket. Another protocol lacks the options, so a failure is no error.
+pub(super) fn set_connection_defaults(fd: RawFd) {
+    let set = |level, name, value: i32| {
+        let _ = socket::set_option(fd, level, name, &value.to_ne_bytes());
+    };
+    set(libc::IPPROTO_TCP, libc::TCP_NODELAY, 1);
+    if socket::option(fd, libc::SOL_SOCKET, libc::SO_KEEPALIVE) == Ok(0) {
+        set(libc::IPPROTO_TCP, libc::TCP_KEEPIDLE, 60);
+        set(libc::IPPROTO_TCP, libc::TCP_KEEPINTVL, 10);
+        set(libc::IPPROTO_TCP, libc::TCP_KEEPCNT, 6);
+        set(libc::SOL_SOCKET, libc::SO_KEEPALIVE, 1);
+    }
+}

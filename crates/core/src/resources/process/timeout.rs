@@ -1,0 +1,125 @@
+//! TERM at the timeout and KILL later, for a process or for what is left of its group.
+
+use crate::base::handle::Owner;
+use crate::engine::resource::{Context, Resource};
+use crate::sys::Errno;
+use crate::sys::process::PidFd;
+use crate::sys::time::SECOND;
+
+/// In nanoseconds.
+#[derive(Clone, Copy)]
+pub struct Timeout {
+    /// From attachment to TERM.
+    pub term_after: u64,
+    /// From TERM to KILL.
+    pub kill_after: u64,
+}
+
+/// Which signal comes next, and when.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Countdown {
+    #[default]
+    Off,
+    Term {
+        at: u64,
+        kill_after: u64,
+    },
+    Kill {
+        at: u64,
+    },
+    Spent,
+}
+
+impl Countdown {
+    pub fn start(timeout: Timeout, now: u64) -> Self {
+        Self::Term { at: now.saturating_add(timeout.term_after), kill_after: timeout.kill_after }
+    }
+
+    pub fn deadline(self) -> Option<u64> {
+        match self {
+            Self::Term { at, .. } | Self::Kill { at } => Some(at),
+            Self::Off | Self::Spent => None,
+        }
+    }
+
+    pub fn has_timed_out(self) -> bool {
+        matches!(self, Self::Kill { .. } | Self::Spent)
+    }
+
+    /// Takes the signal that is due, if one is.
+    pub fn take_signal(&mut self, now: u64) -> Option<i32> {
+        self.deadline().filter(|&at| at <= now)?;
+        let (signal, next) = match *self {
+            Self::Term { kill_after, .. } => {
+                (libc::SIGTERM, Self::Kill { at: now.saturating_add(kill_after) })
+            }
+            _ => (libc::SIGKILL, Self::Spent),
+        };
+        *self = next;
+        Some(signal)
+    }
+}
+
+/// Carries a countdown on for a group whose leader has gone. Nothing announces that a group has
+/// emptied, so it looks, less and less often.
+pub(super) struct Stragglers {
+    leader: PidFd,
+    countdown: Countdown,
+    interval: u64,
+}
+
+impl Stragglers {
+    const FIRST_INTERVAL: u64 = SECOND / 200;
+
+    pub fn pursue(cx: &mut Context<'_>, leader: PidFd, countdown: Countdown) {
+        if countdown.deadline().is_some() && leader.signal_group(0) != Err(Errno(libc::ESRCH)) {
+            let stragglers = Self { leader, countdown, interval: Self::FIRST_INTERVAL };
+            let handle = cx.runtime.resource_new(Owner::NOBODY, stragglers);
+            if cx.runtime.resource_attach(handle, cx.home).is_err() {
+                cx.runtime.free(handle);
+            }
+        }
+    }
+
+    fn schedule(&mut self, cx: &mut Context<'_>) {
+        let next = self.countdown.deadline().map(|at| at.min(cx.now().saturating_add(self.interval)));
+        self.interval = SECOND.min(2 * self.interval);
+        if next.is_none() || cx.set_alarm(next).is_err() {
+            cx.release();
+        }
+    }
+}
+
+impl Resource for Stragglers {
+    /// Once a timeout has struck, the Loop is not idle until the job is finished.
+    fn keeps_loop_busy(&self) -> bool {
+        self.countdown.has_timed_out()
+    }
+
+    fn attach(&mut self, cx: &mut Context<'_>) -> crate::base::error::Result<()> {
+        self.schedule(cx);
+        Ok(())
+    }
+
+    fn alarm(&mut self, cx: &mut Context<'_>) {
+        match self.leader.signal_group(self.countdown.take_signal(cx.now()).unwrap_or(0)) {
+            Err(Errno(libc::ESRCH)) => cx.release(),
+            _ => self.schedule(cx),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_grace_period_counts_from_the_moment_that_term_is_sent() {
+        let mut countdown = Countdown::start(Timeout { term_after: 10, kill_after: 5 }, 100);
+        assert_eq!((countdown.take_signal(109), countdown.has_timed_out()), (None, false));
+        assert_eq!((countdown.take_signal(200), countdown.has_timed_out()), (Some(libc::SIGTERM), true));
+        assert_eq!(countdown.take_signal(204), None);
+        assert_eq!(countdown.take_signal(205), Some(libc::SIGKILL));
+        assert_eq!((countdown.take_signal(u64::MAX), countdown.deadline()), (None, None));
+    }
+}

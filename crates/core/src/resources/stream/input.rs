@@ -1,0 +1,451 @@
+//! Input: cutting frames, delivering, pausing, and the end of input.
+
+use super::Stream;
+use super::consumer::Ending;
+use super::link::io_error;
+use crate::base::buffer::Buffer;
+use crate::base::error::{Error, Result, refuse};
+use crate::base::value::{Lent, Value};
+use crate::codec::framer::{Frame, FrameError, Scan};
+use crate::engine::callback::{Call, Callback};
+use crate::engine::resource::Context;
+use crate::net::options::is_ip;
+use crate::sys::epoll::Events;
+use crate::sys::io::unread_bytes;
+use crate::sys::{Errno, socket};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Side {
+    Open,
+    /// The end has been read; what came before it is still being delivered.
+    Ending,
+    Eof,
+    Closed,
+    Absent,
+}
+
+pub(super) struct Input {
+    pub side: Side,
+    pub buffer: Buffer,
+    scan: Scan,
+    /// The frame after the one being delivered, if it is complete.
+    pub ahead: Option<Frame>,
+    /// A failed read or write, reported after the input that came before it.
+    pub failure: Option<Box<Error>>,
+    /// What the kernel has announced and reading has not yet used up.
+    pub announced: Events,
+    pub budget: usize,
+    pub truncated: usize,
+    /// `max_buffer` has been lowered, and does not apply until more input arrives.
+    pub is_spared: bool,
+    pub is_paused: bool,
+    /// The output queue is above `hold_input_above`.
+    pub awaits_output: bool,
+    /// Input is closed, but the peer may still be sending.
+    pub is_discarding: bool,
+    /// An input callback is on the stack.
+    pub is_delivering: bool,
+    /// The latest one came from `read_directly`.
+    pub is_direct: bool,
+}
+
+impl Input {
+    pub fn new(is_present: bool) -> Self {
+        Self {
+            side: if is_present { Side::Open } else { Side::Absent },
+            buffer: Buffer::default(),
+            scan: Scan::default(),
+            ahead: None,
+            failure: None,
+            announced: Events::NONE,
+            budget: 0,
+            truncated: 0,
+            is_spared: false,
+            is_paused: false,
+            awaits_output: false,
+            is_discarding: false,
+            is_delivering: false,
+            is_direct: false,
+        }
+    }
+
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        !matches!(self.side, Side::Open | Side::Ending)
+    }
+
+    /// Whether the running message callback has more frames of the same read behind it.
+    #[inline]
+    pub fn has_frames_waiting(&self) -> bool {
+        self.is_delivering && self.ahead.is_some() && !self.is_paused
+    }
+
+    /// Whether nothing is buffered, and nothing more has been announced.
+    #[inline]
+    pub fn is_spent(&self) -> bool {
+        (self.announced == Events::NONE) & self.buffer.is_unused()
+    }
+
+    /// Returns how many bytes this turn may read.
+    #[inline]
+    pub fn note(&mut self, ready: Events, budget: usize) -> usize {
+        self.announced |= ready & (Events::READ | Events::BROKEN);
+        self.budget = if budget == 0 { usize::MAX } else { budget };
+        self.budget
+    }
+
+    pub fn forget_frames(&mut self) {
+        (self.scan, self.ahead) = (Scan::default(), None);
+    }
+
+    /// An end that was read and not yet reported is left for the next reader to find.
+    pub fn forget_end(&mut self) {
+        if self.side == Side::Ending {
+            (self.side, self.failure) = (Side::Open, None);
+        }
+    }
+
+    pub fn discard(&mut self, cx: &mut Context<'_>) {
+        self.forget_frames();
+        self.buffer.discard();
+        self.buffer.settle(&mut cx.runtime.read_buffer);
+    }
+}
+
+impl Stream {
+    /// Whether our own side is holding input back.
+    #[inline]
+    pub(super) fn is_input_withheld(&self) -> bool {
+        self.input.is_paused
+            || self.input.awaits_output
+            || self.is_relay_stalled()
+            || self
+                .consumer
+                .as_ref()
+                .is_some_and(|consumer| consumer.withholds_input() && !self.is_relaying())
+    }
+
+    #[inline]
+    pub(super) fn input_flows(&self) -> bool {
+        !self.is_input_withheld() && !self.input.is_finished()
+    }
+
+    #[inline]
+    pub(super) fn wants_input(&self) -> bool {
+        self.input.side == Side::Open && self.input_flows()
+    }
+
+    /// The next input callback, reading as far as the turn allows.
+    #[inline]
+    pub(super) fn next_input(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+        if !cx.is_ours() {
+            return None;
+        }
+        if self.is_relaying() {
+            self.relay_input(cx);
+        } else if self.input_flows() && self.is_attached {
+            let call = match (&self.policy.framer, self.policy.tuning.message_batch_size) {
+                _ if self.consumer.is_some() => self.next_delivery(cx),
+                (None, _) => self.next_data(cx),
+                (Some(_), 0) => self.next_message(cx),
+                (Some(_), size) => self.next_batch(cx, size),
+            };
+            if call.is_some() {
+                (self.input.is_delivering, self.input.is_direct) = (true, false);
+                return call;
+            }
+        }
+        if let Some(call) = self.consumer.is_some().then(|| self.next_flush(cx)).flatten() {
+            return Some(call);
+        }
+        if self.input.is_discarding && self.input.announced != Events::NONE {
+            self.discard_input(cx);
+        }
+        if self.input.side == Side::Ending || self.input.failure.is_some() {
+            self.next_at_end(cx)
+        } else {
+            None
+        }
+    }
+
+    /// Whether the peer has sent anything that could still reach the program.
+    #[cold]
+    pub(super) fn has_undelivered_input(&mut self) -> bool {
+        if self.input.is_finished() || !self.is_transport_ready() || !self.is_sound() {
+            return false;
+        }
+        let is_buffered = match &self.policy.framer {
+            _ if self.input.buffer.held().is_empty() => false,
+            _ if self.is_relaying() => true,
+            Some(framer) if framer.delivers_last_line(!self.link.is_socket()) && !self.link.is_socket() => {
+                true
+            }
+            Some(_) => self.input.ahead.is_some() || self.cut(0).is_ok_and(|frame| frame.is_some()),
+            None => self.consumer.as_ref().is_none_or(|consumer| !consumer.is_starved()),
+        };
+        let is_unread = || {
+            self.secure.as_ref().is_some_and(|secure| secure.holds_input())
+                || self.link.read_fd().is_some_and(|fd| unread_bytes(fd).is_ok_and(|count| count > 0))
+        };
+        is_buffered || (self.input.side == Side::Open && is_unread())
+    }
+
+    /// Removes and returns all input that has been read and not delivered.
+    pub fn take_input(&mut self, cx: &mut Context<'_>) -> Result<Vec<u8>> {
+        self.check_live()?;
+        while self.input.side == Side::Open && self.secure.as_ref().is_some_and(|secure| secure.holds_input())
+        {
+            self.input.note(Events::READ, 0);
+            if !self.read_once(cx) {
+                break;
+            }
+        }
+        let bytes = self.input.buffer.held().to_vec();
+        self.input.discard(cx);
+        if self.input.failure.is_some() {
+            cx.later();
+        }
+        Ok(bytes)
+    }
+
+    #[inline]
+    fn next_data(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+        let batch = self.policy.tuning.read_batch_bytes;
+        while self.input.buffer.held().len() < batch.max(1) && self.read(cx) {}
+        let held = self.input.buffer.held();
+        let bytes = if batch > 0 { &held[..held.len().min(batch)] } else { held };
+        let (call, count) = (cx.call_with_bytes(Callback::OnData, bytes.into()), bytes.len());
+        self.input.buffer.consume(count);
+        (count > 0).then_some(call)
+    }
+
+    #[inline(always)]
+    pub(super) fn next_message(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+        let frame = match self.input.ahead.take() {
+            Some(frame) => frame,
+            None => self.read_frame(cx, 0).unwrap_or_else(|error| self.reject(cx, &error))?,
+        };
+        Some(cx.call_with_bytes(Callback::OnMessage, self.deliver(frame)))
+    }
+
+    #[inline(always)]
+    pub(super) fn deliver(&mut self, frame: Frame) -> Lent {
+        let message = self.input.buffer.held()[frame.message].into();
+        self.input.buffer.consume(frame.wire_len);
+        self.look_ahead();
+        message
+    }
+
+    fn next_batch(&mut self, cx: &mut Context<'_>, size: usize) -> Option<Call> {
+        let (mut messages, mut wire_len, mut payload) = (Vec::new(), 0, 0);
+        while messages.len() < size && payload < self.policy.tuning.max_buffer {
+            let frame = match self
+                .input
+                .ahead
+                .take()
+                .map_or_else(|| self.read_frame(cx, wire_len), |frame| Ok(Some(frame)))
+            {
+                Ok(Some(frame)) => frame,
+                Err(error) if messages.is_empty() => return self.reject(cx, &error),
+                Ok(None) | Err(_) => break,
+            };
+            payload += frame.message.len();
+            messages.push(wire_len + frame.message.start..wire_len + frame.message.end);
+            wire_len += frame.wire_len;
+        }
+        let held = self.input.buffer.held();
+        let batch =
+            Value::List(messages.into_iter().map(|message| Value::Lent(held[message].into())).collect());
+        self.input.buffer.consume(wire_len);
+        self.look_ahead();
+        (wire_len > 0).then(|| cx.call_with(Callback::OnMessages, [batch]))
+    }
+
+    /// An error is met again when its turn comes.
+    #[inline(always)]
+    fn look_ahead(&mut self) {
+        self.input.ahead = self.cut(0).unwrap_or(None);
+    }
+
+    #[inline(always)]
+    fn cut(&mut self, offset: usize) -> std::result::Result<Option<Frame>, FrameError> {
+        let held = &self.input.buffer.held()[offset..];
+        let Some(framer) = self.policy.framer.as_ref().filter(|_| !held.is_empty()) else { return Ok(None) };
+        let limit = if self.input.is_spared { usize::MAX } else { self.policy.tuning.max_buffer };
+        framer.cut(held, &mut self.input.scan, limit).inspect_err(|_| self.input.scan = Scan::default())
+    }
+
+    fn read_frame(
+        &mut self,
+        cx: &mut Context<'_>,
+        offset: usize,
+    ) -> std::result::Result<Option<Frame>, FrameError> {
+        loop {
+            let frame = self.cut(offset)?;
+            if frame.is_some() || !self.read(cx) {
+                return Ok(frame);
+            }
+        }
+    }
+
+    #[cold]
+    pub(super) fn reject<T>(&mut self, cx: &mut Context<'_>, reason: &dyn std::fmt::Display) -> Option<T> {
+        self.fail_input(cx, Ending::FramingError, Error::new("framing", "frame", reason.to_string()));
+        None
+    }
+
+    #[cold]
+    fn next_at_end(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+        if self.input_flows() && self.is_sound() && self.is_last_line_due() {
+            self.input.buffer.append(b"\n");
+            return self.next_input(cx);
+        }
+        if self.input.failure.is_some() && self.has_undelivered_input() {
+            return None;
+        }
+        if let Some(error) = self.input.failure.take() {
+            self.fail_input(cx, Ending::ReadError, error);
+        }
+        self.release_replies(cx);
+        if !(self.input_flows() && self.is_sound()) {
+            return None;
+        }
+        self.input.truncated = self.input.buffer.held().len();
+        self.end_sink(cx);
+        self.finish_input(cx, Side::Eof);
+        self.announce_eof(cx)
+    }
+
+    /// A socket that failed has lost the rest of the line, where a terminal's hang-up is its end.
+    fn is_last_line_due(&self) -> bool {
+        let (is_socket, has_failed) = (self.link.is_socket(), self.input.failure.is_some());
+        let is_unread =
+            || self.link.read_fd().is_some_and(|fd| unread_bytes(fd).is_ok_and(|count| count > 0));
+        !self.input.buffer.held().is_empty()
+            && self.policy.framer.as_ref().is_some_and(|framer| framer.delivers_last_line(!is_socket))
+            && !(is_socket && has_failed)
+            && (self.input.side == Side::Ending || !is_unread())
+    }
+
+    /// At EOF a frame that was cut off stays, for `take_input`.
+    pub(super) fn finish_input(&mut self, cx: &mut Context<'_>, side: Side) {
+        if side == Side::Closed {
+            self.input.is_discarding = self.link.is_socket() && self.input.side == Side::Open;
+            self.input.discard(cx);
+        }
+        self.input.side = side;
+        self.input.forget_frames();
+        if let Some(error) = self.input.failure.take() {
+            self.fail(cx, error);
+        }
+        self.link.finish_reading(cx);
+        if self.consumer.is_some() {
+            cx.wake();
+        }
+        self.rearm(cx);
+    }
+
+    /// The end of a run of input callbacks.
+    #[inline]
+    pub(super) fn rest_input(&mut self, cx: &mut Context<'_>) {
+        self.input.buffer.settle(&mut cx.runtime.read_buffer);
+        if !cx.is_in_turn() {
+            return;
+        }
+        // A stream that is reading meets a socket error by itself, after the bytes that preceded it.
+        if !self.wants_input() || self.secure.as_ref().is_some_and(|secure| !secure.is_established()) {
+            self.check_socket(cx);
+        } else if self.secure.as_ref().is_some_and(|secure| secure.holds_input()) {
+            cx.later();
+        }
+        self.input.announced = Events::NONE;
+    }
+
+    /// Puts bytes that were read elsewhere behind the buffered input.
+    pub fn preload(&mut self, bytes: &[u8]) {
+        if !self.input.is_finished() && !bytes.is_empty() {
+            self.input.buffer.append(bytes);
+        }
+    }
+
+    /// Buffered input is delivered before the method returns, or when the running callback does.
+    pub(super) fn redeliver_now(&mut self, cx: &mut Context<'_>) {
+        self.owed.input_now |= self.is_open() && !self.input.is_delivering;
+        self.redeliver_later(cx);
+        cx.wake();
+    }
+
+    pub(super) fn redeliver_later(&mut self, cx: &mut Context<'_>) {
+        let is_held = self.secure.as_ref().is_some_and(|secure| secure.holds_input())
+            || (!self.owed.input_now
+                && !self.input.is_delivering
+                && !self.input.is_finished()
+                && (self.input.side == Side::Ending
+                    || self.input.failure.is_some()
+                    || !self.input.buffer.held().is_empty()));
+        if is_held {
+            cx.later();
+        }
+        self.settle(cx);
+    }
+
+    fn check_readable(&self) -> Result<bool> {
+        if self.input.side == Side::Absent && !self.is_terminal() {
+            return refuse("stream has no readable side");
+        }
+        Ok(!self.is_terminal() && !self.input.is_finished())
+    }
+
+    /// Stops input from the next message on.
+    pub fn pause_read(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        if self.check_readable()? {
+            self.input.is_paused = true;
+            self.release_held(cx);
+            self.rearm(cx);
+            self.settle(cx);
+        }
+        Ok(())
+    }
+
+    /// Undoes `pause_read`.
+    pub fn resume_read(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        if self.check_readable()? && std::mem::take(&mut self.input.is_paused) {
+            self.restart_read_clock(cx);
+            self.redeliver_now(cx);
+        }
+        Ok(())
+    }
+
+    /// Finishes input now, without `on_eof`.
+    pub fn close_read(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        if self.secure.is_some() {
+            return refuse("a half-close of input is unavailable for TLS");
+        }
+        if !self.is_terminal() && !self.input.is_finished() {
+            self.release_held(cx);
+            self.finish_input(cx, Side::Closed);
+            // TCP would tell the peer nothing, and later answer its input with a reset.
+            if self.local().is_none_or(|local| !is_ip(local.family())) {
+                self.shut_down(cx, libc::SHUT_RD, "shutdown_read");
+            } else if let Some(errno) = self.link.read_fd().and_then(socket::take_error) {
+                self.break_output(cx, io_error("shutdown_read", errno));
+            }
+            self.settle(cx);
+        }
+        Ok(())
+    }
+
+    pub(super) fn shut_down(&mut self, cx: &mut Context<'_>, how: i32, operation: &'static str) {
+        match self.link.read_fd().filter(|_| self.link.is_socket()).map(|fd| (fd, socket::shutdown(fd, how)))
+        {
+            // The connection is gone already: by a reset, which is the error to report, or in good order.
+            Some((fd, Err(Errno(libc::ENOTCONN)))) => {
+                if let Some(errno) = socket::take_error(fd) {
+                    self.break_output(cx, io_error(operation, errno));
+                }
+            }
+            Some((_, Err(errno))) => self.fail(cx, io_error(operation, errno)),
+            _ => {}
+        }
+    }
+}

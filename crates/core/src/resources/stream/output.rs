@@ -1,0 +1,436 @@
+//! Output: writing at once where possible, queueing, coalescing, and the end of output.
+
+use super::link::io_error;
+use super::{Coalescing, Stream};
+use crate::base::error::{Error, Result, refuse};
+use crate::base::output_queue::{Front, OutputQueue};
+use crate::engine::resource::Context;
+use crate::net::transport::{Attempt, Halt};
+use crate::sys::{self, Errno};
+use std::fs::File;
+use std::io::IoSlice;
+use std::os::fd::RawFd;
+use std::os::unix::fs::{FileExt, MetadataExt};
+
+/// Held output is written when it reaches this size.
+const MOST_HELD: u64 = 64 << 10;
+/// The most that one turn writes from the queue.
+const TURN_BUDGET: u64 = 4 << 20;
+/// The most of a file that one call or turn sends.
+const FILE_BUDGET: u64 = 64 << 10;
+/// Up to this size, joining the parts of a frame costs less than a gathering write.
+const SMALL_FRAME: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Side {
+    Open,
+    /// `end` was called, and the queue is not yet empty.
+    Draining,
+
+    Shut,
+    Absent,
+}
+
+pub(super) struct Output {
+    pub side: Side,
+    pub queue: OutputQueue,
+    pub is_blocked: bool,
+    /// The queue holds only output that waits to be coalesced; the kernel has not refused it.
+    is_held: bool,
+    /// A write has failed, so no later byte may follow.
+    pub is_broken: bool,
+    /// For an accepted stream: the turn that blocked it, and how long its queue may get while it stays so.
+    pub blocked_in_turn: u32,
+    pub length_limit: u64,
+}
+
+impl Output {
+    pub fn new(is_present: bool) -> Self {
+        let side = if is_present { Side::Open } else { Side::Absent };
+        Self {
+            side,
+            queue: OutputQueue::default(),
+            is_blocked: false,
+            is_held: false,
+            is_broken: false,
+            blocked_in_turn: 0,
+            length_limit: 0,
+        }
+    }
+
+    #[inline]
+    pub fn is_finished(&self) -> bool {
+        matches!(self.side, Side::Shut | Side::Absent)
+    }
+
+    /// Whether output waits for the kernel.
+    #[inline]
+    pub fn is_waiting(&self) -> bool {
+        !self.queue.is_empty() && !self.is_held
+    }
+
+    pub fn discard(&mut self) {
+        self.queue.clear();
+        (self.is_blocked, self.is_held) = (false, false);
+    }
+}
+
+impl Stream {
+    /// False if output has ended by no act of the program, so that a write is discarded. Refuses a
+    /// stream whose output the program has ended.
+    #[inline]
+    pub fn check_writable(&self) -> Result<bool> {
+        if self.is_output_open() { Ok(true) } else { self.check_ended_output() }
+    }
+
+    #[cold]
+    fn check_ended_output(&self) -> Result<bool> {
+        if !self.is_ended_by_program && self.output.side != Side::Absent {
+            return Ok(false);
+        }
+        self.check_not_closed()?;
+        let is_gone = self.output.side == Side::Shut && self.is_open() && self.link.write_fd().is_none();
+        if self.output.side == Side::Absent || is_gone {
+            return refuse("stream has no writable side");
+        }
+        refuse("the writable side has ended")
+    }
+
+    /// Whether a write would be taken.
+    pub fn is_writable(&self) -> bool {
+        self.is_output_open() && !self.output.is_broken
+    }
+
+    /// Writes or queues. False if the stream is blocked or has failed.
+    #[inline]
+    pub fn write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Result<bool> {
+        Ok(self.check_writable()? && (bytes.is_empty() || self.put(cx, &[bytes], bytes.len())))
+    }
+
+    /// A short cut, to try before `send`: adds a frame to replies that are being held already.
+    #[inline(always)]
+    pub fn hold_frame(&mut self, payload: &[u8]) -> bool {
+        let framer =
+            self.policy.framer.as_ref().filter(|_| self.output.is_held && self.output.side == Side::Open);
+        let Some(trailer) = framer.and_then(|framer| framer.trailer(payload)) else { return false };
+        self.has_room_to_hold((payload.len() + trailer.len()) as u64)
+            && self.output.queue.extend_last(payload, trailer)
+    }
+
+    /// Frames, and then writes.
+    #[inline]
+    pub fn send(&mut self, cx: &mut Context<'_>, payload: &[u8]) -> Result<bool> {
+        let policy = std::rc::Rc::clone(&self.policy);
+        let envelope = policy.wrap(payload)?;
+        let parts = envelope.parts();
+        Ok(self.check_writable()? && self.put(cx, &parts, parts.iter().map(|part| part.len()).sum()))
+    }
+
+    /// The program has closed the handle, and its number is no longer the program's to write to.
+    #[cold]
+    pub fn fail_for_closed_handle(&mut self, cx: &mut Context<'_>) -> Result<bool> {
+        if self.check_writable()? {
+            self.output.is_broken = true;
+            self.output.discard();
+            self.fail(cx, io_error("write", Errno(libc::EBADF)));
+        }
+        Ok(false)
+    }
+
+    #[inline(always)]
+    pub(super) fn put(&mut self, cx: &mut Context<'_>, parts: &[&[u8]], length: usize) -> bool {
+        if self.may_hold(cx, length as u64) {
+            self.output.queue.push(parts, 0);
+            if !std::mem::replace(&mut self.output.is_held, true) {
+                cx.hold_output();
+            }
+            return true;
+        }
+        self.release_held(cx);
+        let mut sent = 0;
+        if self.output.queue.is_empty() && self.can_transmit() {
+            match self.transmit(cx, parts, length) {
+                Ok(count) => sent = count,
+                Err(Halt::Failed(error)) => self.break_output(cx, error),
+                Err(Halt::WantsRead | Halt::WantsWrite) => {}
+            }
+        }
+        if sent < length && self.admits(cx, (length - sent) as u64, false) {
+            self.enqueue(cx, |queue| queue.push(parts, sent));
+        }
+        !self.output.is_blocked && !self.output.is_broken
+    }
+
+    #[inline]
+    fn may_hold(&self, cx: &Context<'_>, length: u64) -> bool {
+        let (output, tuning) = (&self.output, &self.policy.tuning);
+        let is_wanted = output.is_held
+            || match tuning.coalescing {
+                Coalescing::Replies => self.input.has_frames_waiting(),
+                Coalescing::Turn => cx.is_loop_running(),
+                Coalescing::Off => false,
+            } && output.queue.is_empty()
+                && self.can_transmit()
+                && self.is_sound();
+        is_wanted && self.has_room_to_hold(length)
+    }
+
+    /// Only the kernel's answer can justify a verdict on watermarks or the limit.
+    #[inline]
+    fn has_room_to_hold(&self, length: u64) -> bool {
+        let (total, watermarks) = (self.output.queue.len() + length, &self.policy.tuning.watermarks);
+        total < MOST_HELD && total <= watermarks.high && !watermarks.forbids(total)
+    }
+
+    #[inline]
+    fn can_transmit(&self) -> bool {
+        self.is_transport_ready() && !self.output.is_broken
+    }
+
+    #[inline(always)]
+    fn transmit(&mut self, cx: &mut Context<'_>, parts: &[&[u8]], length: usize) -> Attempt<usize> {
+        let joined = &mut cx.runtime.scratch;
+        let count = match parts {
+            [bytes] => self.transmit_bytes(bytes),
+            _ if length <= SMALL_FRAME => {
+                joined.clear();
+                parts.iter().for_each(|part| joined.extend_from_slice(part));
+                self.transmit_bytes(joined)
+            }
+            _ if self.secure.is_some() => self.transmit_bytes(&parts.concat()),
+            _ => self.link.write(&parts.iter().map(|part| IoSlice::new(part)).collect::<Vec<_>>()),
+        }?;
+        self.note_written(cx, count);
+        Ok(count)
+    }
+
+    #[inline(always)]
+    fn transmit_bytes(&mut self, bytes: &[u8]) -> Attempt<usize> {
+        match &mut self.secure {
+            Some(secure) => secure.write(bytes),
+            None => self.link.write(&[IoSlice::new(bytes)]),
+        }
+    }
+
+    fn enqueue(&mut self, cx: &mut Context<'_>, push: impl FnOnce(&mut OutputQueue)) {
+        let was_empty = self.output.queue.is_empty();
+        push(&mut self.output.queue);
+        self.judge_watermarks(cx);
+        if was_empty {
+            self.restart_write_clock(cx);
+            self.settle(cx);
+        }
+    }
+
+    /// Drops all output. The error is reported after the input that the peer sent first.
+    #[cold]
+    pub(super) fn break_output(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
+        self.output.is_broken = true;
+        self.output.discard();
+        if !self.has_undelivered_input() {
+            return self.fail(cx, error);
+        }
+        self.input.failure.get_or_insert(error);
+        self.call_next_source(cx);
+        self.judge_input_hold(cx);
+        self.rearm(cx);
+        self.redeliver_later(cx);
+    }
+
+    pub(super) fn judge_watermarks(&mut self, cx: &mut Context<'_>) {
+        let was_blocked = self.output.is_blocked;
+        self.output.is_blocked = self.policy.tuning.watermarks.blocks(was_blocked, self.output.queue.len());
+        if was_blocked && !self.output.is_blocked {
+            (self.owed.drain, self.output.length_limit) = (true, 0);
+            self.call_next_source(cx);
+        }
+        self.judge_input_hold(cx);
+    }
+
+    /// Writes output that was waiting to be coalesced. A child of a plain fork drops it instead.
+    #[inline]
+    pub fn release_held(&mut self, cx: &mut Context<'_>) {
+        if self.output.is_held {
+            self.write_held(cx);
+        }
+    }
+
+    #[inline]
+    pub(super) fn release_replies(&mut self, cx: &mut Context<'_>) {
+        if self.output.is_held && self.policy.tuning.coalescing == Coalescing::Replies {
+            self.write_held(cx);
+        }
+    }
+
+    fn write_held(&mut self, cx: &mut Context<'_>) {
+        self.output.is_held = false;
+        if !cx.is_ours() {
+            return self.output.discard();
+        }
+        self.write_queue(cx);
+        if !self.output.queue.is_empty() {
+            self.restart_write_clock(cx);
+            self.judge_input_hold(cx);
+            self.settle(cx);
+        }
+    }
+
+    /// Says whether the kernel refused to take more.
+    fn write_queue(&mut self, cx: &mut Context<'_>) -> bool {
+        let mut budget = TURN_BUDGET;
+        while budget > 0 && !self.output.queue.is_empty() && !self.output.is_broken {
+            let (link, secure) = (&self.link, &mut self.secure);
+            let allowed = secure.as_ref().map_or(u64::MAX, |secure| secure.may_write());
+            if allowed == 0 {
+                break;
+            }
+            let mut is_full = false;
+            let outcome = self.output.queue.offer(allowed, |front| match (front, secure.as_mut()) {
+                (Front::Bytes(parts), Some(secure)) if secure.is_established() => secure.write(&parts[0]),
+                (Front::Bytes(parts), _) => link
+                    .write(parts)
+                    .inspect(|&count| is_full = count < parts.iter().map(|part| part.len()).sum()),
+                (Front::File(file, offset, length), _) => {
+                    budget = 0;
+                    link.send_file(file, offset, length.min(FILE_BUDGET) as usize)
+                }
+            });
+            match outcome {
+                Ok(count) => {
+                    secure.iter_mut().for_each(|secure| secure.note_written(count));
+                    budget = if is_full { 0 } else { budget.saturating_sub(count as u64) };
+                    self.note_written(cx, count);
+                }
+                Err(Halt::Failed(error)) => self.break_output(cx, error),
+                Err(Halt::WantsRead | Halt::WantsWrite) => return true,
+            }
+        }
+        false
+    }
+
+    /// The descriptor is writable, or has hung up.
+    pub(super) fn flush_queue(&mut self, cx: &mut Context<'_>, has_hung_up: bool) {
+        if !self.output.is_waiting() {
+            return;
+        }
+        // A terminal whose other side is gone may go on saying "try again".
+        if self.write_queue(cx) && has_hung_up && !self.wants_input() {
+            self.break_output(cx, io_error("write", Errno(libc::EPIPE)));
+        }
+        self.judge_watermarks(cx);
+        self.advance_ceremony(cx);
+        // In a turn this waits for `on_drain`, which a close would cancel.
+        if !cx.is_in_turn() {
+            self.finish_if_drained(cx);
+            self.settle(cx);
+        }
+    }
+
+    /// The stream has become usable. An `end` asked for meanwhile takes effect after `on_ready`.
+    pub(super) fn catch_up(&mut self, cx: &mut Context<'_>) {
+        self.write_queue(cx);
+        self.judge_watermarks(cx);
+    }
+
+    /// Queues a range of a file, through a descriptor of its own.
+    pub fn send_file(&mut self, cx: &mut Context<'_>, file: RawFd, offset: u64, length: u64) -> Result<bool> {
+        if !self.check_writable()? {
+            return Ok(false);
+        }
+        if self.secure.is_some() {
+            return refuse("sendfile requires a plain transport");
+        }
+        if !self.is_open() {
+            return refuse("stream is not established");
+        }
+        self.release_held(cx);
+        let file = File::from(sys::io::duplicate(file).map_err(|errno| io_error("write", errno))?);
+        if !has_true_size(&file) {
+            return refuse(
+                "source does not report its true size, as in /proc and /sys: read it, and use write",
+            );
+        }
+        if length == 0 {
+            return Ok(true);
+        }
+        if self.admits(cx, length, true) {
+            let was_empty = self.output.queue.is_empty();
+            self.output.queue.push_file(file.into(), offset, length);
+            if was_empty {
+                self.write_held(cx);
+            }
+            self.judge_watermarks(cx);
+        }
+        Ok(!self.output.is_blocked && !self.output.is_broken)
+    }
+
+    /// Whether `end` still has anything to do.
+    pub fn is_output_open(&self) -> bool {
+        self.output.side == Side::Open && !self.is_terminal()
+    }
+
+    /// Finishes output once the queue is empty.
+    pub fn end_output(&mut self, cx: &mut Context<'_>) {
+        if !self.is_output_open() {
+            return;
+        }
+        self.release_held(cx);
+        (self.output.side, self.closing) = (Side::Draining, None);
+        if self.secure.is_some() && cx.is_current() {
+            self.begin_handshake(cx);
+            self.rearm(cx);
+        }
+        self.notify_sources(cx);
+        self.finish_if_drained(cx);
+        self.settle(cx);
+    }
+
+    pub(super) fn finish_if_drained(&mut self, cx: &mut Context<'_>) {
+        if !self.output.queue.is_empty() || !self.is_sound() {
+            return;
+        }
+        match self.output.side {
+            Side::Draining if self.can_transmit() && self.secure.is_some() => self.shut_down_transport(cx),
+            Side::Draining if self.can_transmit() => self.finish_output(cx, "shutdown"),
+            _ => {}
+        }
+    }
+
+    /// Drops the queue and finishes output now.
+    pub fn close_write(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        if self.secure.is_some() {
+            return refuse("an abrupt end of output is unavailable for TLS; use end()");
+        }
+        if !self.is_terminal() && !self.output.is_finished() {
+            self.end_by_program(cx, |_, _| ());
+            self.output.discard();
+            self.owed.drain = false;
+            self.notify_sources(cx);
+            self.judge_input_hold(cx);
+            if self.is_open() {
+                self.finish_output(cx, "shutdown_write")
+            } else {
+                self.output.side = Side::Draining
+            }
+            self.settle(cx);
+        }
+        Ok(())
+    }
+
+    fn finish_output(&mut self, cx: &mut Context<'_>, operation: &'static str) {
+        self.output.side = Side::Shut;
+        self.shut_down(cx, libc::SHUT_WR, operation);
+        self.link.finish_writing(cx);
+    }
+}
+
+/// A file that the kernel makes up as it is read has no blocks, and a size that is 0 or a guess.
+fn has_true_size(file: &File) -> bool {
+    let size = || file.metadata().map_or(0, |found| found.len());
+    let has_byte = |offset| file.read_at(&mut [0], offset).is_ok_and(|count| count == 1);
+    match file.metadata() {
+        Ok(found) if found.blocks() > 0 => true,
+        Ok(found) if found.len() > 0 => has_byte(found.len() - 1),
+        _ => !has_byte(0) || size() > 0,
+    }
+}

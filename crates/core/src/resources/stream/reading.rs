@@ -1,0 +1,114 @@
+//! Taking bytes from the kernel or the transport, within a turn's budget.
+
+use super::input::Side;
+use super::link::{MAIN, io_error, received};
+use super::{Stream, output};
+use crate::engine::callback::{Call, Callback};
+use crate::engine::resource::{Context, Resource};
+use crate::net::transport::{Attempt, Halt, Received};
+use crate::sys::epoll::Events;
+use crate::sys::io::Room;
+use crate::sys::socket;
+
+/// No read asks for more, whatever `read_size` allows.
+const LARGEST_READ: usize = 4 << 20;
+
+impl Stream {
+    /// Neither direction is ending, and no input is held, announced or paused, nor any callback owed.
+    #[inline(always)]
+    pub(super) fn is_at_ease(&self) -> bool {
+        let (input, owed) = (&self.input, &self.owed);
+        let is_plain = self.secure.is_none() & self.relays.is_none() & self.consumer.is_none();
+        let owes = owed.ready | owed.transport_ready | owed.drain | owed.input_now;
+        (is_plain & self.is_open() & self.is_sound() & !owes)
+            & ((input.side == Side::Open) & !input.is_paused & !input.awaits_output & input.is_spent())
+            & input.failure.is_none()
+            & matches!(self.output.side, output::Side::Open | output::Side::Absent)
+    }
+
+    /// Raw input goes straight into the host's memory, if the stream is at ease.
+    #[inline(always)]
+    pub(super) fn read_directly(&mut self, cx: &mut Context<'_>, room: &mut Room) -> Option<Call> {
+        let tuning = &self.policy.tuning;
+        let is_raw = self.policy.framer.is_none() && tuning.read_batch_bytes == 0;
+        if !(is_raw && tuning.read_size <= room.len() && self.is_at_ease()) {
+            self.ready(cx, MAIN, Events::READ);
+            return None;
+        }
+        let limit = tuning.read_size.min(self.input.note(Events::READ, tuning.read_budget_bytes));
+        let outcome = self.link.read_into(&mut room[..limit]);
+        let bytes = outcome.unwrap_or_default();
+        if !self.note_outcome(cx, received(outcome.map(<[u8]>::len), limit)) {
+            return None;
+        }
+        (self.input.is_delivering, self.input.is_direct) = (true, true);
+        Some(cx.call_with_bytes(Callback::OnData, bytes.into()))
+    }
+
+    /// One read, if the turn allows it. Says whether it brought bytes.
+    #[inline]
+    pub(super) fn read(&mut self, cx: &mut Context<'_>) -> bool {
+        self.release_replies(cx);
+        let input = &self.input;
+        let is_possible = input.announced != Events::NONE && input.budget > 0 && input.side == Side::Open;
+        is_possible
+            && cx.may_take_more()
+            && self.is_sound()
+            && self.is_transport_ready()
+            && self.read_once(cx)
+    }
+
+    pub(super) fn read_once(&mut self, cx: &mut Context<'_>) -> bool {
+        let (input, link, secure) = (&mut self.input, &self.link, &mut self.secure);
+        let limit = self.policy.tuning.read_size.min(input.budget).min(LARGEST_READ);
+        let outcome = input.buffer.fill(&mut cx.runtime.read_buffer, |room| match secure {
+            Some(secure) => secure.read(room, limit),
+            None => link.read(room, limit),
+        });
+        self.note_outcome(cx, outcome)
+    }
+
+    /// Says whether the read brought bytes.
+    #[inline(always)]
+    fn note_outcome(&mut self, cx: &mut Context<'_>, outcome: Attempt<Received>) -> bool {
+        let input = &mut self.input;
+        match outcome {
+            Ok(Received::Bytes { count, more }) => {
+                (input.budget, input.is_spared) = (input.budget - count, false);
+                // After a hang-up the next read cannot wait: it finds the end, or the error.
+                if !more && !input.announced.has(Events::BROKEN) {
+                    input.announced = Events::NONE;
+                }
+                self.note_read(cx);
+                return true;
+            }
+            Ok(Received::End) => input.side = Side::Ending,
+            Err(halt) => self.note_halt(cx, halt),
+        }
+        false
+    }
+
+    #[inline(never)]
+    fn note_halt(&mut self, cx: &mut Context<'_>, halt: Halt) {
+        let input = &mut self.input;
+        if let Halt::Failed(error) = halt {
+            let was_pending =
+                input.announced.has(Events::ERROR) && self.link.is_socket() && error.errno().is_some();
+            input.failure.get_or_insert(if was_pending { error.with("operation", "socket") } else { error });
+            input.side = Side::Ending;
+        } else {
+            input.budget = 0;
+            self.check_socket(cx);
+            self.input.announced = Events::NONE;
+        }
+    }
+
+    pub(super) fn check_socket(&mut self, cx: &mut Context<'_>) {
+        let is_flagged = self.input.announced.has(Events::ERROR) && self.link.is_socket();
+        let Some(fd) = self.link.read_fd().filter(|_| is_flagged) else { return };
+        match socket::take_error(fd) {
+            Some(errno) => self.break_output(cx, io_error("socket", errno)),
+            None => socket::discard_notices(fd),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The three ways in which a byte stream begins: adopted, accepted or connected.
+
+use super::link::Link;
+use super::{Deadlines, Input, Output, Owed, Phase, Stream, StreamPolicy, Trouble};
+use crate::base::descriptor::Descriptor;
+use crate::base::error::{Error, Result, refuse};
+use crate::engine::resource::{Context, ResourceKind};
+use crate::net::connector::{Connector, Request};
+use crate::net::endpoint::Place;
+use crate::net::options::{SocketOption, is_ip};
+use crate::sys::address::Address;
+use crate::sys::socket;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+
+impl Stream {
+    fn new(policy: StreamPolicy, phase: Phase, link: Link, (has_read, has_write): (bool, bool)) -> Self {
+        Self {
+            policy: policy.0,
+            phase,
+            is_attached: false,
+            is_accepted: false,
+            is_ended_by_program: false,
+            has_failed: false,
+            has_connect_timeout: false,
+            closing: None,
+            link,
+            secure: None,
+            input: Input::new(has_read),
+            output: Output::new(has_write),
+            deadlines: Deadlines::default(),
+            relays: None,
+            consumer: None,
+            trouble: Trouble::None,
+            owed: Owed::default(),
+            addresses: None,
+        }
+    }
+
+    /// A Pipe or TTY on the host's handles.
+    pub fn adopt(
+        policy: StreamPolicy,
+        kind: ResourceKind,
+        read: Option<RawFd>,
+        write: Option<RawFd>,
+        owned: bool,
+    ) -> Result<Self> {
+        let link =
+            Link::adopt(kind, read, write, owned).map_err(|errno| Error::system("setup", "fcntl", errno))?;
+        Ok(Self::new(policy, Phase::Open, link, (read.is_some(), write.is_some())))
+    }
+
+    /// The local and peer address of a connected stream socket; anything else is refused. A socket
+    /// that was just accepted may have been reset already, and so comes with its `peer`.
+    pub fn examine_socket(fd: RawFd, peer: Option<Address>) -> Result<(Address, Address)> {
+        let Ok((kind, local)) = socket::option(fd, libc::SOL_SOCKET, libc::SO_TYPE)
+            .and_then(|kind| Ok((kind, socket::local_address(fd)?)))
+        else {
+            return refuse("fh is not a socket");
+        };
+        if kind != libc::SOCK_STREAM {
+            return refuse("fh is not a SOCK_STREAM socket");
+        }
+        match peer.or_else(|| socket::peer_address(fd).ok()) {
+            Some(peer) => Ok((local, peer)),
+            None => refuse("fh is not a connected SOCK_STREAM socket"),
+        }
+    }
+
+    /// A Stream on the host's socket handle.
+    pub fn adopt_socket(policy: StreamPolicy, fd: RawFd, peer: Option<Address>) -> Result<Self> {
+        let addresses = Some(Self::examine_socket(fd, peer)?);
+        if addresses.as_ref().is_some_and(|(local, _)| is_ip(local.family())) {
+            // A protocol other than TCP lacks the option, and the delay too.
+            let _ = socket::set_option(fd, libc::IPPROTO_TCP, libc::TCP_NODELAY, &1i32.to_ne_bytes());
+        }
+        Ok(Self { addresses, ..Self::adopt(policy, ResourceKind::Stream, Some(fd), Some(fd), true)? })
+    }
+
+    pub(crate) fn accepted(
+        policy: StreamPolicy,
+        socket: OwnedFd,
+        local: Address,
+        peer: Address,
+    ) -> Result<Self> {
+        policy.0.settings.apply(socket.as_raw_fd(), local.family())?;
+        let link = Link::socket(Some(Descriptor::Own(socket)));
+        Ok(Self { addresses: Some((local, peer)), ..Self::new(policy, Phase::Open, link, (true, true)) })
+    }
+
+    /// An accepted Stream gets `on_ready`: now if it is plain, or else after its handshake.
+    pub(crate) fn announce_accepted(&mut self) {
+        self.is_accepted = true;
+        self.owed.ready = self.is_open() && self.secure.is_none();
+    }
+
+    /// A Stream that starts to connect when it is attached.
+    pub fn connect(policy: StreamPolicy, mut request: Request) -> Self {
+        let is_tcp = match request.target {
+            Place::Host { .. } => true,
+            Place::Packed { family, .. } => is_ip(family),
+            Place::Path(_) => false,
+        };
+        if is_tcp && request.settings.value("tcp_nodelay").is_none() {
+            request.settings.values.extend(SocketOption::named("tcp_nodelay").map(|option| (option, 1.0)));
+        }
+        let has_connect_timeout = request.timeout.is_some();
+        let phase = Phase::Connecting(Box::new(Connector::new(request)));
+        Self { has_connect_timeout, ..Self::new(policy, phase, Link::socket(None), (true, true)) }
+    }
+
+    /// The host has made a handle for the socket.
+    pub fn pass_to_handle(&mut self) {
+        self.link.descriptors().for_each(Descriptor::pass_to_handle);
+    }
+
+    /// After a reset, queued output waits, so that its failure cannot overtake what the peer sent.
+    pub(super) fn establish(
+        &mut self,
+        cx: &mut Context<'_>,
+        socket: OwnedFd,
+        peer: Address,
+        was_reset: bool,
+    ) {
+        let local = socket::local_address(socket.as_raw_fd()).unwrap_or_else(|_| Address::from_packed(&[]));
+        (self.phase, self.addresses) = (Phase::Open, Some((local, peer)));
+        self.link = Link::socket(Some(Descriptor::Own(socket)));
+        self.owed.ready = self.secure.is_none();
+        if let Err(error) = self.start(cx) {
+            self.fail(cx, error);
+        }
+        if !was_reset && self.is_sound() {
+            self.catch_up(cx);
+        }
+    }
+
+    /// It is both attached and established.
+    pub(super) fn start(&mut self, cx: &mut Context<'_>) -> std::result::Result<(), Box<Error>> {
+        if let Some((secure, fd)) = self.secure.as_mut().zip(self.link.read_fd()) {
+            secure.begin(fd, cx.now(), self.output.side != super::output::Side::Open);
+        }
+        let started = self.watch(cx).and_then(|()| match &self.secure {
+            Some(_) => self.arm(cx),
+            None => self.start_clocks(cx),
+        });
+        if let Err(errno) = started {
+            self.link.unwatch(cx);
+            self.deadlines.stop();
+            return Err(Error::unwatchable(errno));
+        }
+        if self.secure.is_some() || !self.input.buffer.held().is_empty() {
+            cx.later();
+        }
+        Ok(())
+    }
+}
