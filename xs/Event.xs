@@ -31,7 +31,7 @@
 #include "signals.c"
 #include "environment.c"
 
-MODULE = Linux::Event    PACKAGE = Linux::Event::_Native
+MODULE = Linux::Event    PACKAGE = Linux::Event::_Core::Native
 
 PROTOTYPES: DISABLE
 

@@ -91,12 +91,12 @@ static void mark_hot_methods(pTHX)
 {
     static const char *const names[] = {
         "Linux::Event::Kernel::Timer::new",    "Linux::Event::Kernel::Timer::reschedule",
-        "Linux::Event::Kernel::Timer::cancel", "Linux::Event::_Deferred::cancel",
-        "Linux::Event::_Io::cancel",           "Linux::Event::Loop::defer",
-        "Linux::Event::_ByteStream::write",    "Linux::Event::_ByteStream::send",
-        "Linux::Event::IO::Sock::Dgram::send", "Linux::Event::_Native::data",
+        "Linux::Event::Kernel::Timer::cancel", "Linux::Event::_Loop::Deferred::cancel",
+        "Linux::Event::_Loop::Io::cancel",           "Linux::Event::Loop::defer",
+        "Linux::Event::_Stream::Base::write",    "Linux::Event::_Stream::Base::send",
+        "Linux::Event::IO::Sock::Dgram::send", "Linux::Event::_Core::Native::data",
         "Linux::Event::Kernel::Timer::abandon", "Linux::Event::Loop::after_fork",
-        "Linux::Event::_Io::events",
+        "Linux::Event::_Loop::Io::events",
     };
     for (size_t index = 0; index < C_ARRAY_LENGTH(names); index++)
         mark_hot_method(aTHX_ names[index]);

@@ -1,4 +1,4 @@
-MODULE = Linux::Event    PACKAGE = Linux::Event::_Consumer
+MODULE = Linux::Event    PACKAGE = Linux::Event::_Stream::Consumer
 
 # The last five are callbacks, so that a provider's croak leaves the driver as any exception does.
 

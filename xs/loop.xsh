@@ -21,7 +21,7 @@ run(...)
 void
 defer(...)
   ALIAS:
-    Linux::Event::_Native::defer_between_turns = 1
+    Linux::Event::_Core::Native::defer_between_turns = 1
   CODE:
     LeHandle handle = 0;
     check_count(aTHX_ cv, items, 1, 2);
@@ -74,7 +74,7 @@ after_fork(...)
     ST(0) = boolSV(is_inherited);
     XSRETURN(1);
 
-MODULE = Linux::Event    PACKAGE = Linux::Event::_Io
+MODULE = Linux::Event    PACKAGE = Linux::Event::_Loop::Io
 
 void
 events(...)

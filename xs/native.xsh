@@ -1,4 +1,4 @@
-MODULE = Linux::Event    PACKAGE = Linux::Event::_Native
+MODULE = Linux::Event    PACKAGE = Linux::Event::_Core::Native
 
 # The functions that the library's Perl classes are built on. _Native.pm describes them.
 

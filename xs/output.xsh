@@ -1,4 +1,4 @@
-MODULE = Linux::Event    PACKAGE = Linux::Event::_ByteStream
+MODULE = Linux::Event    PACKAGE = Linux::Event::_Stream::Base
 
 void
 write(...)

@@ -83,8 +83,8 @@ static inline HV *library_class(pTHX_ Runtime *runtime, int class)
     static const char *const names[CLASS_COUNT] = {
         [CLASS_ADDRESS] = "Linux::Event::Address",
         [CLASS_ERROR] = "Linux::Event::Error",
-        [CLASS_DEFERRED] = "Linux::Event::_Deferred",
-        [CLASS_IO] = "Linux::Event::_Io",
+        [CLASS_DEFERRED] = "Linux::Event::_Loop::Deferred",
+        [CLASS_IO] = "Linux::Event::_Loop::Io",
         [CLASS_TLS] = "Linux::Event::TLS",
     };
     if (UNLIKELY(!runtime->classes[class]))

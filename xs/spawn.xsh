@@ -1,4 +1,4 @@
-MODULE = Linux::Event    PACKAGE = Linux::Event::_Native
+MODULE = Linux::Event    PACKAGE = Linux::Event::_Core::Native
 
 # The checks that `system` makes under -T and -t: of the environment, and of these arguments.
 void

@@ -74,8 +74,8 @@ cancel(...)
   ALIAS:
     Linux::Event::Kernel::Timer::cancel = TYPE_TIMER
     Linux::Event::Kernel::Timer::abandon = ABANDONED_TIMER
-    Linux::Event::_Deferred::cancel = TYPE_DEFERRED
-    Linux::Event::_Io::cancel = TYPE_IO
+    Linux::Event::_Loop::Deferred::cancel = TYPE_DEFERRED
+    Linux::Event::_Loop::Io::cancel = TYPE_IO
   CODE:
     check_count(aTHX_ cv, items, 1, 1);
     note_hot_call(aTHX);

@@ -3,7 +3,7 @@ use lib 't/lib';
 
 use Errno qw(EADDRINUSE ENOENT);
 use Linux::Event::IO::Sock::Dgram;
-use Linux::Event::_Resolver;
+use Local::Resolver;
 use Local::Loop    ();
 use Local::Sockets qw(error_is settle socket_path);
 use Local::Test    qw(exception fd_count refused unix_pair wait_for);
@@ -81,8 +81,8 @@ subtest 'connect reports it, inside the call' => sub {
 };
 
 subtest 'a name is looked up without blocking' => sub {
-    Linux::Event::_Resolver::script('peer.test', addresses => ['127.0.0.1'], delay => 0.02);
-    Linux::Event::_Resolver::script('none.test', error => 'no such name');
+    Local::Resolver::script('peer.test', addresses => ['127.0.0.1'], delay => 0.02);
+    Local::Resolver::script('none.test', error => 'no such name');
     my $ready = 0;
     my $dgram = $DGRAM->connect(loop => $loop, @PEER, host => 'peer.test', on_ready => sub ($) { $ready++ });
     is_deeply [map { $dgram->$_ } qw(state is_connected fd local)], ['resolving', 1, undef, undef],

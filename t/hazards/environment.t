@@ -34,8 +34,8 @@ is_deeply [in_child($START . <<~'PERL')], [0, '0 crashed'], '%ENV may change dur
     PERL
 
 my $SLOW = $START . <<~'PERL';
-    use Linux::Event::_Resolver;
-    Linux::Event::_Resolver::script(localhost => addresses => ['127.0.0.1'], delay => shift);
+    use Local::Resolver;
+    Local::Resolver::script(localhost => addresses => ['127.0.0.1'], delay => shift);
     sub seen () { join ' ', sort grep { /\A[A-D]=/ } split /\n/, qx{/usr/bin/env} }
     my $loop = look_up();
     @ENV{qw(A B C)} = 1 .. 3;

@@ -9,7 +9,7 @@ use Local::Test qw(unix_pair wait_for);
 
 use Linux::Event::IO::Sock::Stream;
 use Linux::Event::Loop;
-use Linux::Event::_Handles qw(unread);
+use Linux::Event::_Core::Handles qw(unread);
 
 my %READERS = (
     readline => sub ($handle) { join '', readline $handle },

@@ -101,7 +101,7 @@ for my $framework (sort keys %watch_all) {
 
         # Reap before the Process can, as a SIGCHLD that is handled first does.
         my $stop = $watch_all{$framework}->(sub ($pid, $status) { $seen{$pid} = $status >> 8 });
-        Linux::Event::_ChildWatcher::reap_all();
+        Linux::Event::_Backend::ChildWatcher::reap_all();
         wait_for $loop, sub { defined $native_code && keys %seen == 2 };
         is $native_code, 8, 'the native Process has its status';
 

@@ -6,8 +6,8 @@ our $VERSION = '0.200';
 
 use AnyEvent ();
 use Linux::Event::Kernel::Timer;
-use Linux::Event::_Backend qw($SHARED LONGEST_DELAY SHORTEST_INTERVAL delay shared_loop);
-use Linux::Event::_ChildWatcher;
+use Linux::Event::_Backend::Shared qw($SHARED LONGEST_DELAY SHORTEST_INTERVAL delay shared_loop);
+use Linux::Event::_Backend::ChildWatcher;
 use List::Util  qw(max);
 use Time::HiRes ();
 
@@ -27,11 +27,11 @@ sub io    ($, %option) { _io($option{fh}, $option{poll} eq 'w', $option{cb}) }
 sub timer ($, %option) { _timer($option{after}, $option{interval}, $option{cb}) }
 
 sub child ($, %option) {
-    my $watcher = Linux::Event::_ChildWatcher->new(shared_loop(), $option{pid}, $option{cb});
+    my $watcher = Linux::Event::_Backend::ChildWatcher->new(shared_loop(), $option{pid}, $option{cb});
     return $watcher if $option{pid} != 0;
 
     # AnyEvent files signal watchers under their callback's address, so each needs a closure of its own.
-    my $reap = \&Linux::Event::_ChildWatcher::reap_all;
+    my $reap = \&Linux::Event::_Backend::ChildWatcher::reap_all;
     return [$watcher, AE::signal(CHLD => sub { $reap->() })];
 }
 
@@ -40,7 +40,7 @@ sub _poll (@) { shared_loop()->turn(undef) }
 # A callback may be an object that overloads &{}, as a condvar does.
 sub _io : prototype($$$) ($fh, $is_writer, $callback) {
     return bless [shared_loop()->io($fh, $is_writer ? 'w' : 'r', \&$callback), $fh],
-        'AnyEvent::Impl::LinuxEvent::_Io';
+        'AnyEvent::Impl::LinuxEvent::_Loop::Io';
 }
 
 # Programs make these by the thousand, so the usual timer takes no signature and calls no helper.
@@ -55,16 +55,16 @@ sub _timer : prototype($$$) {    ## no critic (RequireArgUnpacking)
 }
 
 # What a watcher holds is not copied into a new thread.
-sub AnyEvent::Impl::LinuxEvent::_Io::CLONE_SKIP (@)    { 1 }
+sub AnyEvent::Impl::LinuxEvent::_Loop::Io::CLONE_SKIP (@)    { 1 }
 sub AnyEvent::Impl::LinuxEvent::_Timer::CLONE_SKIP (@) { 1 }
 
 # At the program's end, what a watcher holds may be freed before the watcher is.
-sub AnyEvent::Impl::LinuxEvent::_Io::DESTROY ($self) { ($self->[0] // return)->cancel }
+sub AnyEvent::Impl::LinuxEvent::_Loop::Io::DESTROY ($self) { ($self->[0] // return)->cancel }
 
 sub AnyEvent::Impl::LinuxEvent::_Timer::DESTROY {    ## no critic (RequireArgUnpacking)
     (${ $_[0] } // return)->abandon;
 }
 
-Linux::Event::_Native::hide_imports();
+Linux::Event::_Core::Native::hide_imports();
 
 1;

@@ -3,8 +3,8 @@ package Linux::Event::Framer;
 use v5.36;
 
 use Carp ();
-use Linux::Event::_Declarations;
-use Linux::Event::_FramerOptions;
+use Linux::Event::_Stream::Declarations;
+use Linux::Event::_Options::Framer;
 
 our $VERSION = '0.200';
 
@@ -17,13 +17,13 @@ sub import ($, @declaration) {
 
     Carp::croak('use Linux::Event::Framer requires a built-in framer name') if !length $name;
     Carp::croak("invalid framer name '$name'")                              if $name !~ /\A[A-Za-z_]\w*\z/a;
-    my @names = Linux::Event::_FramerOptions::names();
+    my @names = Linux::Event::_Options::Framer::names();
     Carp::croak("cannot declare framer '$name': the framers are " . join ', ', @names)
         if !grep { $_ eq $name } @names;
     _check_class($class, framer => 'a framer');
 
-    my $definition = Linux::Event::_FramerOptions::parse($name, @arguments);
-    Linux::Event::_Declarations::declare($class, framer => $definition);
+    my $definition = Linux::Event::_Options::Framer::parse($name, @arguments);
+    Linux::Event::_Stream::Declarations::declare($class, framer => $definition);
     return;
 }
 
@@ -41,19 +41,19 @@ sub declare_native_consumer ($, $class = undef, $definition = undef) {
     }
     $refuse->('abi_version must be a non-negative integer') if $checked{abi_version} !~ /\A[0-9]+\z/;
     $refuse->('operations_address must be a positive integer')
-        if !Linux::Event::_FramerOptions::unsigned($checked{operations_address});
+        if !Linux::Event::_Options::Framer::unsigned($checked{operations_address});
 
-    Linux::Event::_Declarations::declare($class, consumer => \%checked);
+    Linux::Event::_Stream::Declarations::declare($class, consumer => \%checked);
     return;
 }
 
 sub _check_class ($class, $topic, $description) {
     Carp::croak("$class must be a Linux::Event byte-stream subclass before it declares $description")
-        if !$class->isa('Linux::Event::_ByteStream');
+        if !$class->isa('Linux::Event::_Stream::Base');
     Carp::croak("$class already declares $description")
-        if Linux::Event::_Declarations::declared($class, $topic);
+        if Linux::Event::_Stream::Declarations::declared($class, $topic);
     Carp::croak("$class already has an ordered-byte descriptor: declare $description before its first use")
-        if Linux::Event::_Declarations::is_used($class);
+        if Linux::Event::_Stream::Declarations::is_used($class);
     return;
 }
 

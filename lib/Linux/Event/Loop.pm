@@ -4,14 +4,14 @@ use v5.36;
 
 use Scalar::Util qw(blessed);
 
-use Linux::Event::_Deferred      ();
-use Linux::Event::_Introspection ();
-use Linux::Event::_Io            ();
-use Linux::Event::_Native        qw(call callbacks create forward hide_imports note_override set_callbacks);
-use Linux::Event::_Options       qw(coderef non_negative);
-use Linux::Event::_Refusal       qw(refuse);
-use Linux::Event::_Registration  ();
-use Linux::Event::_Stall         ();
+use Linux::Event::_Loop::Deferred      ();
+use Linux::Event::_Loop::Introspection ();
+use Linux::Event::_Loop::Io            ();
+use Linux::Event::_Core::Native        qw(call callbacks create forward hide_imports note_override set_callbacks);
+use Linux::Event::_Core::Options       qw(coderef non_negative);
+use Linux::Event::_Core::Refusal       qw(refuse);
+use Linux::Event::_Loop::Watch  ();
+use Linux::Event::_Loop::Stall         ();
 
 our $VERSION = '0.200';
 
@@ -23,11 +23,11 @@ forward(loop => nothing => qw(reset_stats stop));
 hide_imports();
 
 sub new ($class, @arguments) {
-    Linux::Event::_Options::check_class_method($class);
+    Linux::Event::_Core::Options::check_class_method($class);
     refuse('a Loop takes no arguments') if @arguments;
     my $self = create($class, loop => 'loop.new');
     note_override($self, $class->can('add') != \&add);
-    Linux::Event::_Stall::obey_environment($self);
+    Linux::Event::_Loop::Stall::obey_environment($self);
     return $self;
 }
 
@@ -44,11 +44,11 @@ sub add ($self, $resource = undef) {
     return $resource;
 }
 
-sub watch    ($self, @options)              { Linux::Event::_Registration::watch($self, @options) }
-sub watch_fd ($self, $fd = undef, @options) { Linux::Event::_Registration::watch_fd($self, $fd, @options) }
+sub watch    ($self, @options)              { Linux::Event::_Loop::Watch::watch($self, @options) }
+sub watch_fd ($self, $fd = undef, @options) { Linux::Event::_Loop::Watch::watch_fd($self, $fd, @options) }
 
 sub unwatch_fd ($self, $fd = undef) {
-    call($self, 'loop.unwatch_fd', Linux::Event::_Registration::check_fd($fd));
+    call($self, 'loop.unwatch_fd', Linux::Event::_Loop::Watch::check_fd($fd));
     return;
 }
 
@@ -65,15 +65,15 @@ sub set_exception_handler ($self, $handler) {
 
 sub set_stall_handler ($self, $seconds, $handler = undef) {
     call($self, 'loop.is_ours');
-    Linux::Event::_Stall::set_handler($self, $seconds, $handler);
+    Linux::Event::_Loop::Stall::set_handler($self, $seconds, $handler);
     return;
 }
 
-sub has       ($self, $object = undef) { Linux::Event::_Introspection::has($self, $object) }
-sub inspect   ($self, $object = undef) { Linux::Event::_Introspection::inspect($self, $object) }
-sub why_alive ($self)                  { Linux::Event::_Introspection::why_alive($self) }
-sub resources ($self)                  { Linux::Event::_Introspection::resources($self) }
-sub pressure  ($self)                  { Linux::Event::_Introspection::pressure($self) }
+sub has       ($self, $object = undef) { Linux::Event::_Loop::Introspection::has($self, $object) }
+sub inspect   ($self, $object = undef) { Linux::Event::_Loop::Introspection::inspect($self, $object) }
+sub why_alive ($self)                  { Linux::Event::_Loop::Introspection::why_alive($self) }
+sub resources ($self)                  { Linux::Event::_Loop::Introspection::resources($self) }
+sub pressure  ($self)                  { Linux::Event::_Loop::Introspection::pressure($self) }
 
 sub profile ($self, $is_on) {
     call($self, 'loop.profile', $is_on ? 1 : 0);
@@ -89,18 +89,18 @@ sub set_event_capacity ($self, $capacity) {
 
 sub fork ($self, @options) {
     _load_fork();
-    return Linux::Event::_Fork::now($self, @options);
+    return Linux::Event::_Loop::Fork::now($self, @options);
 }
 
 sub defer_fork ($self, @options) {
     _load_fork();
-    return Linux::Event::_Fork::later($self, @options);
+    return Linux::Event::_Loop::Fork::later($self, @options);
 }
 
 # On demand, since it brings POSIX and Socket along.
 sub _load_fork () {
     local $@ = undef;
-    require Linux::Event::_Fork;
+    require Linux::Event::_Loop::Fork;
 }
 
 sub CLONE_SKIP (@) { 1 }

@@ -2,15 +2,15 @@ package Linux::Event::TLS;
 
 use v5.36;
 
-use Linux::Event::_Declarations ();
-use Linux::Event::_Native       qw(create forward hide_imports);
-use Linux::Event::_Options      qw(check check_class_method pairs);
-use Linux::Event::_Refusal      qw(refuse);
-use Linux::Event::_TLSOptions   ();
+use Linux::Event::_Stream::Declarations ();
+use Linux::Event::_Core::Native       qw(create forward hide_imports);
+use Linux::Event::_Core::Options      qw(check check_class_method pairs);
+use Linux::Event::_Core::Refusal      qw(refuse);
+use Linux::Event::_Options::TLS   ();
 
 our $VERSION = '0.200';
 
-my %DECLARATION = (%Linux::Event::_TLSOptions::CLIENT, %Linux::Event::_TLSOptions::SERVER);
+my %DECLARATION = (%Linux::Event::_Options::TLS::CLIENT, %Linux::Event::_Options::TLS::SERVER);
 
 forward(tls => result => qw(cipher peer_certificate protocol selected_alpn server_name stats));
 hide_imports();
@@ -20,24 +20,24 @@ sub import ($, @keys) {
     return if $class eq 'main' && !@keys && !$class->isa('Linux::Event::IO::Sock::Stream');
     refuse("$class must be a Linux::Event::IO::Sock::Stream subclass before declaring TLS")
         if !$class->isa('Linux::Event::IO::Sock::Stream');
-    refuse("$class already declares TLS") if Linux::Event::_Declarations::declared($class, 'tls');
+    refuse("$class already declares TLS") if Linux::Event::_Stream::Declarations::declared($class, 'tls');
     refuse("$class already has an ordered-byte descriptor: declare TLS before its first use")
-        if Linux::Event::_Declarations::is_used($class);
+        if Linux::Event::_Stream::Declarations::is_used($class);
 
     my $keys = check(\%DECLARATION, pairs(@keys));
-    Linux::Event::_TLSOptions::check_together($keys, qw(cert_file key_file));
-    Linux::Event::_Declarations::declare($class, tls => $keys);
+    Linux::Event::_Options::TLS::check_together($keys, qw(cert_file key_file));
+    Linux::Event::_Stream::Declarations::declare($class, tls => $keys);
     return;
 }
 
 sub client ($class, @keys) {
     check_class_method($class);
-    return _session($class, client => check(\%Linux::Event::_TLSOptions::CLIENT, pairs(@keys)));
+    return _session($class, client => check(\%Linux::Event::_Options::TLS::CLIENT, pairs(@keys)));
 }
 
 sub server ($class, @keys) {
     check_class_method($class);
-    return _session($class, server => check(\%Linux::Event::_TLSOptions::SERVER, pairs(@keys)));
+    return _session($class, server => check(\%Linux::Event::_Options::TLS::SERVER, pairs(@keys)));
 }
 
 sub CLONE_SKIP (@) { 1 }
@@ -45,8 +45,8 @@ sub CLONE_SKIP (@) { 1 }
 sub _session ($class, $role, $keys) {
     my $settings =
         $role eq 'client'
-        ? Linux::Event::_TLSOptions::client($keys)
-        : Linux::Event::_TLSOptions::server($keys);
+        ? Linux::Event::_Options::TLS::client($keys)
+        : Linux::Event::_Options::TLS::server($keys);
     return create($class, scalar => "tls.$role", $settings);
 }
 

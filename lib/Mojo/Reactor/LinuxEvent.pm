@@ -8,7 +8,7 @@ use parent 'Mojo::Reactor';
 
 use Carp qw(croak);
 use Linux::Event::Kernel::Timer;
-use Linux::Event::_Backend qw(SHORTEST_INTERVAL claim_loop delay is_inherited leave_shared_loop);
+use Linux::Event::_Backend::Shared qw(SHORTEST_INTERVAL claim_loop delay is_inherited leave_shared_loop);
 use List::Util             qw(max);
 use Scalar::Util           qw(weaken);
 
@@ -47,7 +47,7 @@ sub io ($self, $handle, $callback) {
         }
 
         # Mojo's own reactors run these ticks before the next round of I/O.
-        Linux::Event::_Native::call($self->native_loop, 'loop.hasten_deferred') if $self->{drain};
+        Linux::Event::_Core::Native::call($self->native_loop, 'loop.hasten_deferred') if $self->{drain};
     };
 
     # Never reuse the old watcher: its number may have belonged to a file that is now closed.
@@ -190,6 +190,6 @@ sub _try ($self, $callback) {
     eval { $self->$callback; 1 } or $self->emit(error => "Timer failed: $@");
 }
 
-Linux::Event::_Native::hide_imports();
+Linux::Event::_Core::Native::hide_imports();
 
 1;

@@ -1,6 +1,6 @@
 package Local::Provider;
 
-# Compiles t/consumer/provider.c against the installed header, and makes Stream classes that use it.
+# Compiles t/stream/consumer/provider.c against the installed header, and makes Stream classes that use it.
 # Their objects record as those of Local::Recorder do, the provider's calls included.
 
 use v5.36;
@@ -21,7 +21,7 @@ my %FLAG = (paused => 1, flush => 2, raw => 4, unknown => 8);
 {
     my ($builder, $directory) = (ExtUtils::CBuilder->new(quiet => 1), tempdir(CLEANUP => 1));
     my $object = $builder->compile(
-        source               => 't/consumer/provider.c',
+        source               => 't/stream/consumer/provider.c',
         object_file          => "$directory/provider.o",
         include_dirs         => [dirname($INC{'Linux/Event/Loop.pm'}) . '/include'],
         extra_compiler_flags => '-O0',

@@ -11,8 +11,8 @@ use Future;
 use Future::IO;
 use IO::Poll qw(POLLERR POLLHUP POLLIN POLLOUT POLLPRI);
 use Linux::Event::Kernel::Timer;
-use Linux::Event::_Backend qw(delay shared_loop);
-use Linux::Event::_ChildWatcher;
+use Linux::Event::_Backend::Shared qw(delay shared_loop);
+use Linux::Event::_Backend::ChildWatcher;
 
 our @CARP_NOT = qw(Future::IO Future::IO::ImplBase);
 
@@ -22,7 +22,7 @@ package Future::IO::Impl::LinuxEvent::_Future {
     use parent -norequire, 'Future';
 
     sub await ($self) {
-        Linux::Event::_Backend::shared_loop()->turn(undef) until $self->is_ready;
+        Linux::Event::_Backend::Shared::shared_loop()->turn(undef) until $self->is_ready;
         return $self;
     }
 }
@@ -53,7 +53,7 @@ sub waitpid ($, $pid) {
             ? $future->fail("waitpid: no status for process $pid\n", waitpid => $pid)
             : $future->done($status);
     };
-    my $watcher = Linux::Event::_ChildWatcher->new(shared_loop(), $pid, $on_exit);
+    my $watcher = Linux::Event::_Backend::ChildWatcher->new(shared_loop(), $pid, $on_exit);
     return $future->on_ready(sub ($) { undef $watcher });
 }
 
@@ -94,6 +94,6 @@ sub _trim ($key) {
     $_->cancel for $queue->{handles}->@*;
 }
 
-Linux::Event::_Native::hide_imports();
+Linux::Event::_Core::Native::hide_imports();
 
 1;

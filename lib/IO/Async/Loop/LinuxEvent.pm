@@ -8,8 +8,8 @@ use parent 'IO::Async::Loop';
 
 use Carp qw(croak);
 use Linux::Event::Kernel::Timer;
-use Linux::Event::_Backend qw(claim_loop delay leave_shared_loop);
-use Linux::Event::_ChildWatcher;
+use Linux::Event::_Backend::Shared qw(claim_loop delay leave_shared_loop);
+use Linux::Event::_Backend::ChildWatcher;
 use Scalar::Util qw(refaddr weaken);
 
 use constant { API_VERSION => '0.76', _CAN_ON_HANGUP => 1 };
@@ -142,7 +142,7 @@ sub watch_process ($self, $pid, $code) {
     weaken(my $children = $self->{native_children});
     croak "Already have a handler for $pid" if $children->{ $pid // '' };
     my $on_exit = sub (@report) { delete $children->{$pid} if $pid; $code->(@report) };
-    $children->{$pid} = Linux::Event::_ChildWatcher->new($self->native_loop, $pid, $on_exit);
+    $children->{$pid} = Linux::Event::_Backend::ChildWatcher->new($self->native_loop, $pid, $on_exit);
     $self->_update_sigchld if !$pid;
     return;
 }
@@ -168,7 +168,7 @@ sub unwatch_signal ($self, $signal) {
 # The base class keeps one handler for a signal, which the program's shares with the watcher of pid 0.
 sub _update_sigchld ($self) {
     my @handlers = (
-        $self->{native_children}{0} ? \&Linux::Event::_ChildWatcher::reap_all : (),
+        $self->{native_children}{0} ? \&Linux::Event::_Backend::ChildWatcher::reap_all : (),
         $self->{on_sigchld} // ()
     );
     return $self->SUPER::unwatch_signal('CHLD') if !@handlers;
@@ -188,6 +188,6 @@ sub DESTROY ($self) {
     $self->SUPER::DESTROY;
 }
 
-Linux::Event::_Native::hide_imports();
+Linux::Event::_Core::Native::hide_imports();
 
 1;

@@ -2,18 +2,18 @@ package Linux::Event::IO::Pipe;
 
 use v5.36;
 
-use parent 'Linux::Event::_ByteStream';
+use parent 'Linux::Event::_Stream::Base';
 
 our $VERSION = '0.200';
 
-my %RULES = (Linux::Event::_Adoption::rules(), Linux::Event::_Adoption::handle_rules());
+my %RULES = (Linux::Event::_Stream::Construct::rules(), Linux::Event::_Stream::Construct::handle_rules());
 
 sub new ($class, @options) {
-    return Linux::Event::_Adoption::new_on_handles($class, \%RULES, \&_complaint_about, @options);
+    return Linux::Event::_Stream::Construct::new_on_handles($class, \%RULES, \&_complaint_about, @options);
 }
 
 sub _complaint_about ($handle) {
-    return defined Linux::Event::_Handles::descriptor_of($handle)
+    return defined Linux::Event::_Core::Handles::descriptor_of($handle)
         && -p $handle ? undef : 'is not a pipe or FIFO';
 }
 

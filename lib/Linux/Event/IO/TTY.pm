@@ -2,28 +2,28 @@ package Linux::Event::IO::TTY;
 
 use v5.36;
 
-use parent 'Linux::Event::_ByteStream';
+use parent 'Linux::Event::_Stream::Base';
 
 our $VERSION = '0.200';
 
 my %RULES = (
-    Linux::Event::_Adoption::rules(),
-    Linux::Event::_Adoption::handle_rules(),
-    owns_handles => \&Linux::Event::_Options::boolean,
+    Linux::Event::_Stream::Construct::rules(),
+    Linux::Event::_Stream::Construct::handle_rules(),
+    owns_handles => \&Linux::Event::_Core::Options::boolean,
 );
 
 sub new ($class, @options) {
-    my $self    = Linux::Event::_Adoption::new_on_handles($class, \%RULES, \&_complaint_about, @options);
+    my $self    = Linux::Event::_Stream::Construct::new_on_handles($class, \%RULES, \&_complaint_about, @options);
     my %options = @options;
-    Linux::Event::_Native::memo($self)->{owns_handles} = $options{owns_handles};
-    Linux::Event::_Refusal::warn_of_discarded($self) if !$options{loop} && !defined wantarray;
+    Linux::Event::_Core::Native::memo($self)->{owns_handles} = $options{owns_handles};
+    Linux::Event::_Core::Refusal::warn_of_discarded($self) if !$options{loop} && !defined wantarray;
     return $self;
 }
 
-sub owns_handles ($self) { Linux::Event::_Native::recall($self, 'owns_handles') ? 1 : 0 }
+sub owns_handles ($self) { Linux::Event::_Core::Native::recall($self, 'owns_handles') ? 1 : 0 }
 
 sub _complaint_about ($handle) {
-    my $is_terminal = defined Linux::Event::_Handles::descriptor_of($handle)
+    my $is_terminal = defined Linux::Event::_Core::Handles::descriptor_of($handle)
         && -t $handle;    ## no critic (ProhibitInteractiveTest)
     return $is_terminal ? undef : 'is not a TTY or PTY';
 }

@@ -2,11 +2,11 @@ package Linux::Event::Kernel::Event;
 
 use v5.36;
 
-use parent 'Linux::Event::_Resource';
+use parent 'Linux::Event::_Core::Resource';
 
-use Linux::Event::_Native  qw(call create forward hide_imports set_callbacks);
-use Linux::Event::_Options qw(check check_class_method coderefs common_rules is_digits pairs);
-use Linux::Event::_Refusal qw(refuse);
+use Linux::Event::_Core::Native  qw(call create forward hide_imports set_callbacks);
+use Linux::Event::_Core::Options qw(check check_class_method coderefs common_rules is_digits pairs);
+use Linux::Event::_Core::Refusal qw(refuse);
 
 our $VERSION = '0.200';
 
@@ -23,7 +23,7 @@ sub new ($class, @options) {
         or refuse('the class must define on_event, or be given one');
     my $self = create($class, hash => 'event.new');
     set_callbacks($self, $callback);
-    return Linux::Event::_Resource::_start($self, $options);
+    return Linux::Event::_Core::Resource::_start($self, $options);
 }
 
 sub signal ($self, $increment = 1) {
@@ -33,7 +33,7 @@ sub signal ($self, $increment = 1) {
 
 sub data ($self, @value) {
     call($self, 'event.check_data');
-    return Linux::Event::_Native::data($self, @value);
+    return Linux::Event::_Core::Native::data($self, @value);
 }
 
 sub _attach_to_loop ($self, $loop) {

@@ -2,7 +2,7 @@ package Linux::Event::Kernel::Inotify;
 
 use v5.36;
 
-use parent 'Linux::Event::_Resource';
+use parent 'Linux::Event::_Core::Resource';
 
 use constant {    ## no critic (ProhibitConstantPragma)
     IN_ACCESS        => 0x1,
@@ -29,9 +29,9 @@ use constant {    ## no critic (ProhibitConstantPragma)
 };
 
 use Linux::Event::Kernel::Inotify::Watch ();
-use Linux::Event::_Native                qw(call create forward hide_imports);
-use Linux::Event::_Options               qw(check check_class_method coderefs common_rules pairs);
-use Linux::Event::_Refusal               qw(refuse);
+use Linux::Event::_Core::Native                qw(call create forward hide_imports);
+use Linux::Event::_Core::Options               qw(check check_class_method coderefs common_rules pairs);
+use Linux::Event::_Core::Refusal               qw(refuse);
 
 our $VERSION = '0.200';
 
@@ -50,10 +50,10 @@ hide_imports();
 sub new ($class, @options) {
     check_class_method($class);
     my $options   = check(\%RULES, pairs(@options));
-    my $callbacks = Linux::Event::_Resource::_find_callbacks($class, $options, @CALLBACKS);
+    my $callbacks = Linux::Event::_Core::Resource::_find_callbacks($class, $options, @CALLBACKS);
     my $self      = create($class, hash => 'inotify.new');
-    Linux::Event::_Resource::_install($self, { %DEFAULTS, %$callbacks });
-    return Linux::Event::_Resource::_start($self, $options);
+    Linux::Event::_Core::Resource::_install($self, { %DEFAULTS, %$callbacks });
+    return Linux::Event::_Core::Resource::_start($self, $options);
 }
 
 sub watch ($self, $path = undef, @options) {
@@ -65,7 +65,7 @@ sub watch ($self, $path = undef, @options) {
 
 sub data ($self, @value) {
     _check_open($self);
-    return Linux::Event::_Native::data($self, @value);
+    return Linux::Event::_Core::Native::data($self, @value);
 }
 
 sub _check_open ($self) {

@@ -2,14 +2,14 @@ package Linux::Event::Kernel::Process;
 
 use v5.36;
 
-use parent 'Linux::Event::_Resource';
+use parent 'Linux::Event::_Core::Resource';
 
-use Linux::Event::_Handles qw(descriptor_of);
-use Linux::Event::_Native  qw(call call_runtime create forward hide_imports memo recall);
-use Linux::Event::_Options qw(boolean check check_class_method coderefs common_rules integer is_digits pairs);
-use Linux::Event::_Refusal qw(refuse);
-use Linux::Event::_Signals ();
-use Linux::Event::_SpawnOptions ();
+use Linux::Event::_Core::Handles qw(descriptor_of);
+use Linux::Event::_Core::Native  qw(call call_runtime create forward hide_imports memo recall);
+use Linux::Event::_Core::Options qw(boolean check check_class_method coderefs common_rules integer is_digits pairs);
+use Linux::Event::_Core::Refusal qw(refuse);
+use Linux::Event::_Core::SignalNames ();
+use Linux::Event::_Options::Spawn ();
 
 our $VERSION = '0.200';
 
@@ -21,7 +21,7 @@ my %NEEDS_PIPE = (
     (map { ("on_$_" => $_, "on_${_}_eof" => $_) } qw(stdout stderr)),
 );
 my @CALLBACKS   = (qw(on_exit on_error), sort keys %NEEDS_PIPE);
-my %SPAWN_RULES = (common_rules(), coderefs(@CALLBACKS), Linux::Event::_SpawnOptions::rules());
+my %SPAWN_RULES = (common_rules(), coderefs(@CALLBACKS), Linux::Event::_Options::Spawn::rules());
 my %NEW_RULES   = (common_rules(), coderefs(@CALLBACKS), pid => integer(1), reap => \&boolean);
 
 forward(process => result => qw(core_dumped exit_code exited is_running is_terminal pending_stdin_bytes pid));
@@ -32,11 +32,11 @@ hide_imports();
 
 sub spawn ($class, @options) {
     my ($options, $callbacks) = _check($class, \%SPAWN_RULES, @options);
-    my $recipe = Linux::Event::_SpawnOptions::merged($class, $options);
+    my $recipe = Linux::Event::_Options::Spawn::merged($class, $options);
     for my $name (grep { $NEEDS_PIPE{$_} && $callbacks->{$_} } @CALLBACKS) {
         refuse("$name requires $NEEDS_PIPE{$name} => pipe") if $recipe->{ $NEEDS_PIPE{$name} } ne 'pipe';
     }
-    Linux::Event::_Native::check_taint($recipe->{command}->@*, $recipe->{cwd}, ($recipe->{env} // [])->@*);
+    Linux::Event::_Core::Native::check_taint($recipe->{command}->@*, $recipe->{cwd}, ($recipe->{env} // [])->@*);
     delete $recipe->@{ qw(data loop), @CALLBACKS };
     my @handles = map { ref $recipe->{$_} ? delete $recipe->{$_} : undef } @STDIO;
     my $self    = create($class, hash => 'process.spawn', $recipe);
@@ -61,7 +61,7 @@ sub reaped ($, $pid, $status) {
     return call_runtime('runtime.reaped', 0 + $pid, 0 + $status);
 }
 
-sub last_error ($self) { Linux::Event::_Native::last_error($self) }
+sub last_error ($self) { Linux::Event::_Core::Native::last_error($self) }
 
 sub signal       ($self, $signal = undef) { _send($self, 'process.signal',       $signal) }
 sub signal_group ($self, $signal = undef) { _send($self, 'process.signal_group', $signal) }
@@ -75,11 +75,11 @@ sub write_stdin ($self, $bytes = undef) {
 # A handle means what it means at attachment, and is not kept open for longer.
 sub _attach_to_loop ($self, $loop) {
     my $handles = recall($self, 'handles') // [];
-    Linux::Event::_Native::check_taint() if @$handles;    # PATH may have changed since `spawn`
+    Linux::Event::_Core::Native::check_taint() if @$handles;    # PATH may have changed since `spawn`
     for my $standard (grep { defined $handles->[$_] } keys @$handles) {
         my $fd = descriptor_of($handles->[$standard])
             // refuse("the handle for $STDIO[$standard] has been closed");
-        Linux::Event::_Native::flush_output($handles->[$standard])
+        Linux::Event::_Core::Native::flush_output($handles->[$standard])
             or refuse("cannot flush the handle for $STDIO[$standard]: $!");
         call($self, 'process.redirect', $standard, $fd);
     }
@@ -91,19 +91,19 @@ sub _attach_to_loop ($self, $loop) {
 sub _check ($class, $rules, @options) {
     check_class_method($class);
     my $given     = pairs(@options);
-    my $callbacks = Linux::Event::_Resource::_find_callbacks($class, $given, @CALLBACKS);
+    my $callbacks = Linux::Event::_Core::Resource::_find_callbacks($class, $given, @CALLBACKS);
     refuse('an on_exit callback is required') if !$callbacks->{on_exit} && !exists $given->{on_exit};
     return (check($rules, $given), $callbacks);
 }
 
 sub _start ($self, $options, $callbacks) {
-    Linux::Event::_Resource::_install($self,
-        { on_error => \&Linux::Event::_Resource::_warn_of_error, %$callbacks });
-    return Linux::Event::_Resource::_start($self, $options);
+    Linux::Event::_Core::Resource::_install($self,
+        { on_error => \&Linux::Event::_Core::Resource::_warn_of_error, %$callbacks });
+    return Linux::Event::_Core::Resource::_start($self, $options);
 }
 
 sub _send ($self, $call, $signal) {
-    my $number = Linux::Event::_Signals::number($signal)
+    my $number = Linux::Event::_Core::SignalNames::number($signal)
         // refuse('signal must be a positive integer or a signal name');
     call($self, $call, $number > 2147483647 ? 2147483647 : $number);
     return $self;

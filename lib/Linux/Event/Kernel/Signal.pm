@@ -2,12 +2,12 @@ package Linux::Event::Kernel::Signal;
 
 use v5.36;
 
-use parent 'Linux::Event::_Resource';
+use parent 'Linux::Event::_Core::Resource';
 
-use Linux::Event::_Native  qw(call create forward hide_imports set_callbacks);
-use Linux::Event::_Options qw(check check_class_method coderefs common_rules pairs);
-use Linux::Event::_Refusal qw(refuse);
-use Linux::Event::_Signals ();
+use Linux::Event::_Core::Native  qw(call create forward hide_imports set_callbacks);
+use Linux::Event::_Core::Options qw(check check_class_method coderefs common_rules pairs);
+use Linux::Event::_Core::Refusal qw(refuse);
+use Linux::Event::_Core::SignalNames ();
 
 our $VERSION = '0.200';
 
@@ -25,18 +25,18 @@ sub new ($class, @options) {
         or refuse('the class must define on_signal, or be given one');
     my $self = create($class, hash => 'signal.new', $options->{signals} // refuse('signals is required'));
     set_callbacks($self, $callback);
-    return Linux::Event::_Resource::_start($self, $options);
+    return Linux::Event::_Core::Resource::_start($self, $options);
 }
 
 sub data ($self, @value) {
     refuse('Signal is terminal') if call($self, 'signal.is_terminal') && @value;
-    return Linux::Event::_Native::data($self, @value);
+    return Linux::Event::_Core::Native::data($self, @value);
 }
 
 sub _numbers ($, $signals) {
     return [
         map {
-            Linux::Event::_Signals::number($_)
+            Linux::Event::_Core::SignalNames::number($_)
                 // refuse('each signal must be a positive integer or a signal name')
         } ref $signals eq 'ARRAY' ? @$signals : $signals
     ];

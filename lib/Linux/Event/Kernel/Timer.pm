@@ -2,11 +2,11 @@ package Linux::Event::Kernel::Timer;
 
 use v5.36;
 
-use parent 'Linux::Event::_Resource';
+use parent 'Linux::Event::_Core::Resource';
 
 use Symbol ();
 
-use Linux::Event::_Native qw(forward hide_imports);
+use Linux::Event::_Core::Native qw(forward hide_imports);
 
 our $VERSION = '0.200';
 
@@ -20,7 +20,7 @@ sub _examine ($class) {
     return [
         *{ Symbol::qualify_to_ref("${class}::", 'main') }{HASH},
         scalar $class->can('on_timer'),
-        $attach == \&Linux::Event::_Resource::_attach_to_loop ? 0 : 1,
+        $attach == \&Linux::Event::_Core::Resource::_attach_to_loop ? 0 : 1,
     ];
 }
 

@@ -4,9 +4,9 @@ use v5.36;
 
 use Scalar::Util qw(looks_like_number refaddr);
 
-use Linux::Event::_Native  qw(call_runtime hide_imports);
-use Linux::Event::_Options qw(anything check check_class_method pairs);
-use Linux::Event::_Refusal qw(refuse);
+use Linux::Event::_Core::Native  qw(call_runtime hide_imports);
+use Linux::Event::_Core::Options qw(anything check check_class_method pairs);
+use Linux::Event::_Core::Refusal qw(refuse);
 use Linux::Event::Loop     ();
 
 our $VERSION = '0.200';

@@ -2,18 +2,18 @@ package Linux::Event::IO::Sock::Dgram;
 
 use v5.36;
 
-use parent 'Linux::Event::_Resource';
+use parent 'Linux::Event::_Core::Resource';
 
-use Linux::Event::_DgramOptions ();
-use Linux::Event::_Handles      qw(handle_for pin);
-use Linux::Event::_Native       qw(call create forward hide_imports memo setup);
-use Linux::Event::_Options      qw(check check_class_method coderefs common_rules pairs);
-use Linux::Event::_Refusal      qw(refuse);
+use Linux::Event::_Options::Dgram ();
+use Linux::Event::_Core::Handles      qw(handle_for pin);
+use Linux::Event::_Core::Native       qw(call create forward hide_imports memo setup);
+use Linux::Event::_Core::Options      qw(check check_class_method coderefs common_rules pairs);
+use Linux::Event::_Core::Refusal      qw(refuse);
 
 our $VERSION = '0.200';
 
 my @CALLBACKS = qw(on_datagram on_ready on_drain on_error on_close);
-my %RULES     = (common_rules(), coderefs(@CALLBACKS), Linux::Event::_DgramOptions::rules());
+my %RULES     = (common_rules(), coderefs(@CALLBACKS), Linux::Event::_Options::Dgram::rules());
 
 # `send` is XS.
 forward(dgram    => result => qw(fd is_active is_connected is_read_paused is_terminal state));
@@ -27,10 +27,10 @@ sub new ($class, @options) {
     pin($self, $options->{fh}, 1) if $options->{fh};
     if ($hook) {
         my @where     = $options->{fh} ? (adopted => peer($self) // &local($self)) : (bind => &local($self));
-        my $complaint = Linux::Event::_Resource::_try($hook, $self, fh($self), @where);
+        my $complaint = Linux::Event::_Core::Resource::_try($hook, $self, fh($self), @where);
         if (defined $complaint) {
             call($self, 'dgram.abort');
-            die Linux::Event::_SocketOptions::hook_error(
+            die Linux::Event::_Options::Socket::hook_error(
                 $complaint,
                 fatal => 1,
                 map { $_ => $where[1]->$_ } qw(host port path)
@@ -48,7 +48,7 @@ sub connect ($class, @options) {
 sub local      ($self) { memo($self)->{local} //= call($self, 'dgram.local') }
 sub peer       ($self) { memo($self)->{peer}  //= call($self, 'dgram.peer') }
 sub fh         ($self) { handle_for($self, dgram => call($self, 'dgram.fd')) }
-sub last_error ($self) { Linux::Event::_Native::last_error($self) }
+sub last_error ($self) { Linux::Event::_Core::Native::last_error($self) }
 
 sub send_buffer    ($self, @value) { _option($self, send_buffer    => @value) }
 sub receive_buffer ($self, @value) { _option($self, receive_buffer => @value) }
@@ -57,41 +57,41 @@ sub broadcast      ($self, @value) { _option($self, broadcast      => @value) }
 sub detach ($self) {
     my ($fh, $unsent) = (fh($self), pending_datagrams($self));
     call($self, 'dgram.detach');
-    warn Linux::Event::_Refusal::message("queued packets were not sent: $unsent", undef, 0) if $unsent;
+    warn Linux::Event::_Core::Refusal::message("queued packets were not sent: $unsent", undef, 0) if $unsent;
     return $fh;
 }
 
 sub _create ($class, $constructor, @options) {
     check_class_method($class);
     my $options = check(\%RULES, pairs(@options));
-    my $request = Linux::Event::_DgramOptions::request($class, $constructor, $options);
+    my $request = Linux::Event::_Options::Dgram::request($class, $constructor, $options);
     my $callbacks =
-        Linux::Event::_Resource::_find_callbacks($class, $options, @CALLBACKS, 'configure_socket');
+        Linux::Event::_Core::Resource::_find_callbacks($class, $options, @CALLBACKS, 'configure_socket');
     refuse('an on_datagram callback is required') if !$callbacks->{on_datagram};
 
     my $hook = $callbacks->{configure_socket};
     my $self = create($class, dgram => "dgram.$constructor", { %$request, has_hook => $hook ? 1 : 0 });
-    $callbacks->{on_error} //= \&Linux::Event::_Resource::_warn_of_error;
-    Linux::Event::_Resource::_install($self, $callbacks, configure_socket => $hook && \&_configure_attempt);
-    Linux::Event::_Native::data($self, $options->{data});
+    $callbacks->{on_error} //= \&Linux::Event::_Core::Resource::_warn_of_error;
+    Linux::Event::_Core::Resource::_install($self, $callbacks, configure_socket => $hook && \&_configure_attempt);
+    Linux::Event::_Core::Native::data($self, $options->{data});
     return ($self, $options, $hook);
 }
 
 # The hook has seen `data`, and may have replaced it.
 sub _start ($self, $options) {
-    return Linux::Event::_Resource::_start($self, { loop => $options->{loop} });
+    return Linux::Event::_Core::Resource::_start($self, { loop => $options->{loop} });
 }
 
 sub _configure_attempt ($self, $address) {
     my $hook      = setup($self)->{callbacks}{configure_socket};
-    my $complaint = Linux::Event::_Resource::_try(sub () { $hook->($self, fh($self), 'connect', $address) });
+    my $complaint = Linux::Event::_Core::Resource::_try(sub () { $hook->($self, fh($self), 'connect', $address) });
     call($self, 'dgram.hook_died', $complaint) if defined $complaint;
     return;
 }
 
 sub _option ($self, $name, @value) {
-    my $rules = \%Linux::Event::_DgramOptions::POLICY;
-    return call($self, 'dgram.option', $name, Linux::Event::_SocketOptions::new_value($rules, $name, @value));
+    my $rules = \%Linux::Event::_Options::Dgram::POLICY;
+    return call($self, 'dgram.option', $name, Linux::Event::_Options::Socket::new_value($rules, $name, @value));
 }
 
 1;

@@ -2,17 +2,17 @@ package Linux::Event::IO::Sock::Listener;
 
 use v5.36;
 
-use parent 'Linux::Event::_Resource';
+use parent 'Linux::Event::_Core::Resource';
 
 use Socket qw(AF_UNIX);
 
-use Linux::Event::_Handles qw(descriptor_of handle_for pin);
-use Linux::Event::_Native  qw(call create forward hide_imports memo set_callbacks setup table);
-use Linux::Event::_Options
+use Linux::Event::_Core::Handles qw(descriptor_of handle_for pin);
+use Linux::Event::_Core::Native  qw(call create forward hide_imports memo set_callbacks setup table);
+use Linux::Event::_Core::Options
     qw(anything boolean check check_class_method coderefs common_rules integer optional pairs seconds text);
-use Linux::Event::_Recipe        ();
-use Linux::Event::_Refusal       qw(refuse);
-use Linux::Event::_SocketOptions qw(check_host_and_port choose_source device_rules path_rules);
+use Linux::Event::_Stream::Recipe        ();
+use Linux::Event::_Core::Refusal       qw(refuse);
+use Linux::Event::_Options::Socket qw(check_host_and_port choose_source device_rules path_rules);
 
 our $VERSION = '0.200';
 
@@ -52,15 +52,15 @@ sub new ($class, @options) {
     check_class_method($class);
     my $options   = check(\%RULES, pairs(@options));
     my $request   = _request($options);
-    my $recipe    = Linux::Event::_Recipe->new(exists $options->{stream} ? $options->{stream} : {});
-    my $callbacks = Linux::Event::_Resource::_find_callbacks($class, $options, @CALLBACKS);
+    my $recipe    = Linux::Event::_Stream::Recipe->new(exists $options->{stream} ? $options->{stream} : {});
+    my $callbacks = Linux::Event::_Core::Resource::_find_callbacks($class, $options, @CALLBACKS);
 
     my $self = create($class, hash => 'listener.new', $request);
     pin($self, $options->{fh}, 0) if $options->{fh};
 
     _install($self, { recipe => $recipe, callbacks => $callbacks });
 
-    return Linux::Event::_Resource::_start($self, $options);
+    return Linux::Event::_Core::Resource::_start($self, $options);
 }
 
 sub on_error ($self, $error) {
@@ -79,7 +79,7 @@ sub family_number ($self) { _address($self)->family_number }
 sub is_unix       ($self) { _address($self)->family_number == AF_UNIX ? 1 : 0 }
 sub is_tcp        ($self) { defined _address($self)->port             ? 1 : 0 }
 sub fh            ($self) { handle_for($self, listener => call($self, 'listener.fd')) }
-sub last_error    ($self) { Linux::Event::_Native::last_error($self) }
+sub last_error    ($self) { Linux::Event::_Core::Native::last_error($self) }
 sub connections   ($self) { call($self, 'listener.connections')->@* }
 
 sub detach ($self) {
@@ -91,7 +91,7 @@ sub detach ($self) {
 sub drain ($self, @options) {
     my $options = check({ timeout => optional(\&seconds), coderefs('on_done') }, pairs(@options));
     call($self, 'listener.drain', $options->{timeout});
-    Linux::Event::_Resource::_install($self, { on_done => $options->{on_done} // sub (@) { } });
+    Linux::Event::_Core::Resource::_install($self, { on_done => $options->{on_done} // sub (@) { } });
     return $self;
 }
 
@@ -147,7 +147,7 @@ sub _accept ($self) {
 sub _announce ($self, $stream) {
     my $setup = setup($self);
     my $complaint =
-        Linux::Event::_Resource::_try($setup->{callbacks}{on_accept}, my @copies = ($self, $stream))
+        Linux::Event::_Core::Resource::_try($setup->{callbacks}{on_accept}, my @copies = ($self, $stream))
         // return;
     local $@ = undef;
     my @thrown_by_on_close = eval { call($stream, 'stream.close'); 1 } ? () : $@;
@@ -162,7 +162,7 @@ sub _error ($self, $type, $operation, $message) {
 }
 
 sub _report ($self, $setup, $error) {
-    Linux::Event::_Native::last_error($self, $error);
+    Linux::Event::_Core::Native::last_error($self, $error);
     return $setup->{callbacks}{on_error}->($self, $error);
 }
 

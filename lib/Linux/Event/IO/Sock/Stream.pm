@@ -2,30 +2,30 @@ package Linux::Event::IO::Sock::Stream;
 
 use v5.36;
 
-use parent 'Linux::Event::_ByteStream';
+use parent 'Linux::Event::_Stream::Base';
 
 use Fcntl     qw(F_GETFL O_ACCMODE O_WRONLY);
 use Sub::Util qw(set_subname);
 use Symbol    qw(qualify_to_ref);
 
 use Linux::Event::TLS             ();
-use Linux::Event::_ConnectOptions ();
-use Linux::Event::_Handles        qw(descriptor_of open_socket);
-use Linux::Event::_Native         qw(call call_runtime create hide_imports memo recall setup);
-use Linux::Event::_Options        qw(anything check check_class_method non_negative pairs);
-use Linux::Event::_Refusal        qw(refuse);
-use Linux::Event::_SocketOptions  qw(stream_rules);
-use Linux::Event::_Transport      ();
+use Linux::Event::_Options::Connect ();
+use Linux::Event::_Core::Handles        qw(descriptor_of open_socket);
+use Linux::Event::_Core::Native         qw(call call_runtime create hide_imports memo recall setup);
+use Linux::Event::_Core::Options        qw(anything check check_class_method non_negative pairs);
+use Linux::Event::_Core::Refusal        qw(refuse);
+use Linux::Event::_Options::Socket  qw(stream_rules);
+use Linux::Event::_Stream::Transport      ();
 
 our $VERSION = '0.200';
 
 my %SOCKET_OPTIONS = stream_rules();
-my %RULES          = (Linux::Event::_Adoption::rules(), %SOCKET_OPTIONS, transport => \&anything);
+my %RULES          = (Linux::Event::_Stream::Construct::rules(), %SOCKET_OPTIONS, transport => \&anything);
 my %CONNECT_RULES =
-    (%RULES, Linux::Event::_ConnectOptions::rules(), tls => \&Linux::Event::_Options::hash_reference);
+    (%RULES, Linux::Event::_Options::Connect::rules(), tls => \&Linux::Event::_Core::Options::hash_reference);
 my %NEW_RULES = (
     %RULES,
-    Linux::Event::_Adoption::handle_rules(),
+    Linux::Event::_Stream::Construct::handle_rules(),
     map { $_ => \&anything } qw(peer tls_role _accepted _retuned)
 );
 
@@ -45,14 +45,14 @@ sub new ($name, @options) {
     call_runtime('stream_setup.examine', { fd => $fd, peer => $options->{packed_peer} });
 
     my $class =
-        $retuned && $retuned->{name} eq $name ? $retuned : Linux::Event::_StreamClass->of($name, $options);
-    my $transport = Linux::Event::_Transport::for_adoption($class, $options);
-    return Linux::Event::_Adoption::adopt(
+        $retuned && $retuned->{name} eq $name ? $retuned : Linux::Event::_Stream::Class->of($name, $options);
+    my $transport = Linux::Event::_Stream::Transport::for_adoption($class, $options);
+    return Linux::Event::_Stream::Construct::adopt(
         $class, $options, $fh, $fh,
         sub ($self) {
             memo($self)->{peer} = $peer if defined $peer;
             _configure_adopted($self, $class, $options);
-            Linux::Event::_Transport::install($self, $transport, 0) if $transport;
+            Linux::Event::_Stream::Transport::install($self, $transport, 0) if $transport;
         }
     );
 }
@@ -60,25 +60,25 @@ sub new ($name, @options) {
 sub connect ($name, @options) {
     check_class_method($name);
     my $options = check(\%CONNECT_RULES, pairs(@options));
-    my $class   = Linux::Event::_StreamClass->of($name, $options);
-    my $given   = Linux::Event::_Adoption::given_callbacks($options);
+    my $class   = Linux::Event::_Stream::Class->of($name, $options);
+    my $given   = Linux::Event::_Stream::Construct::given_callbacks($options);
     my %request = (
-        Linux::Event::_ConnectOptions::request($options),
+        Linux::Event::_Options::Connect::request($options),
         _socket_options($class, $options),
-        $options->%{@Linux::Event::_StreamClass::TIMEOUTS},
+        $options->%{@Linux::Event::_Stream::Class::TIMEOUTS},
         policy   => $class->{policy},
         has_hook => $class->{methods}{configure_socket} ? 1 : 0,
     );
     $class->check_callbacks($given);
-    my $transport = Linux::Event::_Transport::for_connect($class, $options);
-    $request{veto} = $class->input_complaint($given) // Linux::Event::_Transport::complaint($transport);
+    my $transport = Linux::Event::_Stream::Transport::for_connect($class, $options);
+    $request{veto} = $class->input_complaint($given) // Linux::Event::_Stream::Transport::complaint($transport);
 
     my $self = create($name, stream => 'stream_setup.connect', \%request);
     $class->equip($self, $given);
-    return Linux::Event::_Adoption::finish(
+    return Linux::Event::_Stream::Construct::finish(
         $self, $class, $options,
         sub ($) {
-            Linux::Event::_Transport::install($self, $transport, 0) if $transport && !$request{veto};
+            Linux::Event::_Stream::Transport::install($self, $transport, 0) if $transport && !$request{veto};
         }
     );
 }
@@ -86,27 +86,27 @@ sub connect ($name, @options) {
 sub local ($self) { memo($self)->{local} //= call($self, 'stream.local') }
 sub peer  ($self) { memo($self)->{peer}  //= call($self, 'stream.peer') }
 
-sub detach ($self) { Linux::Event::_ByteStream::detach($self)->{read_fh} }
+sub detach ($self) { Linux::Event::_Stream::Base::detach($self)->{read_fh} }
 
 sub sendfile ($self, $file = undef, @options) {
     my $range = check({ offset => \&non_negative, length => \&non_negative }, pairs(@options));
     my $fd    = descriptor_of($file);
     refuse('source must be an open, readable handle')
         if !defined $fd || (fcntl($file, F_GETFL, 0) & O_ACCMODE) == O_WRONLY;
-    Linux::Event::_Native::flush_output($file) or refuse("cannot flush the source: $!");
+    Linux::Event::_Core::Native::flush_output($file) or refuse("cannot flush the source: $!");
     refuse('source must be a regular file') if !-f $file;
 
     my ($size, $offset) = (-s _ || 0, $range->{offset} // 0);
     my $length = $range->{length} // $size - $offset;
     refuse('range extends beyond the source file') if $offset > $size || $length > $size - $offset;
-    return call($self, 'stream.fail_for_closed_handle') if Linux::Event::_Native::has_lost_handle($self);
+    return call($self, 'stream.fail_for_closed_handle') if Linux::Event::_Core::Native::has_lost_handle($self);
     return call($self, 'stream.sendfile', $fd, $offset, $length);
 }
 
 sub start_tls ($self, @options) {
     return $self if !call($self, 'stream.check_live');
     call($self, 'stream.check_upgrade');
-    Linux::Event::_Transport::install($self, Linux::Event::_Transport::for_upgrade(pairs(@options)), 1);
+    Linux::Event::_Stream::Transport::install($self, Linux::Event::_Stream::Transport::for_upgrade(pairs(@options)), 1);
     return $self;
 }
 
@@ -120,7 +120,7 @@ sub peer_certificate ($self) { _ask_transport($self, 'peer_certificate') }
 for my $option (keys %SOCKET_OPTIONS) {
     *{ qualify_to_ref($option) } = set_subname $option, sub ($self, @value) {
         return call($self, 'stream.option', $option,
-            Linux::Event::_SocketOptions::new_value(\%SOCKET_OPTIONS, $option, @value));
+            Linux::Event::_Options::Socket::new_value(\%SOCKET_OPTIONS, $option, @value));
     };
 }
 
@@ -138,16 +138,16 @@ sub _configure_adopted ($self, $class, $options) {
     call($self, 'stream.configure', \%settings) if %settings;
     my $hook      = $class->{methods}{configure_socket} or return;
     my $role      = $options->{_accepted} ? 'accepted' : 'adopted';
-    my $complaint = Linux::Event::_Resource::_try($hook, $self, $options->{fh}, $role, peer($self)) // return;
-    die Linux::Event::_SocketOptions::hook_error($complaint);
+    my $complaint = Linux::Event::_Core::Resource::_try($hook, $self, $options->{fh}, $role, peer($self)) // return;
+    die Linux::Event::_Options::Socket::hook_error($complaint);
 }
 
 # The attempt's socket is the core's to close, so the hook gets a duplicate.
 sub _configure_attempt ($self, $fd, $address) {
     my $hook      = setup($self)->{callbacks}{configure_socket};
-    my $complaint = Linux::Event::_Resource::_try(sub () {
+    my $complaint = Linux::Event::_Core::Resource::_try(sub () {
         my $fh      = open_socket($fd, '&');
-        my $failure = Linux::Event::_Resource::_try($hook, $self, $fh, 'connect', $address);
+        my $failure = Linux::Event::_Core::Resource::_try($hook, $self, $fh, 'connect', $address);
         CORE::close $fh;
         die "$failure\n" if defined $failure;
     });

@@ -7,9 +7,9 @@ use List::Util  qw(pairkeys sum0);
 use Time::HiRes ();
 
 use Linux::Event::Kernel::Inotify::Event ();
-use Linux::Event::_Native  qw(call_apart callbacks create forward hide_imports set_callbacks setup table);
-use Linux::Event::_Options qw(boolean check coderefs system_bytes);
-use Linux::Event::_Refusal qw(refuse);
+use Linux::Event::_Core::Native  qw(call_apart callbacks create forward hide_imports set_callbacks setup table);
+use Linux::Event::_Core::Options qw(boolean check coderefs system_bytes);
+use Linux::Event::_Core::Refusal qw(refuse);
 
 our $VERSION = '0.200';
 

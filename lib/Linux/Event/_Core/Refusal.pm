@@ -1,0 +1,45 @@
+package Linux::Event::_Core::Refusal;
+
+# Words a refusal: the method that the program called, the reason, and the place of that call.
+
+use v5.36;
+
+use Exporter qw(import);
+
+our $VERSION   = '0.200';
+our @EXPORT_OK = qw(refuse refuse_bare unknown_options);
+
+# Other distributions have packages under Linux::Event too.
+my $OURS = qr/\ALinux::Event::(?:_|(?:Framer|IO|Kernel|Loop|Test|TLS)\b)/;
+
+sub refuse ($reason) {
+    die message($reason, undef, 0);
+}
+
+# For a constructor that was called in void context without `loop`.
+sub warn_of_discarded ($object) {
+    my $reason = 'nothing will happen: the new ' . ref($object) . ' has no loop, and is thrown away';
+    return warn message("$reason; give `loop`, or keep the object and add it to a Loop", 'new', 0);
+}
+
+sub refuse_bare ($reason) {
+    die message($reason, undef, 1);
+}
+
+# `$method` is the XS sub that refused, if one did. A bare reason is not put after a method's name.
+sub message ($reason, $method, $is_bare) {
+    my ($depth, $file, $line) = (0, __FILE__, __LINE__);
+    while (my @frame = caller $depth++) {
+        ($file, $line) = @frame[1, 2];
+        $method = $1 if $frame[3] =~ /(?<!_Refusal)::([a-z]\w*)\z/;
+        last if $frame[0] !~ $OURS;
+    }
+    return ($is_bare || !defined $method ? '' : "$method(): ") . "$reason at $file line $line.\n";
+}
+
+sub unknown_options ($keys) {
+    my %unique = map { ($_ // '') => 1 } @$keys;
+    return 'unknown options: ' . join ', ', sort keys %unique;
+}
+
+1;

@@ -1,0 +1,112 @@
+package Linux::Event::_Stream::Base;
+
+# The methods that Stream, Pipe and TTY share. `write` and `send` are XS.
+
+use v5.36;
+
+use parent 'Linux::Event::_Core::Resource';
+
+use Linux::Event::_Stream::Construct    ();
+use Linux::Event::_Core::Handles     qw(handle_for unread);
+use Linux::Event::_Core::Native      qw(call forward hide_imports is_native recall setup);
+use Linux::Event::_Core::Options     qw(anything check pairs);
+use Linux::Event::_Core::Refusal     qw(refuse);
+use Linux::Event::_Stream::Class ();
+
+our $VERSION = '0.200';
+
+forward(stream => result => qw(state is_closed is_terminal has_read has_write fd read_fd write_fd));
+forward(stream => result => qw(is_read_paused is_read_eof is_read_closed is_write_ended is_write_blocked));
+forward(stream => result => qw(is_writable take_input));
+forward(stream => object => 'close_when_sent');
+forward(stream => result => qw(pending_bytes truncated_bytes transport_name is_transport_ready));
+forward(stream => result => qw(idle_timeout read_timeout write_timeout deadline deadline_operation));
+forward(stream => object => qw(close close_read close_write pause_read resume_read clear_deadline unpipe));
+hide_imports();
+
+sub connect (@) { refuse('connect is available only on Linux::Event::IO::Sock::Stream') }
+
+sub loop       ($self) { call($self, 'resource.last_loop') }
+sub last_error ($self) { Linux::Event::_Core::Native::last_error($self) }
+sub transport  ($self) { recall($self, 'transport') }
+
+sub read_fh  ($self) { handle_for($self, stream => call($self, 'stream.read_fd')) }
+sub write_fh ($self) { handle_for($self, stream => call($self, 'stream.write_fd')) }
+
+sub fh ($self) {
+    my ($read_fd, $write_fd) = map { call($self, "stream.${_}_fd") // return undef } qw(read write);
+    return $read_fd == $write_fd ? handle_for($self, stream => $read_fd) : undef;
+}
+
+sub end ($self, $bytes = undef) {
+    return $self         if !call($self, 'stream.is_output_open');
+    $self->write($bytes) if ref $bytes || length $bytes;
+    call($self, 'stream.end');
+    return $self;
+}
+
+sub detach ($self) {
+    call($self, 'stream.prepare_detach');
+    my $handles = { read_fh => read_fh($self), write_fh => write_fh($self) };
+    unread($handles->{read_fh}, call($self, 'stream.take_input')) if $handles->{read_fh};
+    call($self, 'stream.detach');
+    return $handles;
+}
+
+sub set_deadline ($self, @options) {
+    call($self, 'stream.check_live');
+    call($self, 'stream.set_deadline', Linux::Event::_Stream::Construct::deadline(deadline => pairs(@options)));
+    return $self;
+}
+
+sub tune ($self, @options) {
+    my $is_live = call($self, 'stream.check_live');
+    my $tuning  = check(\%Linux::Event::_Stream::Class::TUNING, pairs(@options));
+    return $self if !$is_live;
+    call($self, 'stream.check_tuning', $tuning);
+    if (exists $tuning->{message_batch_size} && call($self, 'stream.is_input_open')) {
+        my $setup  = setup($self);
+        my $needed = $setup->{class}->input_callback($tuning->{message_batch_size});
+        refuse("changing message_batch_size requires $needed") if $needed && !$setup->{callbacks}{$needed};
+    }
+    call($self, 'stream.tune', $tuning);
+    return $self;
+}
+
+sub pipe_to ($self, $sink = undef, @options) {
+    my $options = check({ end => \&anything }, { end => 1, pairs(@options)->%* });
+    call($self, 'stream.pipe_to', is_native($sink) ? $sink : undef, $options->{end} ? 1 : 0);
+    return $self;
+}
+
+sub transition_to ($self, $name = undef, @options) {
+    return $self if !call($self, 'stream.check_live');
+    my $input  = check({ input => \&_input }, pairs(@options))->{input} // '';
+    my $target = _target($self, $name);
+    call($self, 'stream.check_transition', $target->{policy}, $input);
+    return $self if !call($self, 'stream.check_live');    # that wrote held output, which may have failed
+
+    my $setup = setup($self);
+    if (call($self, 'stream.is_input_open') && $target->input_complaint($setup->{given})) {
+        refuse("$name has no " . ($target->{framer} ? 'message sink' : 'on_data callback'));
+    }
+    Linux::Event::_Stream::Consumer::prepare_swap($self, $setup->{class}{consumer}, $target->{consumer});
+    $target->equip(bless($self, $name), $setup->@{qw(given had_consumer)});
+    call($self, 'stream.transition', $target->{policy}, $input);
+    return $self;
+}
+
+sub _input ($name, $bytes) {
+    return undef if !defined $bytes;
+    return !ref $bytes && utf8::downgrade($bytes .= '', 1) ? $bytes : refuse("$name must be a byte string");
+}
+
+sub _target ($self, $name) {
+    refuse('target class is required') if ref $name || !length $name;
+    refuse("$name is already active")  if $name eq ref $self;
+    my ($from, $to) = (setup($self)->{class}{kind}, Linux::Event::_Stream::Class::kind_of($name));
+    refuse("cannot change ordered-byte resource kind ($from -> $to)") if $from ne $to;
+    return setup($self)->{class}->successor($name, setup($self)->{given});
+}
+
+1;
