@@ -95,7 +95,7 @@ static NV real_seconds(void)
 static void report_stall(pTHX_ Dispatch *dispatch, NV seconds, SV *source, SV *callbacks, SV *code)
 {
     SV *name = sv_2mortal(newSVpv(le_callback_name(dispatch->step.callback), 0));
-    call_perl(aTHX_ LIBRARY_SUB("_Stall::report"), 0, mortal_reference(aTHX_ dispatch->loop),
+    call_perl(aTHX_ LIBRARY_SUB("_Loop::Stall::report"), 0, mortal_reference(aTHX_ dispatch->loop),
               sv_2mortal(newSVnv(seconds)), source, name, code, callbacks, NULL);
 }
 

@@ -9,7 +9,7 @@ static void __attribute__((noinline)) complete_in_full(pTHX_ CV *cv, Runtime *ru
     if (status & LE_CHANGED)
         apply_changes(aTHX_ runtime);
     if (follows)
-        drive(aTHX_ cv, object, LE_DRIVER_FOLLOW, 0);
+        drive(aTHX_ cv, object, LE_RUN_MODE_METHOD_CALLBACKS, 0);
     if (failure)
         throw_failure(aTHX_ cv, status, failure);
 }

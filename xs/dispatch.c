@@ -106,7 +106,7 @@ static inline void run_steps(pTHX_ CV *cv, Dispatch *dispatch)
     Runtime *runtime = dispatch->runtime;
     LeOutcome outcome = LE_OUTCOME_RETURNED;
     for (;;) {
-        LeStatus status = le_drive_next(runtime->core, &dispatch->drive, outcome, &PL_sig_pending, runtime->room_start, &dispatch->step);
+        LeStatus status = le_run_next(runtime->core, &dispatch->drive, outcome, &PL_sig_pending, runtime->room_start, &dispatch->step);
         outcome = LE_OUTCOME_RETURNED;
         if (status) {
             complete(aTHX_ cv, runtime, NULL, status);
@@ -126,7 +126,7 @@ static void end_dispatch(pTHX_ void *pointer)
 {
     Dispatch *dispatch = pointer;
     dispatch->runtime->drive_depth--;
-    if (le_drive_end(dispatch->runtime->core, &dispatch->drive) & LE_CHANGED)
+    if (le_run_end(dispatch->runtime->core, &dispatch->drive) & LE_CHANGED)
         apply_changes(aTHX_ dispatch->runtime);
     SvREFCNT_dec(dispatch->self);
     SvREFCNT_dec(dispatch->short_string);
@@ -142,17 +142,17 @@ static void end_dispatch(pTHX_ void *pointer)
 #define DEEPEST_METHOD (DEEPEST_DRIVER + 100)
 
 /* Drives a Loop, or runs the callbacks that a method has left. Returns what the driver does. */
-static size_t drive(pTHX_ CV *cv, Object *subject, LeDriver driver, NV time)
+static size_t drive(pTHX_ CV *cv, Object *subject, LeRunMode driver, NV time)
 {
     dSP;
     Dispatch dispatch = {
         .runtime = runtime_of(subject),
-        .loop = driver == LE_DRIVER_FOLLOW ? NULL : subject,
+        .loop = driver == LE_RUN_MODE_METHOD_CALLBACKS ? NULL : subject,
         .entersub = { .op_type = OP_ENTERSUB, .op_flags = OPf_STACKED | OPf_WANT_VOID },
     };
     if (UNLIKELY(dispatch.runtime->drive_depth >= DEEPEST_DRIVER) && dispatch.loop)
         refuse(aTHX_ cv, "callbacks are nested too deeply; the most is " STRINGIFY(DEEPEST_DRIVER) " levels");
-    LeStatus status = le_drive_begin(dispatch.runtime->core, &dispatch.drive, handle_of(subject), driver, time);
+    LeStatus status = le_run_begin(dispatch.runtime->core, &dispatch.drive, handle_of(subject), driver, time);
     bool was_catching = CATCH_GET;
     SV *exception;
     complete(aTHX_ cv, dispatch.runtime, NULL, status);
@@ -173,5 +173,5 @@ static size_t drive(pTHX_ CV *cv, Object *subject, LeDriver driver, NV time)
 
     if (exception)
         croak_sv(sv_2mortal(exception));
-    return driver == LE_DRIVER_TURN ? dispatch.calls : dispatch.step.length;
+    return driver == LE_RUN_MODE_TURN ? dispatch.calls : dispatch.step.length;
 }

@@ -27,7 +27,7 @@ static SV *call_perl(pTHX_ SV *code, I32 flags, ...)
 static void refuse_sv(pTHX_ CV *cv, SV *reason, bool is_bare)
 {
     SV *method = cv ? cv_name(cv, NULL, CV_NAME_NOTQUAL) : &PL_sv_undef;
-    croak_sv(call_perl(aTHX_ LIBRARY_SUB("_Refusal::message"), 0, reason, method, boolSV(is_bare), NULL));
+    croak_sv(call_perl(aTHX_ LIBRARY_SUB("_Core::Refusal::message"), 0, reason, method, boolSV(is_bare), NULL));
 }
 
 static void refuse(pTHX_ CV *cv, const char *reason)
@@ -38,7 +38,7 @@ static void refuse(pTHX_ CV *cv, const char *reason)
 /* An Error that is thrown names the program's call, as a refusal does. */
 static void note_place_of_call(pTHX_ SV *error)
 {
-    SV *place = call_perl(aTHX_ LIBRARY_SUB("_Refusal::message"), 0, &PL_sv_no, &PL_sv_undef, &PL_sv_yes, NULL);
+    SV *place = call_perl(aTHX_ LIBRARY_SUB("_Core::Refusal::message"), 0, &PL_sv_no, &PL_sv_undef, &PL_sv_yes, NULL);
     (void)hv_stores((HV *)SvRV(error), "thrown_at", newSVsv(place));
 }
 

@@ -78,7 +78,7 @@ enum {
 
 /* One call of a driver, or of a method that has callbacks to run. */
 typedef struct {
-    LeDrive drive;
+    LeRun drive;
     LeStep step;
     Runtime *runtime;
     Object *loop;  /* NULL inside a method, where no handler applies */
@@ -107,4 +107,4 @@ static void release_later(pTHX_ Runtime *runtime, SV *value);
 static void release_since(pTHX_ Runtime *runtime, size_t first);
 static void unpin(pTHX_ Runtime *runtime, Pin *pin, bool is_to_close);
 static void retire_consumers(pTHX_ Runtime *runtime, Extras *extras);
-static size_t drive(pTHX_ CV *cv, Object *subject, LeDriver driver, NV time);
+static size_t drive(pTHX_ CV *cv, Object *subject, LeRunMode driver, NV time);

@@ -66,23 +66,23 @@ typedef enum {
   LE_KIND_ERROR,
 } LeKind;
 
-// A way to drive a Loop.
+// A way to run a Loop.
 typedef enum {
   // Until `stop`.
-  LE_DRIVER_RUN,
+  LE_RUN_MODE_RUN,
   // Until `stop`, or until nothing is alive.
-  LE_DRIVER_RUN_UNTIL_IDLE,
+  LE_RUN_MODE_RUN_UNTIL_IDLE,
   // Until `stop`, or for some seconds.
-  LE_DRIVER_RUN_FOR,
+  LE_RUN_MODE_RUN_FOR,
   // One turn, waiting at most some milliseconds.
-  LE_DRIVER_RUN_ONCE,
+  LE_RUN_MODE_RUN_ONCE,
   // One turn, without waiting.
-  LE_DRIVER_POLL,
+  LE_RUN_MODE_POLL,
   // One turn, waiting at most some seconds; it may nest, and ignores `stop`.
-  LE_DRIVER_TURN,
+  LE_RUN_MODE_TURN,
   // No turn: only the callbacks that one resource's method left.
-  LE_DRIVER_FOLLOW,
-} LeDriver;
+  LE_RUN_MODE_METHOD_CALLBACKS,
+} LeRunMode;
 
 // How the last callback ended.
 typedef enum {
@@ -112,7 +112,7 @@ typedef enum {
   LE_ACTION_CONTINUE,
   // Run its pending signal handlers.
   LE_ACTION_SIGNALS,
-  // End the drive, whose ready count is `length`.
+  // End the run, whose ready count is `length`.
   LE_ACTION_DONE,
 } LeAction;
 
@@ -128,7 +128,7 @@ typedef struct LeRuntime LeRuntime;
 // A sum of the flags below; 0 is plain success.
 typedef uint32_t LeStatus;
 
-// Bytes on loan for one call. A null start stands for none.
+// Bytes on call_bytes for one call. A null start stands for none.
 typedef struct {
   const uint8_t *start;
   size_t length;
@@ -150,27 +150,6 @@ typedef struct {
   uint64_t bits;
   size_t length;
 } LeValue;
-
-// Room, on the host's stack, for the state of one drive.
-typedef struct {
-  uint64_t opaque[16];
-} LeDrive;
-
-// One step. The action says which other fields are set.
-typedef struct {
-  LeAction action;
-  // An index for `le_callback_name`.
-  uint32_t callback;
-  LeOwner owner;
-  const uint8_t *bytes;
-  size_t length;
-  const uint8_t *address;
-  size_t address_length;
-  bool readable;
-  bool writable;
-  // If the callback dies, the drive must be stepped on before the exception leaves it.
-  bool guarded;
-} LeStep;
 
 // The seconds that a program gave for a Timer. NaN stands for anything that is not a number.
 typedef struct {
@@ -195,6 +174,27 @@ typedef struct {
   // Stays 0 without TLS too.
   LeHandle session;
 } LeArrival;
+
+// UninitBuf, on the host's stack, for the state of one run.
+typedef struct {
+  uint64_t opaque[16];
+} LeRun;
+
+// One step. The action says which other fields are set.
+typedef struct {
+  LeAction action;
+  // An index for `le_callback_name`.
+  uint32_t callback;
+  LeOwner owner;
+  const uint8_t *bytes;
+  size_t length;
+  const uint8_t *address;
+  size_t address_length;
+  bool readable;
+  bool writable;
+  // If the callback dies, the run must be stepped on before the exception leaves it.
+  bool guarded;
+} LeStep;
 
 // A change to the references that the host holds for one object.
 typedef struct {
@@ -269,21 +269,6 @@ LeStatus le_call(LeRuntime *runtime,
                  const LeValue *nodes,
                  size_t node_count);
 
-// Starts a drive. After success, `le_drive_end` must follow, whatever happens.
-LeStatus le_drive_begin(LeRuntime *runtime, LeDrive *drive, LeHandle handle, LeDriver driver, double time);
-
-// Goes on until the host is needed. `signals` is non-zero while the host has handlers to run. `room` is
-// null, or has `LE_ROOM_SIZE` bytes into which a callback's may be read, from its start.
-LeStatus le_drive_next(LeRuntime *runtime,
-                       LeDrive *drive,
-                       LeOutcome outcome,
-                       int32_t *signals,
-                       uint8_t *room,
-                       LeStep *step);
-
-// Leaves a drive, at any point.
-LeStatus le_drive_end(LeRuntime *runtime, LeDrive *drive);
-
 // Whether one of the library's threads may be reading the environment.
 bool le_is_environment_in_use(void);
 
@@ -300,11 +285,11 @@ bool le_take_environment_change(const char **name, const char **value);
 // The time that deadlines follow, in seconds.
 double le_now(const LeRuntime *runtime);
 
-// Makes a Timer, and attaches it unless `home` is 0.
+// Makes a Timer, and attaches it unless `loop_id` is 0.
 LeStatus le_timer_new(LeRuntime *runtime,
                       LeOwner owner,
                       const LeSchedule *schedule,
-                      LeHandle home,
+                      LeHandle loop_id,
                       LeHandle *timer);
 
 // Replaces a Timer's schedule.
@@ -317,7 +302,7 @@ LeStatus le_cancel(LeRuntime *runtime, LeHandle handle);
 LeStatus le_timer_abandon(LeRuntime *runtime, LeHandle timer);
 
 // Whether a Loop belongs to this process.
-bool le_loop_is_ours(const LeRuntime *runtime, LeHandle home);
+bool le_loop_is_ours(const LeRuntime *runtime, LeHandle loop_id);
 
 // Changes the interest of an `io` handle.
 LeStatus le_io_set_events(LeRuntime *runtime, LeHandle io, LeBytes events);
@@ -325,7 +310,7 @@ LeStatus le_io_set_events(LeRuntime *runtime, LeHandle io, LeBytes events);
 // Queues a call: for a turn, or for a moment between two turns.
 LeStatus le_defer(LeRuntime *runtime,
                   LeOwner owner,
-                  LeHandle home,
+                  LeHandle loop_id,
                   bool is_between_turns,
                   LeHandle *deferred);
 
@@ -335,7 +320,7 @@ const uint8_t *le_timer_location(const LeRuntime *runtime, uint32_t index);
 // Makes an `io` handle.
 LeStatus le_io_new(LeRuntime *runtime,
                    LeOwner owner,
-                   LeHandle home,
+                   LeHandle loop_id,
                    int32_t fd,
                    LeBytes events,
                    LeHandle *io);
@@ -360,6 +345,21 @@ LeStatus le_consumer_took(LeRuntime *runtime, LeHandle stream, size_t count);
 
 // Puts another interpreter's view of an Event into `target`. Returns 0 for anything but an Event.
 LeHandle le_event_copy(LeRuntime *target, const LeRuntime *source, LeHandle event, bool is_for_join);
+
+// Starts a run. After success, `le_run_end` must follow, whatever happens.
+LeStatus le_run_begin(LeRuntime *runtime, LeRun *run, LeHandle handle, LeRunMode mode, double time);
+
+// Goes on until the host is needed. `signals` is non-zero while the host has handlers to run. `room` is
+// null, or has `LE_ROOM_SIZE` bytes into which a callback's may be read, from its start.
+LeStatus le_run_next(LeRuntime *runtime,
+                     LeRun *run,
+                     LeOutcome outcome,
+                     int32_t *signals,
+                     uint8_t *room,
+                     LeStep *step);
+
+// Leaves a run, at any point.
+LeStatus le_run_end(LeRuntime *runtime, LeRun *run);
 
 // An empty runtime, to be given back to `le_runtime_free`.
 LeRuntime *le_runtime_new(void);

@@ -3,18 +3,18 @@ MODULE = Linux::Event    PACKAGE = Linux::Event::Loop
 void
 run(...)
   ALIAS:
-    run_until_idle = LE_DRIVER_RUN_UNTIL_IDLE
-    run_for = LE_DRIVER_RUN_FOR
-    run_once = LE_DRIVER_RUN_ONCE
-    poll = LE_DRIVER_POLL
-    turn = LE_DRIVER_TURN
+    run_until_idle = LE_RUN_MODE_RUN_UNTIL_IDLE
+    run_for = LE_RUN_MODE_RUN_FOR
+    run_once = LE_RUN_MODE_RUN_ONCE
+    poll = LE_RUN_MODE_POLL
+    turn = LE_RUN_MODE_TURN
   CODE:
-    bool takes_time = ix == LE_DRIVER_RUN_FOR || ix == LE_DRIVER_RUN_ONCE || ix == LE_DRIVER_TURN;
+    bool takes_time = ix == LE_RUN_MODE_RUN_FOR || ix == LE_RUN_MODE_RUN_ONCE || ix == LE_RUN_MODE_TURN;
     check_count(aTHX_ cv, items, 1, takes_time ? 2 : 1);
     fetch_arguments(aTHX_ ax, items);
     NV time = items > 1 && SvOK(ST(1)) ? number_of(aTHX_ ST(1)) : -1;
     size_t count = drive(aTHX_ cv, object_of(aTHX_ cv, ST(0), TYPE_LOOP), ix, time);
-    if (ix <= LE_DRIVER_RUN_FOR)
+    if (ix <= LE_RUN_MODE_RUN_FOR)
         XSRETURN_EMPTY;
     XSRETURN_UV(count);
 
@@ -47,7 +47,7 @@ io(...)
     int fd = SvAMAGIC(ST(1)) ? -1 : fd_of(aTHX_ io_of(aTHX_ ST(1)));
     if (fd < 0) {
         copy_arguments(aTHX_ ax, items);
-        fd = SvIVx(call_perl(aTHX_ LIBRARY_SUB("_Io::_descriptor"), 0, ST(1), NULL));
+        fd = SvIVx(call_perl(aTHX_ LIBRARY_SUB("_Loop::Io::_descriptor"), 0, ST(1), NULL));
     }
     Object *loop = object_of(aTHX_ cv, ST(0), TYPE_LOOP);
     Runtime *runtime = runtime_of(loop);

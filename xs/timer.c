@@ -60,7 +60,7 @@ static AV *note_unknown(pTHX_ AV *unknown, SV *key)
 static void __attribute__((noreturn, cold)) refuse_unknown(pTHX_ CV *cv, AV *unknown)
 {
     SV *keys = sv_2mortal(newRV_inc((SV *)unknown));
-    refuse_sv(aTHX_ cv, call_perl(aTHX_ LIBRARY_SUB("_Refusal::unknown_options"), 0, keys, NULL), false);
+    refuse_sv(aTHX_ cv, call_perl(aTHX_ LIBRARY_SUB("_Core::Refusal::unknown_options"), 0, keys, NULL), false);
 }
 
 static inline void check_pairs(pTHX_ CV *cv, SSize_t count)

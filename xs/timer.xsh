@@ -45,7 +45,7 @@ new(...)
     if (calls_add)
         call_perl(aTHX_ METHOD("add"), mortal_reference(aTHX_ loop), mortal_reference(aTHX_ timer), NULL);
     if (UNLIKELY(!loop) && GIMME_V == G_VOID)
-        call_perl(aTHX_ LIBRARY_SUB("_Refusal::warn_of_discarded"), 0, reference, NULL);
+        call_perl(aTHX_ LIBRARY_SUB("_Core::Refusal::warn_of_discarded"), 0, reference, NULL);
     ST(0) = reference;
     XSRETURN(1);
 

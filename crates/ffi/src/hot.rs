@@ -11,7 +11,7 @@ use linux_event_core::resources::dgram::{Dgram, Verdict};
 use linux_event_core::resources::event::Event;
 use linux_event_core::resources::stream::Stream;
 
-/// Bytes on loan for one call. A null start stands for none.
+/// Bytes on call_bytes for one call. A null start stands for none.
 #[derive(Clone, Copy)]
 #[repr(C)]
 #[allow(missing_docs)]
@@ -22,7 +22,7 @@ pub struct LeBytes {
 
 impl LeBytes {
     /// # Safety
-    /// The loan lasts as long as the result is used.
+    /// The call_bytes lasts as long as the result is used.
     #[inline]
     pub(crate) unsafe fn get<'a>(self) -> Option<&'a [u8]> {
         // SAFETY: the caller's promise.
@@ -56,19 +56,19 @@ pub extern "C" fn le_now(runtime: &LeRuntime) -> f64 {
     clock::seconds(runtime.core.clock.now())
 }
 
-/// Makes a Timer, and attaches it unless `home` is 0.
+/// Makes a Timer, and attaches it unless `loop_id` is 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn le_timer_new(
     runtime: &mut LeRuntime,
     owner: Owner,
     schedule: &LeSchedule,
-    home: Handle,
+    loop_id: Handle,
     timer: &mut Handle,
 ) -> LeStatus {
     runtime.guard(|LeRuntime { core, .. }| {
         let made = core.timer_new(owner, schedule.check()?);
-        if home != Handle::NONE {
-            core.timer_attach(made, home).inspect_err(|_| core.free(made))?;
+        if loop_id != Handle::NONE {
+            core.timer_attach(made, loop_id).inspect_err(|_| core.free(made))?;
         }
         *timer = made;
         Ok(0)
@@ -102,8 +102,8 @@ pub extern "C" fn le_timer_abandon(runtime: &mut LeRuntime, timer: Handle) -> Le
 
 /// Whether a Loop belongs to this process.
 #[unsafe(no_mangle)]
-pub extern "C" fn le_loop_is_ours(runtime: &LeRuntime, home: Handle) -> bool {
-    runtime.core.is_loop_ours(home)
+pub extern "C" fn le_loop_is_ours(runtime: &LeRuntime, loop_id: Handle) -> bool {
+    runtime.core.is_loop_ours(loop_id)
 }
 
 /// Changes the interest of an `io` handle.
@@ -119,13 +119,13 @@ pub unsafe extern "C" fn le_io_set_events(runtime: &mut LeRuntime, io: Handle, e
 pub extern "C" fn le_defer(
     runtime: &mut LeRuntime,
     owner: Owner,
-    home: Handle,
+    loop_id: Handle,
     is_between_turns: bool,
     deferred: &mut Handle,
 ) -> LeStatus {
     runtime.guard(|runtime| {
         let moment = if is_between_turns { Moment::BetweenTurns } else { Moment::InTurn };
-        *deferred = runtime.core.defer(owner, home, moment)?;
+        *deferred = runtime.core.defer(owner, loop_id, moment)?;
         Ok(0)
     })
 }
@@ -141,7 +141,7 @@ pub extern "C" fn le_timer_location(runtime: &LeRuntime, index: u32) -> *const u
 pub unsafe extern "C" fn le_io_new(
     runtime: &mut LeRuntime,
     owner: Owner,
-    home: Handle,
+    loop_id: Handle,
     fd: i32,
     events: LeBytes,
     io: &mut Handle,
@@ -149,7 +149,7 @@ pub unsafe extern "C" fn le_io_new(
     // SAFETY: the bytes are lent for this call.
     let events = unsafe { events.get() };
     runtime.guard(|runtime| {
-        *io = runtime.core.io_new(owner, home, fd, events.unwrap_or(b"?"))?;
+        *io = runtime.core.io_new(owner, loop_id, fd, events.unwrap_or(b"?"))?;
         Ok(0)
     })
 }
@@ -186,7 +186,7 @@ pub unsafe extern "C" fn le_stream_send(
     // SAFETY: the bytes are lent for this call.
     let payload = unsafe { payload.get() }.unwrap_or_default();
     runtime.guard(|LeRuntime { core, .. }| {
-        let is_held = core.get_mut(stream).is_some_and(|stream: &mut Stream| stream.hold_frame(payload));
+        let is_held = core.get_mut(stream).is_some_and(|stream: &mut Stream| stream.cork_frame(payload));
         if is_held { Ok(0) } else { send(core, stream, payload) }
     })
 }

@@ -14,9 +14,9 @@
 
 mod argument;
 pub mod calls;
-pub mod drive;
 pub mod environment;
 pub mod hot;
+pub mod run;
 pub mod runtime;
 pub mod value;
 

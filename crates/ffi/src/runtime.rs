@@ -44,8 +44,8 @@ pub const LE_CLOSE_HANDLE: u32 = 32;
 
 // cbindgen writes only this crate's constants, so the flags of a change are restated above.
 const _: () = assert!(
-    LE_HOLD == callback::CHANGE_HOLD
-        && LE_LET_GO == callback::CHANGE_LET_GO
+    LE_HOLD == callback::CHANGE_RETAIN
+        && LE_LET_GO == callback::CHANGE_RELEASE
         && LE_DROP_CALLBACKS == callback::CHANGE_DROP_CALLBACKS
         && LE_DROP_DATA == callback::CHANGE_DROP_DATA
         && LE_RETURN_HANDLE == callback::CHANGE_RETURN_HANDLE

@@ -15,7 +15,7 @@ pub(crate) struct Buffer {
 
 impl Buffer {
     #[inline]
-    pub fn held(&self) -> &[u8] {
+    pub fn buffered(&self) -> &[u8] {
         &self.bytes[self.start..]
     }
 
@@ -25,7 +25,7 @@ impl Buffer {
         self.bytes.is_empty() & !self.is_leased
     }
 
-    /// The bytes stay where they are until the next read or `settle`.
+    /// The bytes stay where they are until the next read or `end_lease`.
     #[inline]
     pub fn consume(&mut self, count: usize) {
         self.start += count;
@@ -37,7 +37,7 @@ impl Buffer {
 
     pub fn append(&mut self, more: &[u8]) {
         // Moving the rest down only once as much has gone keeps the total cost linear.
-        if self.start >= self.held().len() {
+        if self.start >= self.buffered().len() {
             self.bytes.drain(..self.start);
             self.start = 0;
         }
@@ -49,9 +49,9 @@ impl Buffer {
     pub fn fill<T>(&mut self, shared: &mut Vec<u8>, read: impl FnOnce(&mut Vec<u8>) -> T) -> T {
         if self.is_leased {
             self.bytes.drain(..self.start);
-        } else if self.held().len() <= SHORT_TAIL {
+        } else if self.buffered().len() <= SHORT_TAIL {
             shared.clear();
-            shared.extend_from_slice(self.held());
+            shared.extend_from_slice(self.buffered());
             (self.bytes, self.is_leased) = (std::mem::take(shared), true);
         } else {
             shared.clear();
@@ -65,11 +65,11 @@ impl Buffer {
 
     /// Ends the lease, and gives back memory that a large frame has left unused.
     #[inline]
-    pub fn settle(&mut self, shared: &mut Vec<u8>) {
+    pub fn end_lease(&mut self, shared: &mut Vec<u8>) {
         const LARGEST_SHARED: usize = 8 << 20;
-        let left = self.held().len();
+        let left = self.buffered().len();
         if self.is_leased || self.bytes.capacity() > 4 * left {
-            let tail = self.held().to_vec();
+            let tail = self.buffered().to_vec();
             let spent = std::mem::replace(&mut self.bytes, tail);
             if self.is_leased && (shared.capacity()..=LARGEST_SHARED).contains(&spent.capacity()) {
                 *shared = spent;
@@ -88,12 +88,12 @@ mod tests {
         let (mut buffer, mut shared) = (Buffer::default(), Vec::with_capacity(1 << 16));
         buffer.fill(&mut shared, |room| room.extend_from_slice(b"one\ntw"));
         buffer.consume(4);
-        buffer.settle(&mut shared);
-        assert_eq!((buffer.held(), buffer.bytes.capacity(), shared.capacity()), (&b"tw"[..], 2, 1 << 16));
+        buffer.end_lease(&mut shared);
+        assert_eq!((buffer.buffered(), buffer.bytes.capacity(), shared.capacity()), (&b"tw"[..], 2, 1 << 16));
         buffer.fill(&mut shared, |room| room.extend_from_slice(b"o\n"));
-        assert_eq!(buffer.held(), b"two\n");
+        assert_eq!(buffer.buffered(), b"two\n");
         buffer.consume(4);
-        buffer.settle(&mut shared);
+        buffer.end_lease(&mut shared);
         assert_eq!(buffer.bytes.capacity(), 0);
     }
 
@@ -103,10 +103,10 @@ mod tests {
         for length in 0..200_000 {
             let before = buffer.bytes.capacity();
             buffer.fill(&mut shared, |room| room.push(length as u8));
-            buffer.settle(&mut shared);
+            buffer.end_lease(&mut shared);
             moves += usize::from(length > SHORT_TAIL && buffer.bytes.capacity() != before);
         }
         assert!(moves < 10, "{moves} reallocations");
-        assert!(buffer.held().iter().enumerate().all(|(at, &byte)| byte == at as u8));
+        assert!(buffer.buffered().iter().enumerate().all(|(at, &byte)| byte == at as u8));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
-/// Give it up through `Context::dismiss`.
+/// Give it up through `Context::release_descriptor`.
 pub enum Descriptor {
     /// Only the core knows of it.
     Own(OwnedFd),

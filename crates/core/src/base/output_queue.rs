@@ -8,7 +8,7 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 const CHUNK: usize = 64 * 1024;
 const FIRST_CHUNK: usize = 4096;
 /// The most chunks that one system call is offered.
-pub const MOST_PARTS: usize = 16;
+pub const MAX_PARTS: usize = 16;
 
 /// What a file range counts as in `memory`. It has a descriptor, so their number must be bounded too.
 pub const FILE_RANGE_COST: u64 = 64 << 10;
@@ -106,8 +106,8 @@ impl OutputQueue {
         limit: u64,
         write: impl FnOnce(Front<'_>) -> Result<usize, E>,
     ) -> Result<usize, E> {
-        let (mut parts, mut count, mut room) = ([IoSlice::new(&[]); MOST_PARTS], 0, limit as usize);
-        for chunk in self.chunks.iter().take(MOST_PARTS) {
+        let (mut parts, mut count, mut room) = ([IoSlice::new(&[]); MAX_PARTS], 0, limit as usize);
+        for chunk in self.chunks.iter().take(MAX_PARTS) {
             let Chunk::Bytes { bytes, sent } = chunk else { break };
             let part = &bytes[*sent..bytes.len().min(sent.saturating_add(room))];
             if part.is_empty() {

@@ -21,7 +21,7 @@ impl Runtime {
         owner: Owner,
     ) -> Option<(Handle, Option<Session>)> {
         let policy = self.get::<StreamPolicy>(policy)?.clone();
-        let home = self.resources.get(listener)?.home;
+        let loop_id = self.resources.get(listener)?.loop_id;
         let taken = self.command(listener, |listener: &mut Listener, _| {
             Ok((listener.take_arrival(), listener.local().clone()))
         });
@@ -36,8 +36,8 @@ impl Runtime {
             let secured = session.iter().try_for_each(|session| {
                 self.command(stream, |stream: &mut Stream, cx| stream.secure(cx, session.bind()?, false))
             });
-            match secured.and_then(|()| self.resource_attach(stream, home)) {
-                Ok(()) => self.enrol(listener, stream).map(|()| (stream, session)),
+            match secured.and_then(|()| self.resource_attach(stream, loop_id)) {
+                Ok(()) => self.register_accepted(listener, stream).map(|()| (stream, session)),
                 Err(failure) => {
                     self.resources.remove(stream);
                     self.changes.0.retain(|change| change.owner != owner.0);
@@ -49,8 +49,8 @@ impl Runtime {
     }
 
     /// Records that an attached Stream came from this Listener, whose `on_accept` is then due.
-    pub fn enrol(&mut self, listener: Handle, stream: Handle) -> Result<()> {
-        if self.is_held(stream) {
+    pub fn register_accepted(&mut self, listener: Handle, stream: Handle) -> Result<()> {
+        if self.is_retained(stream) {
             self.command(stream, |stream: &mut Stream, _| {
                 stream.announce_accepted();
                 Ok(())

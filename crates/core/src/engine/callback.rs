@@ -67,9 +67,9 @@ pub enum Arguments {
     None,
     /// The object.
     Object,
-    /// The object and the [`Loan`]'s bytes.
+    /// The object and the [`CallBytes`]'s bytes.
     Bytes,
-    /// The object, and the [`Loan`]'s bytes and address.
+    /// The object, and the [`CallBytes`]'s bytes and address.
     Packet,
     /// The object and two booleans.
     Flags(bool, bool),
@@ -78,14 +78,14 @@ pub enum Arguments {
 }
 
 /// What the latest call lends.
-pub struct Loan {
+pub struct CallBytes {
     /// A message, or a packet's payload.
     pub bytes: Lent,
     /// A packet's sender, packed.
     pub address: Lent,
 }
 
-impl Default for Loan {
+impl Default for CallBytes {
     fn default() -> Self {
         Self { bytes: Lent(&[]), address: Lent(&[]) }
     }
@@ -136,9 +136,9 @@ pub struct Change {
 }
 
 /// A Loop now keeps the object alive.
-pub const CHANGE_HOLD: u32 = 1;
+pub const CHANGE_RETAIN: u32 = 1;
 /// It no longer does.
-pub const CHANGE_LET_GO: u32 = 2;
+pub const CHANGE_RELEASE: u32 = 2;
 /// No callback of the object will run again.
 pub const CHANGE_DROP_CALLBACKS: u32 = 4;
 /// The object gives up its `data`.
@@ -149,7 +149,7 @@ pub const CHANGE_RETURN_HANDLE: u32 = 16;
 pub const CHANGE_CLOSE_HANDLE: u32 = 32;
 
 /// All that an attached object gives up at its end.
-pub(crate) const CHANGE_END: u32 = CHANGE_LET_GO | CHANGE_DROP_CALLBACKS | CHANGE_DROP_DATA;
+pub(crate) const CHANGE_END: u32 = CHANGE_RELEASE | CHANGE_DROP_CALLBACKS | CHANGE_DROP_DATA;
 
 /// The changes that the host has yet to make.
 #[derive(Default)]

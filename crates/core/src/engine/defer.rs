@@ -2,7 +2,7 @@
 
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Owner};
-use crate::engine::callback::{Arguments, CHANGE_END, CHANGE_HOLD, Call, Callback};
+use crate::engine::callback::{Arguments, CHANGE_END, CHANGE_RETAIN, Call, Callback};
 use crate::engine::event_loop::Loop;
 use crate::engine::event_loop::Work;
 use crate::engine::runtime::Runtime;
@@ -23,7 +23,7 @@ pub enum Moment {
 pub(crate) struct Deferred {
     owner: Owner,
     /// `NONE` once it has started or been cancelled.
-    home: Handle,
+    loop_id: Handle,
     moment: Moment,
 }
 
@@ -70,20 +70,20 @@ impl Loop {
 impl Runtime {
     /// Queues one call.
     #[inline]
-    pub fn defer(&mut self, owner: Owner, home: Handle, moment: Moment) -> Result<Handle> {
-        let queue = crate::engine::event_loop::usable(&mut self.loops, home)?.queue(moment);
-        let handle = self.deferred.insert(Deferred { owner, home, moment });
+    pub fn defer(&mut self, owner: Owner, loop_id: Handle, moment: Moment) -> Result<Handle> {
+        let queue = crate::engine::event_loop::usable(&mut self.loops, loop_id)?.queue(moment);
+        let handle = self.deferred.insert(Deferred { owner, loop_id, moment });
         queue.calls.push_back((queue.queued_so_far, handle));
         queue.queued_so_far += 1;
         queue.pending += 1;
-        self.changes.push(owner, CHANGE_HOLD);
-        self.publish_readiness(home);
+        self.changes.push(owner, CHANGE_RETAIN);
+        self.publish_readiness(loop_id);
         Ok(handle)
     }
 
     /// From a callback: gives the deferred calls a place at the end of this turn, if they have none.
-    pub fn hasten_deferred(&mut self, home: Handle) -> Result<()> {
-        let ready = &mut crate::engine::event_loop::usable(&mut self.loops, home)?.ready;
+    pub fn hasten_deferred(&mut self, loop_id: Handle) -> Result<()> {
+        let ready = &mut crate::engine::event_loop::usable(&mut self.loops, loop_id)?.ready;
         if !ready.iter().rev().any(|&work| work == Work::Deferred) {
             ready.push_back(Work::Deferred);
         }
@@ -92,23 +92,23 @@ impl Runtime {
 
     /// Whether the call is still waiting.
     pub fn is_deferred(&self, handle: Handle) -> bool {
-        self.deferred.get(handle).is_some_and(|call| call.home != Handle::NONE)
+        self.deferred.get(handle).is_some_and(|call| call.loop_id != Handle::NONE)
     }
 
     pub(crate) fn defer_cancel(&mut self, handle: Handle) {
-        let Some(call) = self.deferred.get_mut(handle).filter(|call| call.home != Handle::NONE) else {
+        let Some(call) = self.deferred.get_mut(handle).filter(|call| call.loop_id != Handle::NONE) else {
             return;
         };
-        let home = std::mem::take(&mut call.home);
+        let loop_id = std::mem::take(&mut call.loop_id);
         self.changes.push(call.owner, CHANGE_END);
-        let queue = self.loops.at(home.index()).queue(call.moment);
+        let queue = self.loops.at(loop_id.index()).queue(call.moment);
         queue.pending -= 1;
         if queue.calls.len() > 2 * queue.pending {
             queue.calls.retain(|&(_, handle)| {
-                self.deferred.get(handle).is_some_and(|call| call.home != Handle::NONE)
+                self.deferred.get(handle).is_some_and(|call| call.loop_id != Handle::NONE)
             });
         }
-        self.publish_readiness(home);
+        self.publish_readiness(loop_id);
     }
 
     pub(crate) fn defer_free(&mut self, handle: Handle) {
@@ -122,16 +122,16 @@ impl Runtime {
     #[inline]
     pub(crate) fn defer_next(
         &mut self,
-        home: Handle,
+        loop_id: Handle,
         moment: Moment,
         batch: Batch,
     ) -> Option<(Handle, Call)> {
-        let queue = self.loops.get_mut(home)?.queue(moment);
+        let queue = self.loops.get_mut(loop_id)?.queue(moment);
         loop {
             let &(_, handle) = queue.calls.front().filter(|&&(number, _)| number < batch.0)?;
             queue.calls.pop_front();
-            if let Some(call) = self.deferred.get_mut(handle).filter(|call| call.home != Handle::NONE) {
-                call.home = Handle::NONE;
+            if let Some(call) = self.deferred.get_mut(handle).filter(|call| call.loop_id != Handle::NONE) {
+                call.loop_id = Handle::NONE;
                 queue.pending -= 1;
                 return Some((handle, Call::new(Callback::Deferred, call.owner).passing(Arguments::None)));
             }

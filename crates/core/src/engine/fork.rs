@@ -4,9 +4,9 @@ use crate::base::error::{Error, Result, refuse};
 use crate::base::handle::{Handle, Kind};
 use crate::engine::event_loop::Wakeup;
 use crate::engine::poller::Poller;
-use crate::engine::resource::{Abandonment, Disposition, Origin, ResourceKind};
+use crate::engine::resource::{AbandonReason, CallSite, Disposition, ResourceKind};
 use crate::engine::runtime::Runtime;
-use crate::sys::fork::Process;
+use crate::sys::fork::ForkEpoch;
 use std::collections::{HashMap, HashSet};
 
 /// The resources that a managed fork lists, each with its list.
@@ -24,13 +24,13 @@ impl Disposition {
 
 impl Runtime {
     /// In the parent, before the fork: refuses what cannot work, and brings the Loop to rest.
-    pub fn fork_prepare(&mut self, home: Handle, plan: &Plan) -> Result<()> {
-        if self.is_running(home)? {
+    pub fn fork_prepare(&mut self, loop_id: Handle, plan: &Plan) -> Result<()> {
+        if self.is_running(loop_id)? {
             return refuse("Loop must be quiescent; from a callback, use defer_fork()");
         }
         let mut seen = HashSet::new();
         for &(handle, disposition) in plan {
-            let Some(kind) = self.kind_of(handle).filter(|_| self.is_current_in(handle, home)) else {
+            let Some(kind) = self.kind_of(handle).filter(|_| self.is_current_in(handle, loop_id)) else {
                 return refuse("a listed object is not current in this Loop");
             };
             if !seen.insert(handle) {
@@ -40,11 +40,11 @@ impl Runtime {
                 return refuse(format!("{} does not support '{}'", kind.title(), disposition.name()));
             }
         }
-        for &member in &self.loops.at(home.index()).members {
+        for &member in &self.loops.at(loop_id.index()).members {
             self.resources.at(member.index()).body.as_ref().map_or(Ok(()), |body| body.check_fork())?;
         }
         self.resolver.stop_threads()?;
-        self.flush_held_output();
+        self.flush_corked_output();
         Ok(())
     }
 
@@ -59,17 +59,19 @@ impl Runtime {
     }
 
     /// In the child of a managed fork: keeps what the plan lists, and ends the rest.
-    pub fn fork_child(&mut self, home: Handle, plan: &Plan) -> Result<()> {
+    pub fn fork_child(&mut self, loop_id: Handle, plan: &Plan) -> Result<()> {
         let listed: HashMap<Handle, Disposition> = plan.iter().copied().collect();
-        self.io_cancel_all(home);
-        for (timer, _) in self.timers_of(home).into_iter().filter(|(timer, _)| !listed.contains_key(timer)) {
+        self.io_cancel_all(loop_id);
+        for (timer, _) in self.timers_of(loop_id).into_iter().filter(|(timer, _)| !listed.contains_key(timer))
+        {
             self.timer_abandon(timer);
         }
-        self.take_over(home, |member| listed.contains_key(&member))?;
+        self.take_over(loop_id, |member| listed.contains_key(&member))?;
         for &(handle, disposition) in plan {
             if let Some(entry) = self.resources.get_mut(handle) {
-                entry.process = Process::current();
-                self.with(handle, Origin::Aside, |body, cx| body.rejoin(cx, disposition)).transpose()?;
+                entry.epoch = ForkEpoch::current();
+                self.with(handle, CallSite::Background, |body, cx| body.rejoin(cx, disposition))
+                    .transpose()?;
             }
         }
         Ok(())
@@ -80,41 +82,41 @@ impl Runtime {
         for &(handle, _) in plan.iter().filter(|(_, disposition)| *disposition == Disposition::Move) {
             match handle.kind() {
                 Kind::Timer => self.timer_abandon(handle),
-                _ => self.abandon(handle, Abandonment::Moved),
+                _ => self.abandon(handle, AbandonReason::Moved),
             }
         }
     }
 
     /// In the child of a plain fork: keeps Timers and `io` handles, and ends the rest.
-    pub fn after_fork(&mut self, home: Handle) -> Result<()> {
-        if self.loops.get(home).is_some_and(|event_loop| !event_loop.is_ours()) {
-            self.take_over(home, |_| false)?;
-            self.io_rejoin(home);
+    pub fn after_fork(&mut self, loop_id: Handle) -> Result<()> {
+        if self.loops.get(loop_id).is_some_and(|event_loop| !event_loop.is_ours()) {
+            self.take_over(loop_id, |_| false)?;
+            self.io_rejoin(loop_id);
         }
         Ok(())
     }
 
     /// Whether the Loop belongs to this process.
-    pub fn is_loop_ours(&self, home: Handle) -> bool {
-        self.loops.get(home).is_some_and(|event_loop| event_loop.is_ours())
+    pub fn is_loop_ours(&self, loop_id: Handle) -> bool {
+        self.loops.get(loop_id).is_some_and(|event_loop| event_loop.is_ours())
     }
 
     /// Sheds while the old poller still ignores this process, then gives the Loop a kernel state of its own.
-    fn take_over(&mut self, home: Handle, kept: impl Fn(Handle) -> bool) -> Result<()> {
+    fn take_over(&mut self, loop_id: Handle, kept: impl Fn(Handle) -> bool) -> Result<()> {
         let mut poller = Poller::new().map_err(|errno| Error::system("setup", "epoll_create1", errno))?;
-        self.loop_shed(home, Abandonment::NotInherited, kept);
-        let event_loop = self.loops.at(home.index());
+        self.abandon_members(loop_id, AbandonReason::NotInherited, kept);
+        let event_loop = self.loops.at(loop_id.index());
         poller.stats.profiling = event_loop.poller.stats.profiling;
-        poller.stats.timer_heap_max_size = event_loop.agenda.len() as u64;
-        poller.stats.timer_schedule_calls = event_loop.agenda.active as u64;
+        poller.stats.timer_heap_max_size = event_loop.timer_queue.len() as u64;
+        poller.stats.timer_schedule_calls = event_loop.timer_queue.active as u64;
         event_loop.poller = poller;
         event_loop.wakeup = Wakeup::default();
         event_loop.ready.clear();
-        event_loop.later.clear();
+        event_loop.next_turn.clear();
         for member in &event_loop.members {
             self.resources.at(member.index()).is_queued = false;
         }
-        if event_loop.agenda.len() + event_loop.agenda.active > 0 {
+        if event_loop.timer_queue.len() + event_loop.timer_queue.active > 0 {
             event_loop.prepare_timerfd().map_err(Error::unwatchable)?;
         }
         Ok(())

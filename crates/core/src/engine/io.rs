@@ -2,7 +2,7 @@
 
 use crate::base::error::{Result, refuse};
 use crate::base::handle::{Handle, Kind, Owner};
-use crate::engine::callback::{Arguments, CHANGE_END, CHANGE_HOLD, Call, Callback};
+use crate::engine::callback::{Arguments, CHANGE_END, CHANGE_RETAIN, Call, Callback};
 use crate::engine::event_loop::Work;
 use crate::engine::poller::Target;
 use crate::engine::runtime::Runtime;
@@ -36,7 +36,7 @@ fn parse(spelling: &[u8]) -> Result<Events> {
 pub(crate) struct Io {
     owner: Owner,
     /// `NONE` once it is cancelled.
-    home: Handle,
+    loop_id: Handle,
     fd: RawFd,
     wanted: Events,
     ready: Events,
@@ -99,12 +99,12 @@ impl Groups {
 
 impl Runtime {
     /// Adds a watcher beside any others of the descriptor.
-    pub fn io_new(&mut self, owner: Owner, home: Handle, fd: RawFd, events: &[u8]) -> Result<Handle> {
-        let event_loop = crate::engine::event_loop::usable(&mut self.loops, home)?;
+    pub fn io_new(&mut self, owner: Owner, loop_id: Handle, fd: RawFd, events: &[u8]) -> Result<Handle> {
+        let event_loop = crate::engine::event_loop::usable(&mut self.loops, loop_id)?;
         let group = event_loop.io.by_fd.entry(fd).or_default();
         let (wanted, position) = (Events::NONE, group.slots.len());
         let handle =
-            self.ios.insert(Io { owner: Owner::NOBODY, home, fd, wanted, ready: Events::NONE, position });
+            self.ios.insert(Io { owner: Owner::NOBODY, loop_id, fd, wanted, ready: Events::NONE, position });
         group.slots.push(handle);
         group.counts[rank(wanted)] += 1;
         event_loop.io.count += 1;
@@ -113,20 +113,21 @@ impl Runtime {
             return Err(failure);
         }
         self.ios.at(handle.index()).owner = owner;
-        self.changes.push(owner, CHANGE_HOLD);
+        self.changes.push(owner, CHANGE_RETAIN);
         Ok(handle)
     }
 
     /// Changes a watcher's interest. Does nothing once it is cancelled.
     pub fn io_set_events(&mut self, handle: Handle, events: &[u8]) -> Result<()> {
         let wanted = parse(events)?;
-        let Some(io) = self.ios.get_mut(handle).filter(|io| io.home != Handle::NONE && io.wanted != wanted)
+        let Some(io) =
+            self.ios.get_mut(handle).filter(|io| io.loop_id != Handle::NONE && io.wanted != wanted)
         else {
             return Ok(());
         };
-        let (before, home, fd) = (io.wanted, io.home, io.fd);
+        let (before, loop_id, fd) = (io.wanted, io.loop_id, io.fd);
         self.io_want(handle, wanted);
-        self.io_register(home, fd, wanted != Events::NONE).or_else(|errno| {
+        self.io_register(loop_id, fd, wanted != Events::NONE).or_else(|errno| {
             self.io_want(handle, before);
             refuse(format!("cannot watch descriptor {fd}: {errno}"))
         })
@@ -134,7 +135,7 @@ impl Runtime {
 
     fn io_want(&mut self, handle: Handle, wanted: Events) {
         let io = self.ios.at(handle.index());
-        let group = self.loops.at(io.home.index()).io.by_fd.entry(io.fd).or_default();
+        let group = self.loops.at(io.loop_id.index()).io.by_fd.entry(io.fd).or_default();
         group.counts[rank(std::mem::replace(&mut io.wanted, wanted))] -= 1;
         group.counts[rank(wanted)] += 1;
     }
@@ -147,8 +148,8 @@ impl Runtime {
 
     /// Gives the poller the sum of a descriptor's interests. New interest always reaches the kernel,
     /// since older watchers may be left over from a closed file of the same number.
-    fn io_register(&mut self, home: Handle, fd: RawFd, has_new_interest: bool) -> sys::Result<()> {
-        let event_loop = self.loops.at(home.index());
+    fn io_register(&mut self, loop_id: Handle, fd: RawFd, has_new_interest: bool) -> sys::Result<()> {
+        let event_loop = self.loops.at(loop_id.index());
         let interest = event_loop.io.by_fd.get(&fd).map_or(Events::NONE, Group::interest);
         let (poller, target) =
             (&mut event_loop.poller, Target { handle: Handle::of_kind(Kind::Io), part: fd as u32 });
@@ -165,24 +166,24 @@ impl Runtime {
         if is_file && interest.has(Events::BOTH) {
             event_loop.io.files.insert(fd);
         }
-        self.publish_readiness(home);
+        self.publish_readiness(loop_id);
         if has_new_interest && !is_file { outcome } else { Ok(()) }
     }
 
     /// After a fork: registers every descriptor again. One that the child has closed stays silent.
-    pub(crate) fn io_rejoin(&mut self, home: Handle) {
-        let descriptors: Vec<RawFd> = self.loops.at(home.index()).io.by_fd.keys().copied().collect();
+    pub(crate) fn io_rejoin(&mut self, loop_id: Handle) {
+        let descriptors: Vec<RawFd> = self.loops.at(loop_id.index()).io.by_fd.keys().copied().collect();
         for fd in descriptors {
-            let _ = self.io_register(home, fd, false);
+            let _ = self.io_register(loop_id, fd, false);
         }
     }
 
     pub(crate) fn io_cancel(&mut self, handle: Handle) {
-        let Some(io) = self.ios.get_mut(handle).filter(|io| io.home != Handle::NONE) else { return };
-        let (home, fd) = (std::mem::take(&mut io.home), io.fd);
+        let Some(io) = self.ios.get_mut(handle).filter(|io| io.loop_id != Handle::NONE) else { return };
+        let (loop_id, fd) = (std::mem::take(&mut io.loop_id), io.fd);
         let (wanted, position) = (std::mem::take(&mut io.wanted), io.position);
         self.changes.push(io.owner, CHANGE_END);
-        let groups = &mut self.loops.at(home.index()).io;
+        let groups = &mut self.loops.at(loop_id.index()).io;
         groups.count -= 1;
         let group = groups.by_fd.entry(fd).or_default();
         group.counts[rank(wanted)] -= 1;
@@ -195,11 +196,11 @@ impl Runtime {
                 self.ios.at(handle.index()).position = position;
             }
         }
-        let _ = self.io_register(home, fd, false);
+        let _ = self.io_register(loop_id, fd, false);
     }
 
-    pub(crate) fn io_cancel_all(&mut self, home: Handle) {
-        let groups = self.loops.get(home).into_iter().flat_map(|event_loop| event_loop.io.by_fd.values());
+    pub(crate) fn io_cancel_all(&mut self, loop_id: Handle) {
+        let groups = self.loops.get(loop_id).into_iter().flat_map(|event_loop| event_loop.io.by_fd.values());
         for handle in groups.flat_map(Group::handles).collect::<Vec<_>>() {
             self.io_cancel(handle);
         }
@@ -215,10 +216,10 @@ impl Runtime {
 
     /// Shares an event out, by putting the descriptor's watchers at the front of the ready queue.
     #[inline]
-    pub(crate) fn io_ready(&mut self, home: Handle, fd: RawFd, ready: Events) {
+    pub(crate) fn io_ready(&mut self, loop_id: Handle, fd: RawFd, ready: Events) {
         // A hang-up or an error wakes readers and writers alike.
         let ready = ready | (Events::BOTH | Events::HANG_UP | Events::URGENT).when(ready.has(Events::BROKEN));
-        let event_loop = self.loops.at(home.index());
+        let event_loop = self.loops.at(loop_id.index());
         for handle in event_loop.io.by_fd.get(&fd).into_iter().flat_map(Group::handles).rev() {
             self.ios.at(handle.index()).ready = ready;
             event_loop.ready.push_front(Work::Io(handle));
@@ -227,8 +228,8 @@ impl Runtime {
 
     /// The next callback of the event that was shared out last.
     #[inline]
-    pub(crate) fn io_next(&mut self, home: Handle) -> Option<Call> {
-        let queue = &mut self.loops.get_mut(home)?.ready;
+    pub(crate) fn io_next(&mut self, loop_id: Handle) -> Option<Call> {
+        let queue = &mut self.loops.get_mut(loop_id)?.ready;
         while let Some(&Work::Io(handle)) = queue.front() {
             queue.pop_front();
             if let Some(io) = self.ios.get(handle).filter(|io| io.ready.has(io.wanted)) {

@@ -10,7 +10,7 @@
 use crate::base::handle::{Handle, Kind};
 use crate::engine::stats::Stats;
 use crate::sys::epoll::{Batch, Control, Epoll, Events};
-use crate::sys::fork::{self, Process};
+use crate::sys::fork::{self, ForkEpoch};
 use crate::sys::{self, Errno, io};
 use std::collections::HashMap;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
@@ -63,7 +63,7 @@ pub(crate) struct Poller {
     epoll: Epoll,
     /// What `poll_fd` gives out. It contains `epoll`, and so survives a rebuild.
     outer: Option<Epoll>,
-    pub process: Process,
+    pub epoch: ForkEpoch,
     pub stats: Stats,
     entries: Vec<Entry>,
     /// epoll takes a number once, so a second party to a descriptor is registered under a duplicate.
@@ -81,7 +81,7 @@ impl Poller {
         Ok(Self {
             epoll: Epoll::new()?,
             outer: None,
-            process: Process::current(),
+            epoch: ForkEpoch::current(),
             stats: Stats::default(),
             entries: Vec::new(),
             aliases: HashMap::new(),
@@ -192,7 +192,7 @@ impl Poller {
     }
 
     fn control(&mut self, control: Control, fd: RawFd, entry: &Entry) -> sys::Result<()> {
-        if !self.process.is_current() {
+        if !self.epoch.is_current() {
             return Ok(());
         }
         let (stopwatch, stats) = (self.stats.stopwatch(), &mut self.stats);

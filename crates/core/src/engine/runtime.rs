@@ -4,11 +4,11 @@ use crate::base::clock::Clock;
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Kind, Table};
 use crate::base::value::Value;
-use crate::engine::callback::{Change, Changes, Loan};
+use crate::engine::callback::{CallBytes, Change, Changes};
 use crate::engine::defer::Deferred;
 use crate::engine::event_loop::Loop;
 use crate::engine::io::Io;
-use crate::engine::resource::{Abandonment, Entry};
+use crate::engine::resource::{AbandonReason, Entry};
 use crate::engine::timer::Timer;
 use crate::engine::watch::Watch;
 use crate::net::resolver::Resolver;
@@ -27,11 +27,11 @@ pub struct Runtime {
     pub(crate) changes: Changes,
     pub(crate) arguments: Vec<Value>,
     /// See the type.
-    pub loan: Loan,
+    pub call_bytes: CallBytes,
     /// The method just called left callbacks to run before it returns.
     pub(crate) follow_up: bool,
     /// Resources whose output waits for the end of the turn.
-    pub(crate) holding: Vec<Handle>,
+    pub(crate) corked: Vec<Handle>,
     /// The read buffer, while no resource has leased it.
     pub(crate) read_buffer: Vec<u8>,
     /// The same, for a batch of datagrams.
@@ -59,9 +59,9 @@ impl Default for Runtime {
             processes: Default::default(),
             changes: Changes::default(),
             arguments: Vec::new(),
-            loan: Loan::default(),
+            call_bytes: CallBytes::default(),
             follow_up: false,
-            holding: Vec::new(),
+            corked: Vec::new(),
             read_buffer: Vec::new(),
             inbox: None,
             scratch: Vec::new(),
@@ -90,17 +90,17 @@ impl Runtime {
         &self.arguments
     }
 
-    /// Whether the host must now run [`crate::engine::turn::Drive::follow`] on the object that it called.
+    /// Whether the host must now run [`crate::engine::turn::Run::follow`] on the object that it called.
     #[inline]
     pub fn take_follow_up(&mut self) -> bool {
         std::mem::take(&mut self.follow_up)
     }
 
     /// Starts a Timer or any other resource on a Loop.
-    pub fn attach(&mut self, handle: Handle, home: Handle) -> Result<()> {
+    pub fn attach(&mut self, handle: Handle, loop_id: Handle) -> Result<()> {
         match handle.kind() {
-            Kind::Timer => self.timer_attach(handle, home),
-            _ => self.resource_attach(handle, home),
+            Kind::Timer => self.timer_attach(handle, loop_id),
+            _ => self.resource_attach(handle, loop_id),
         }
     }
 
@@ -121,7 +121,7 @@ impl Runtime {
     pub fn discard(&mut self, handle: Handle) {
         match handle.kind() {
             Kind::Timer if self.timer_cancel(handle).is_err() => self.timer_abandon(handle),
-            Kind::Resource => self.abandon(handle, Abandonment::Dropped),
+            Kind::Resource => self.abandon(handle, AbandonReason::Dropped),
             _ => {}
         }
     }
@@ -160,15 +160,15 @@ impl Runtime {
     }
 
     fn clock_changed(&mut self) {
-        for home in self.loops.handles() {
-            self.publish_readiness(home);
+        for loop_id in self.loops.handles() {
+            self.publish_readiness(loop_id);
         }
     }
 
     /// Keeps `poll_fd` truthful after the Loop's work has changed.
     #[inline]
-    pub(crate) fn publish_readiness(&mut self, home: Handle) {
-        if let Some(event_loop) = self.loops.get_mut(home) {
+    pub(crate) fn publish_readiness(&mut self, loop_id: Handle) {
+        if let Some(event_loop) = self.loops.get_mut(loop_id) {
             event_loop.publish_readiness(&mut self.timers, &self.clock);
         }
     }

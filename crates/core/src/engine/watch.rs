@@ -2,7 +2,7 @@
 
 use crate::base::error::{Result, refuse};
 use crate::base::handle::{Handle, Owner};
-use crate::engine::callback::{Arguments, CHANGE_END, CHANGE_HOLD, Call, Callback};
+use crate::engine::callback::{Arguments, CHANGE_END, CHANGE_RETAIN, Call, Callback};
 use crate::engine::event_loop::Work;
 use crate::engine::poller::Target;
 use crate::engine::runtime::Runtime;
@@ -27,7 +27,7 @@ pub struct WatchOptions {
 pub struct WatchView {
     pub fd: RawFd,
     pub lean: bool,
-    pub home: Handle,
+    pub loop_id: Handle,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,14 +42,14 @@ enum State {
 
 pub(crate) struct Watch {
     owner: Owner,
-    home: Handle,
+    loop_id: Handle,
     fd: RawFd,
     options: WatchOptions,
     /// The directions that are on and have a callback.
     wanted: Events,
     state: State,
     running: bool,
-    was_passed_over: bool,
+    was_skipped: bool,
 }
 
 impl Watch {
@@ -76,7 +76,7 @@ impl Watch {
         })
     }
 
-    /// The callbacks that an event leads to, with `ERROR` standing for `error`.
+    /// The callbacks that an event leads to, with `ERROR` lifecycle for `error`.
     #[inline]
     fn due(&self, ready: Events) -> Events {
         let due = ready & self.wanted;
@@ -101,17 +101,17 @@ impl Runtime {
     pub fn watch_new(
         &mut self,
         owner: Owner,
-        home: Handle,
+        loop_id: Handle,
         fd: RawFd,
         options: WatchOptions,
     ) -> Result<Handle> {
         let (wanted, state) = (Events::NONE, State::Armed);
         let mut watch =
-            Watch { owner, home, fd, options, wanted, state, running: false, was_passed_over: false };
+            Watch { owner, loop_id, fd, options, wanted, state, running: false, was_skipped: false };
         watch.wanted = watch.callbacks();
         let interest = watch.interest();
-        self.unwatch_fd(home, fd)?;
-        let (handle, event_loop) = (self.watches.insert(watch), self.loops.at(home.index()));
+        self.unwatch_fd(loop_id, fd)?;
+        let (handle, event_loop) = (self.watches.insert(watch), self.loops.at(loop_id.index()));
         if let Err(errno) = event_loop.poller.set(fd, target(handle), interest) {
             self.watches.remove(handle);
             let hint = if errno.0 == libc::EPERM {
@@ -122,13 +122,13 @@ impl Runtime {
             return refuse(format!("cannot watch descriptor {fd}: {errno}{hint}"));
         }
         event_loop.watches.insert(fd, handle);
-        self.changes.push(owner, CHANGE_HOLD);
+        self.changes.push(owner, CHANGE_RETAIN);
         Ok(handle)
     }
 
     /// Cancels a descriptor's registration, if it has one.
-    pub fn unwatch_fd(&mut self, home: Handle, fd: RawFd) -> Result<()> {
-        if let Some(&handle) = self.usable_loop(home)?.watches.get(&fd) {
+    pub fn unwatch_fd(&mut self, loop_id: Handle, fd: RawFd) -> Result<()> {
+        if let Some(&handle) = self.usable_loop(loop_id)?.watches.get(&fd) {
             self.watch_cancel(handle);
         }
         Ok(())
@@ -139,7 +139,7 @@ impl Runtime {
         let Some(watch) = self.watches.get_mut(handle).filter(|watch| watch.is_live()) else { return Ok(()) };
         let other = if direction == Events::READ { Events::WRITE } else { Events::READ };
         watch.wanted = (watch.wanted & other | direction.when(on)) & watch.callbacks();
-        let poller = &mut self.loops.at(watch.home.index()).poller;
+        let poller = &mut self.loops.at(watch.loop_id.index()).poller;
         let outcome = match watch.state {
             State::Spent if !on => Ok(()),
             State::Spent => {
@@ -162,26 +162,26 @@ impl Runtime {
     /// What the registration's accessors report, or `None` once it is inert.
     pub fn watch_view(&self, handle: Handle) -> Option<WatchView> {
         let watch = self.watches.get(handle).filter(|watch| watch.state != State::Inert)?;
-        Some(WatchView { fd: watch.fd, lean: watch.options.lean, home: watch.home })
+        Some(WatchView { fd: watch.fd, lean: watch.options.lean, loop_id: watch.loop_id })
     }
 
     pub(crate) fn watch_cancel(&mut self, handle: Handle) {
         let Some(watch) = self.watches.get_mut(handle).filter(|watch| watch.is_live()) else { return };
-        let event_loop = self.loops.at(watch.home.index());
+        let event_loop = self.loops.at(watch.loop_id.index());
         event_loop.poller.remove(watch.fd, target(handle));
         event_loop.watches.remove(&watch.fd);
         event_loop.ended_watches.push(handle);
         (watch.state, watch.wanted) = (State::Ended, Events::NONE);
         if event_loop.depth == 0 {
-            let home = watch.home;
-            self.release_ended_watches(home);
-            self.publish_readiness(home);
+            let loop_id = watch.loop_id;
+            self.release_ended_watches(loop_id);
+            self.publish_readiness(loop_id);
         }
     }
 
     #[inline]
-    pub(crate) fn release_ended_watches(&mut self, home: Handle) {
-        let Some(event_loop) = self.loops.get_mut(home) else { return };
+    pub(crate) fn release_ended_watches(&mut self, loop_id: Handle) {
+        let Some(event_loop) = self.loops.get_mut(loop_id) else { return };
         while let Some(handle) = event_loop.ended_watches.pop() {
             // One that is inside its callback, under a nested turn, is listed again when that returns.
             let is_due = |watch: &&mut Watch| watch.state == State::Ended && !watch.running;
@@ -207,8 +207,8 @@ impl Runtime {
             return Events::NONE;
         };
         if watch.running {
-            watch.was_passed_over = true;
-            self.loops.at(watch.home.index()).poller.park(number);
+            watch.was_skipped = true;
+            self.loops.at(watch.loop_id.index()).poller.park(number);
             return Events::NONE;
         }
         if watch.options.oneshot {
@@ -224,7 +224,7 @@ impl Runtime {
             return None;
         }
         let watch = self.watches.get_mut(handle).filter(|watch| watch.is_live())?;
-        let stats = &mut self.loops.at(watch.home.index()).poller.stats;
+        let stats = &mut self.loops.at(watch.loop_id.index()).poller.stats;
         let (callback, calls, rest) = if due.has(Events::ERROR) {
             (Callback::Error, &mut stats.error_callback_calls, Events::READ | Events::WRITE)
         } else if due.has(Events::READ & watch.wanted) {
@@ -244,25 +244,25 @@ impl Runtime {
     pub(crate) fn watch_finish(&mut self, handle: Handle) {
         let Some(watch) = self.watches.get_mut(handle) else { return };
         watch.running = false;
-        if std::mem::take(&mut watch.was_passed_over) {
-            self.loops.at(watch.home.index()).poller.unpark(handle);
+        if std::mem::take(&mut watch.was_skipped) {
+            self.loops.at(watch.loop_id.index()).poller.unpark(handle);
         }
         if watch.state == State::Ended {
-            self.loops.at(watch.home.index()).ended_watches.push(handle);
+            self.loops.at(watch.loop_id.index()).ended_watches.push(handle);
         }
     }
 
     /// `watch_finish`, `watch_ready` and `watch_next` in one, if nothing is out of the ordinary and the
     /// front of the ready queue is a readable registration. Otherwise those three must follow.
     #[inline(always)]
-    pub(crate) fn watch_pass_on(&mut self, home: Handle, finished: Handle) -> Option<(Handle, Call)> {
+    pub(crate) fn watch_pass_on(&mut self, loop_id: Handle, finished: Handle) -> Option<(Handle, Call)> {
         let watch = self
             .watches
             .get_mut(finished)
-            .filter(|watch| (watch.state == State::Armed) & !watch.was_passed_over)?;
+            .filter(|watch| (watch.state == State::Armed) & !watch.was_skipped)?;
         watch.running = false;
         let event_loop =
-            self.loops.get_mut(home).filter(|event_loop| !event_loop.stopping && event_loop.is_ours())?;
+            self.loops.get_mut(loop_id).filter(|event_loop| !event_loop.stopping && event_loop.is_ours())?;
         let &Work::Descriptor(fd) = event_loop.ready.front()? else { return None };
         let handle = event_loop.poller.readable(fd)?.handle;
         let watch = self.watches.get_mut(handle)?;
@@ -280,7 +280,7 @@ impl Runtime {
         let Some(watch) = self.watches.get_mut(handle).filter(|watch| watch.is_live()) else { return };
         if due != Events::NONE && (watch.options.edge_triggered || watch.options.oneshot) {
             watch.state = State::Armed;
-            let event_loop = self.loops.at(watch.home.index());
+            let event_loop = self.loops.at(watch.loop_id.index());
             let unqueued = event_loop.poller.put_back(watch.fd, target(handle), due);
             unqueued.into_iter().for_each(|number| event_loop.ready.push_front(Work::Descriptor(number)));
         }

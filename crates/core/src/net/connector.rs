@@ -1,6 +1,6 @@
 //! One outbound connection in the making: the lookup, and staggered attempts (RFC 8305).
 
-use super::endpoint::{LocalBinding, Place, is_own_address};
+use super::endpoint::{Endpoint, LocalBinding, is_own_address};
 use super::options::Settings;
 use crate::base::descriptor::Descriptor;
 use crate::base::error::Error;
@@ -26,7 +26,7 @@ type Failable<T = ()> = Result<T, Box<Error>>;
 /// What `connect` was asked for.
 #[allow(missing_docs)]
 pub struct Request {
-    pub target: Place,
+    pub target: Endpoint,
     pub settings: Settings,
     pub local: LocalBinding,
     /// In nanoseconds; 0 for none.
@@ -101,7 +101,7 @@ impl Connector {
         self.deadline = (timeout > 0).then(|| cx.now().saturating_add(timeout));
         self.step(cx, Self::find_addresses);
         if self.outcome.is_some() || matches!(self.paused, Some(Paused::BeforeHook(_))) {
-            cx.later();
+            cx.schedule_next_turn();
         }
     }
 
@@ -159,7 +159,7 @@ impl Connector {
             cx.unwatch(lookup.fd(), LOOKUP_PART);
         }
         for attempt in self.running.drain(..) {
-            cx.dismiss(Descriptor::Own(attempt.socket), attempt.part);
+            cx.release_descriptor(Descriptor::Own(attempt.socket), attempt.part);
         }
         self.paused = None;
         self.candidates.clear();
@@ -188,10 +188,10 @@ impl Connector {
 
     fn find_addresses(&mut self, cx: &mut Context<'_>) -> Failable {
         let address = match &self.request.target {
-            Place::Packed { address, .. } => address.clone(),
-            Place::Path(path) => Address::unix(path)
+            Endpoint::Packed { address, .. } => address.clone(),
+            Endpoint::Path(path) => Address::unix(path)
                 .map_err(|errno| self.describe(Error::system("connect", "connect", errno)))?,
-            Place::Host { host, port } => match lookup::literal(host, *port) {
+            Endpoint::Host { host, port } => match lookup::literal(host, *port) {
                 Some(address) => address,
                 None => {
                     let started = cx.runtime.resolver.start(host, *port);
@@ -232,7 +232,7 @@ impl Connector {
                 return failure.map_or(Ok(()), |error| Err(self.describe(error)));
             };
             self.tried += 1;
-            let family = if let Place::Packed { family, .. } = self.request.target {
+            let family = if let Endpoint::Packed { family, .. } = self.request.target {
                 family
             } else {
                 address.family()
@@ -287,7 +287,7 @@ impl Connector {
         let was_reset = ready.has(Events::ERROR) && unread_bytes(fd).is_ok_and(|count| count > 0);
         match (ready.has(Events::BROKEN) && !was_reset).then(|| socket::take_error(fd)).flatten() {
             Some(errno) => {
-                cx.dismiss(Descriptor::Own(attempt.socket), part);
+                cx.release_descriptor(Descriptor::Own(attempt.socket), part);
                 self.lose(cx, errno)
             }
             None => {

@@ -3,7 +3,7 @@
 use super::options::Settings;
 use crate::base::error::{Error, Result, refuse};
 use crate::sys::address::Address;
-use crate::sys::fork::Process;
+use crate::sys::fork::ForkEpoch;
 use crate::sys::{Errno, socket};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata, Permissions};
@@ -15,13 +15,13 @@ use std::path::{Path, PathBuf};
 /// A place as the program named it.
 #[derive(Clone)]
 #[allow(missing_docs)]
-pub enum Place {
+pub enum Endpoint {
     Host { host: Vec<u8>, port: u16 },
     Path(Vec<u8>),
     Packed { address: Address, family: i32 },
 }
 
-impl Place {
+impl Endpoint {
     /// Adds the fields that name it.
     pub fn describe(&self, error: Box<Error>) -> Box<Error> {
         match self {
@@ -87,7 +87,7 @@ pub struct SocketFile {
     path: PathBuf,
     /// Tells it from a successor's socket at the same path.
     identity: (u64, u64),
-    keeper: Option<Process>,
+    keeper: Option<ForkEpoch>,
     removes_on_close: bool,
 }
 
@@ -123,7 +123,7 @@ impl SocketFile {
         let file = Self {
             identity: identity(&fs::symlink_metadata(path).map_err(|error| fail("bind", error.into()))?),
             path: std::path::absolute(path).unwrap_or_else(|_| path.into()),
-            keeper: Some(Process::current()),
+            keeper: Some(ForkEpoch::current()),
             removes_on_close: options.unlink_on_close,
         };
         if let Some(mode) = options.permissions {
@@ -134,7 +134,7 @@ impl SocketFile {
     }
 
     /// Setup has succeeded, so `unlink_on_close` now decides.
-    pub fn settle(&mut self) {
+    pub fn mark_established(&mut self) {
         self.keeper = self.keeper.filter(|_| self.removes_on_close);
     }
 
@@ -145,14 +145,15 @@ impl SocketFile {
 
     /// This process takes over the duty to remove it.
     pub fn inherit(&mut self) {
-        self.keeper = self.keeper.map(|_| Process::current());
+        self.keeper = self.keeper.map(|_| ForkEpoch::current());
     }
 }
 
 impl Drop for SocketFile {
     fn drop(&mut self) {
         let is_ours = |file: Metadata| file.file_type().is_socket() && identity(&file) == self.identity;
-        if self.keeper.is_some_and(Process::is_current) && fs::symlink_metadata(&self.path).is_ok_and(is_ours)
+        if self.keeper.is_some_and(ForkEpoch::is_current)
+            && fs::symlink_metadata(&self.path).is_ok_and(is_ours)
         {
             let _ = fs::remove_file(&self.path);
         }

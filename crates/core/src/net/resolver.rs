@@ -2,7 +2,7 @@
 
 use crate::base::error::{Error, Result, refuse};
 use crate::sys::address::Address;
-use crate::sys::fork::Process;
+use crate::sys::fork::ForkEpoch;
 use crate::sys::io::EventFd;
 use crate::sys::lookup::{self, Answer, LookupError};
 use crate::sys::{self, Errno, environment, mask};
@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-const MOST_THREADS: usize = 8;
+const MAX_THREADS: usize = 8;
 
 /// A lookup failed.
 pub fn resolve_error(failure: LookupError) -> Box<Error> {
@@ -52,7 +52,7 @@ impl Question {
 
 struct Mailbox {
     answer: Mutex<Option<Answer>>,
-    bell: EventFd,
+    notifier: EventFd,
 }
 
 /// A lookup in flight. Dropping it abandons the answer.
@@ -61,7 +61,7 @@ pub struct Lookup(Arc<Mailbox>);
 impl Lookup {
     /// Readable once there is an answer.
     pub fn fd(&self) -> RawFd {
-        self.0.bell.fd()
+        self.0.notifier.fd()
     }
 
     /// Takes the answer, if it has come.
@@ -91,14 +91,14 @@ fn work(backlog: &Mutex<Backlog>) {
         waiting.unanswered -= 1;
         if let Some(mailbox) = mailbox.upgrade() {
             *lock(&mailbox.answer) = answer;
-            let _ = mailbox.bell.add(1);
+            let _ = mailbox.notifier.add(1);
         }
     }
     waiting.workers -= 1;
 }
 
 struct Pool {
-    process: Process,
+    epoch: ForkEpoch,
     backlog: Arc<Mutex<Backlog>>,
     threads: Vec<JoinHandle<()>>,
 }
@@ -106,7 +106,7 @@ struct Pool {
 impl Drop for Pool {
     /// A child has none of the threads, and must not touch their handles.
     fn drop(&mut self) {
-        if !self.process.is_current() {
+        if !self.epoch.is_current() {
             self.threads.drain(..).for_each(std::mem::forget);
         }
     }
@@ -141,17 +141,17 @@ impl Resolver {
     /// Starts a lookup that does not block.
     pub fn start(&mut self, host: &[u8], port: u16) -> sys::Result<Lookup> {
         let question = self.question(host, port);
-        let mailbox = Arc::new(Mailbox { answer: Mutex::new(None), bell: EventFd::new()? });
-        self.pool.take_if(|pool| !pool.process.is_current());
+        let mailbox = Arc::new(Mailbox { answer: Mutex::new(None), notifier: EventFd::new()? });
+        self.pool.take_if(|pool| !pool.epoch.is_current());
         let pool = self.pool.get_or_insert_with(|| Pool {
-            process: Process::current(),
+            epoch: ForkEpoch::current(),
             backlog: Arc::default(),
             threads: Vec::new(),
         });
         pool.threads.retain(|thread| !thread.is_finished());
 
         let mut backlog = lock(&pool.backlog);
-        if backlog.workers < MOST_THREADS {
+        if backlog.workers < MAX_THREADS {
             let (shared, builder) =
                 (Arc::clone(&pool.backlog), thread::Builder::new().name("resolver".into()));
             match mask::with_all_blocked(|_| builder.spawn(move || work(&shared))) {
@@ -170,7 +170,7 @@ impl Resolver {
 
     /// Before a managed fork: waits for finishing threads, and refuses if one is at work.
     pub(crate) fn stop_threads(&mut self) -> Result<()> {
-        let Some(pool) = self.pool.as_mut().filter(|pool| pool.process.is_current()) else { return Ok(()) };
+        let Some(pool) = self.pool.as_mut().filter(|pool| pool.epoch.is_current()) else { return Ok(()) };
         if lock(&pool.backlog).unanswered > 0 {
             return refuse("cannot fork with active resolver requests");
         }

@@ -28,7 +28,7 @@ pub enum Received {
 /// A step that has a time limit of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs)]
-pub enum Ceremony {
+pub enum TransportPhase {
     Handshake,
     Shutdown,
 }
@@ -53,11 +53,11 @@ pub trait Transport {
     fn shutdown(&mut self) -> Attempt<()>;
 
     /// Whether `read` may get further without anything new from the socket.
-    fn holds_input(&self) -> bool;
+    fn has_plaintext(&self) -> bool;
 
     /// In nanoseconds; 0 for none.
-    fn time_limit(&self, ceremony: Ceremony) -> u64;
+    fn time_limit(&self, phase: TransportPhase) -> u64;
 
     /// That limit has passed.
-    fn timed_out(&mut self, ceremony: Ceremony) -> Box<Error>;
+    fn timed_out(&mut self, phase: TransportPhase) -> Box<Error>;
 }

@@ -2,9 +2,9 @@
 
 use crate::base::error::{Error, Result, refuse};
 use crate::engine::callback::Callback;
-use crate::engine::resource::{Abandonment, Context, Next, Resource, ResourceKind};
+use crate::engine::resource::{AbandonReason, Context, Next, Resource, ResourceKind};
 use crate::sys::epoll::Events;
-use crate::sys::fork::Process;
+use crate::sys::fork::ForkEpoch;
 use crate::sys::io::EventFd;
 use std::sync::{Arc, Weak};
 
@@ -30,7 +30,7 @@ enum State {
 /// See the module.
 pub struct Event {
     state: State,
-    creator: Process,
+    creator: ForkEpoch,
     is_readable: bool,
 }
 
@@ -42,7 +42,7 @@ impl Event {
     }
 
     fn in_state(state: State) -> Self {
-        Self { state, creator: Process::current(), is_readable: false }
+        Self { state, creator: ForkEpoch::current(), is_readable: false }
     }
 
     /// What another interpreter gets: a new thread, or the one that joins this one.
@@ -137,9 +137,9 @@ impl Resource for Event {
         Some(Next::Call(cx.call_with(Callback::OnEvent, [count.into()])))
     }
 
-    fn abandon(&mut self, cx: &mut Context<'_>, why: Abandonment) {
+    fn abandon(&mut self, cx: &mut Context<'_>, why: AbandonReason) {
         // A child of a plain fork may drop the Loop that it inherited, and go on signalling.
-        if why != Abandonment::LoopGone || self.creator.is_current() {
+        if why != AbandonReason::LoopGone || self.creator.is_current() {
             self.end(cx, why.state("cancelled"));
         }
     }

@@ -4,7 +4,7 @@
 //! it [stages](stage) each change here, which publishes a new array and frees nothing. Afterwards it
 //! [takes the changes back](take_staged), and repeats them on its own array.
 
-use super::fork::Process;
+use super::fork::ForkEpoch;
 use std::collections::VecDeque;
 use std::ffi::{CStr, CString, c_char};
 use std::ptr::null_mut;
@@ -13,7 +13,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 /// Past this, a change waits for the readers, so that memory stays bounded if they never pause.
-const MOST_STAGED_BYTES: usize = 32 << 20;
+const MAX_STAGED_BYTES: usize = 32 << 20;
 
 unsafe extern "C" {
     safe static environ: AtomicPtr<AtomicPtr<c_char>>;
@@ -22,13 +22,13 @@ unsafe extern "C" {
 static READERS: AtomicUsize = AtomicUsize::new(0);
 
 /// Held for a lookup on another thread: the C library and its name-service modules call getenv(3).
-pub struct Reader(Process);
+pub struct Reader(ForkEpoch);
 
 impl Reader {
     /// To be called on the host's thread, so that no change of its own is under way.
     pub fn begin() -> Self {
         READERS.fetch_add(1, SeqCst);
-        Self(Process::current())
+        Self(ForkEpoch::current())
     }
 }
 
@@ -95,7 +95,7 @@ fn entries_without(prefix: &[u8]) -> Vec<AtomicPtr<c_char>> {
 
 /// Makes a [`Change`].
 pub fn stage(name: Option<&CStr>, value: Option<&CStr>) {
-    if staged().bytes >= MOST_STAGED_BYTES {
+    if staged().bytes >= MAX_STAGED_BYTES {
         wait_for_readers();
     }
     let mut change = Change { name: name.map(Into::into), value: value.map(Into::into), ..Change::default() };

@@ -8,9 +8,9 @@ static FORKS: AtomicU32 = AtomicU32::new(0);
 
 /// Identifies a process among its ancestors and descendants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Process(u32);
+pub struct ForkEpoch(u32);
 
-impl Process {
+impl ForkEpoch {
     /// The calling process.
     #[inline]
     pub fn current() -> Self {

@@ -13,7 +13,7 @@ const RWF_NOSIGNAL: i32 = 0x100;
 static KERNEL_LACKS_NOSIGNAL: AtomicBool = AtomicBool::new(false);
 
 /// Memory for a read to fill.
-pub type Room = [MaybeUninit<u8>];
+pub type UninitBuf = [MaybeUninit<u8>];
 
 /// Appends at most `limit` bytes to `buffer`.
 pub fn read(fd: RawFd, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
@@ -22,7 +22,7 @@ pub fn read(fd: RawFd, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
 }
 
 /// Returns the part of `room` that it filled.
-pub fn read_into(fd: RawFd, room: &mut Room) -> Result<&[u8]> {
+pub fn read_into(fd: RawFd, room: &mut UninitBuf) -> Result<&[u8]> {
     // SAFETY: read(2) stays within the length, and fills as many bytes as it returns.
     unsafe { fill(room, |start, length| call("read", || libc::read(fd, start, length))) }
 }
@@ -31,7 +31,7 @@ pub fn read_into(fd: RawFd, room: &mut Room) -> Result<&[u8]> {
 /// `write` stays within the length, and initialises as many bytes as it returns.
 #[inline(always)]
 pub(super) unsafe fn fill(
-    room: &mut Room,
+    room: &mut UninitBuf,
     write: impl FnOnce(*mut libc::c_void, usize) -> Result<usize>,
 ) -> Result<&[u8]> {
     let count = write(room.as_mut_ptr().cast(), room.len())?;
@@ -47,7 +47,7 @@ pub(super) unsafe fn fill(
 pub(super) unsafe fn append(
     buffer: &mut Vec<u8>,
     limit: usize,
-    read: impl FnOnce(&mut Room) -> Result<&[u8]>,
+    read: impl FnOnce(&mut UninitBuf) -> Result<&[u8]>,
 ) -> Result<usize> {
     buffer.reserve(limit);
     let count = read(&mut buffer.spare_capacity_mut()[..limit])?.len();

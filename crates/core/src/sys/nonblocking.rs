@@ -3,8 +3,8 @@
 //! `O_NONBLOCK` belongs to the open file description, which other processes may share. Sockets have
 //! `MSG_DONTWAIT`; this module is for the calls that do not.
 
-use super::fork::Process;
-use super::io::{self, Room, fcntl};
+use super::fork::ForkEpoch;
+use super::io::{self, UninitBuf, fcntl};
 use super::{Result, call, own};
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -40,7 +40,7 @@ pub struct Access(OnceCell<Option<OwnedFd>>);
 
 impl Access {
     /// Returns the part of `room` that it filled.
-    pub fn read<'a>(&self, fd: RawFd, is_pipe: bool, room: &'a mut Room) -> Result<&'a [u8]> {
+    pub fn read<'a>(&self, fd: RawFd, is_pipe: bool, room: &'a mut UninitBuf) -> Result<&'a [u8]> {
         let read = |start, length| {
             if is_pipe && self.0.get().is_none() {
                 let part = libc::iovec { iov_base: start, iov_len: length };
@@ -109,7 +109,7 @@ fn reopen(fd: RawFd) -> Option<OwnedFd> {
 struct AdoptedListener {
     users: usize,
     /// The process that found it blocking, and so must make it so again.
-    changed_by: Option<Process>,
+    changed_by: Option<ForkEpoch>,
 }
 
 thread_local! {
@@ -131,7 +131,7 @@ pub fn adopt_listener(fd: RawFd) -> Result<()> {
 pub(super) fn renew_listener(fd: RawFd) {
     LISTENERS.with_borrow_mut(|listeners| {
         if let Some(listener) = listeners.get_mut(&fd).filter(|_| set_nonblocking(fd, true) == Ok(true)) {
-            listener.changed_by = Some(Process::current());
+            listener.changed_by = Some(ForkEpoch::current());
         }
     });
 }

@@ -46,7 +46,7 @@ pub struct Received<'a> {
     pub from: &'a [u8],
 }
 
-/// Room for one batch. The headers point into the other vectors, and are kept between calls.
+/// UninitBuf for one batch. The headers point into the other vectors, and are kept between calls.
 #[derive(Default)]
 pub struct Inbox {
     headers: Vec<libc::mmsghdr>,

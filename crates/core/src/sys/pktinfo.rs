@@ -13,7 +13,7 @@ const WORD: usize = size_of::<usize>();
 
 /// See the module.
 pub type Trailer = [u8; 24];
-/// Room for control messages: ours, and any that the program has turned on.
+/// UninitBuf for control messages: ours, and any that the program has turned on.
 pub type Control = [u8; 256];
 
 /// Asks the kernel for the local address of each packet. An IPv6 socket may get IPv4 packets too.

@@ -1,6 +1,6 @@
 //! Taking signals away from their dispositions, and reading them from a descriptor.
 
-use super::fork::Process;
+use super::fork::ForkEpoch;
 pub use super::mask::SignalSet;
 use super::{Result, call, own};
 use std::mem::MaybeUninit;
@@ -87,7 +87,7 @@ impl Thread {
 /// The sole right to one signal in this process. The signal is blocked while this lives.
 pub struct Claim {
     number: i32,
-    process: Process,
+    epoch: ForkEpoch,
     thread: Thread,
 }
 
@@ -109,13 +109,13 @@ impl Claim {
     fn reserve(number: i32) -> Option<Self> {
         CLAIMS[number as usize].compare_exchange(FREE, CLAIMED, SeqCst, SeqCst).ok()?;
         CLAIMANTS[number as usize].store(Thread::current().0, SeqCst);
-        Some(Self { number, process: Process::current(), thread: Thread::current() })
+        Some(Self { number, epoch: ForkEpoch::current(), thread: Thread::current() })
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        if !self.process.is_current() {
+        if !self.epoch.is_current() {
             return;
         }
         let claim = &CLAIMS[self.number as usize];

@@ -1,7 +1,7 @@
 //! socket(7).
 
 use super::address::{Address, MAX_LENGTH};
-use super::io::{Room, append, fill};
+use super::io::{UninitBuf, append, fill};
 use super::{Errno, Result, call, own};
 use std::io::IoSlice;
 use std::os::fd::{OwnedFd, RawFd};
@@ -75,7 +75,7 @@ pub fn receive(fd: RawFd, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
 
 /// Returns the part of `room` that it filled.
 #[inline(always)]
-pub fn receive_into(fd: RawFd, room: &mut Room) -> Result<&[u8]> {
+pub fn receive_into(fd: RawFd, room: &mut UninitBuf) -> Result<&[u8]> {
     // SAFETY: recv(2) stays within the length, and fills as many bytes as it returns.
     unsafe { fill(room, |start, length| call("recv", || libc::recv(fd, start, length, libc::MSG_DONTWAIT))) }
 }

@@ -17,7 +17,7 @@ pub(super) fn timer(request: &mut Request<'_>) -> Result<Value> {
         "deadline" => timer.deadline.map(seconds).into(),
         "interval" => seconds(timer.interval).into(),
         "expirations" => timer.expirations.into(),
-        "loop" => timer.home.and_then(|home| request.core.loop_owner(home)).into(),
+        "loop" => timer.loop_id.and_then(|loop_id| request.core.loop_owner(loop_id)).into(),
         _ => return request.unknown(),
     })
 }

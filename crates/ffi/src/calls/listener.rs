@@ -4,7 +4,7 @@ use super::{Request, socket};
 use crate::argument::Argument;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::value::Value;
-use linux_event_core::resources::listener::{Listener, Pace, Source};
+use linux_event_core::resources::listener::{AcceptBudget, Listener, Source};
 use std::os::fd::IntoRawFd;
 
 pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
@@ -41,7 +41,7 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
                 .take_arrival()
                 .map(|(socket, peer)| Value::List(vec![socket.into_raw_fd().into(), peer.into()]))
         })?,
-        "enrol" => request.core.enrol(request.handle, first.handle())?.into(),
+        "register_accepted" => request.core.register_accepted(request.handle, first.handle())?.into(),
         _ => return request.unknown(),
     })
 }
@@ -57,8 +57,8 @@ fn source(options: Argument<'_>) -> Result<Source> {
     })
 }
 
-fn pace(options: Argument<'_>) -> Result<Pace> {
-    Ok(Pace {
+fn pace(options: Argument<'_>) -> Result<AcceptBudget> {
+    Ok(AcceptBudget {
         per_turn: options.get("max_accept_per_tick").integer()?,
         edge_triggered: options.get("edge_triggered").flag(),
         retry_after: options.get("retry_after").map(Argument::duration)?,

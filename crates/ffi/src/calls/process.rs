@@ -5,7 +5,7 @@ use crate::argument::Argument;
 use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::base::output_queue::Watermarks;
 use linux_event_core::base::value::Value;
-use linux_event_core::resources::process::{Pace, Process, Recipe, Stdio, Timeout};
+use linux_event_core::resources::process::{Process, ReadBudget, Recipe, Stdio, Timeout};
 use linux_event_core::sys::process::Status;
 use linux_event_core::sys::spawn::Program;
 use std::ffi::CString;
@@ -56,7 +56,7 @@ fn spawning(options: Argument<'_>) -> Result<Process> {
     })?;
     let stdio = ["stdin", "stdout", "stderr"].map(option).map(stdio);
     let recipe = Recipe { program, stdio, timeout, output_grace: option("output_grace").duration()? };
-    let pace = Pace {
+    let pace = ReadBudget {
         read_size: option("read_size").integer()?,
         reads_per_turn: option("max_reads_per_tick").integer()?,
     };

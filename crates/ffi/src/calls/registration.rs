@@ -9,20 +9,20 @@ use linux_event_core::engine::watch::WatchOptions;
 use linux_event_core::sys::epoll::Events;
 
 pub(super) fn watch(request: &mut Request<'_>) -> Result<Value> {
-    let ([home, fd, options], watch) = ([0, 1, 2].map(|index| request.argument(index)), request.handle);
+    let ([loop_id, fd, options], watch) = ([0, 1, 2].map(|index| request.argument(index)), request.handle);
     let core = &mut *request.core;
     let view = core.watch_view(watch);
     Ok(match request.name {
         "new" => Value::Handle(core.watch_new(
             request.owner,
-            home.handle(),
+            loop_id.handle(),
             fd.integer()?,
             watch_options(options),
         )?),
         _ if watch.kind() != Kind::Watch => return wrong_class(),
         "fd" => view.map_or(-1, |view| view.fd).into(),
         "lean" => view.is_some_and(|view| view.lean).into(),
-        "loop" => view.filter(|view| !view.lean).and_then(|view| core.loop_owner(view.home)).into(),
+        "loop" => view.filter(|view| !view.lean).and_then(|view| core.loop_owner(view.loop_id)).into(),
         "cancel" => core.cancel(watch)?.into(),
         "enable_read" => core.watch_want(watch, Events::READ, true)?.into(),
         "disable_read" => core.watch_want(watch, Events::READ, false)?.into(),

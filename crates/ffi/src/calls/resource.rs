@@ -16,7 +16,7 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
         "attach" => core.attach(handle, first.handle())?.into(),
         "discard" => core.discard(handle).into(),
         "kind" => core.kind_of(handle).map(ResourceKind::name).into(),
-        "loop" => core.loop_of(handle).filter(|_| core.is_held(handle)).into(),
+        "loop" => core.loop_of(handle).filter(|_| core.is_retained(handle)).into(),
         "last_loop" => core.loop_of(handle).into(),
         _ => return request.unknown(),
     })

@@ -2,7 +2,7 @@
 
 use crate::argument::Argument;
 use linux_event_core::base::error::{Error, Result, refuse};
-use linux_event_core::net::endpoint::{LocalBinding, PathOptions, Place};
+use linux_event_core::net::endpoint::{Endpoint, LocalBinding, PathOptions};
 use linux_event_core::net::options::{OPTIONS, Settings, SocketOption};
 use linux_event_core::sys::address::Address;
 
@@ -20,13 +20,13 @@ pub(super) fn option(name: Argument<'_>) -> Result<&'static SocketOption> {
     SocketOption::named(name.text()?).map_or_else(|| refuse("unknown socket option"), Ok)
 }
 
-pub(super) fn target(options: Argument<'_>) -> Result<Place> {
+pub(super) fn target(options: Argument<'_>) -> Result<Endpoint> {
     Ok(if let Some(path) = options.get("unix").map(Argument::bytes)? {
-        Place::Path(path)
+        Endpoint::Path(path)
     } else if let Some(packed) = options.get("sockaddr").map(Argument::slice)? {
-        Place::Packed { address: Address::from_packed(packed), family: options.get("family").integer()? }
+        Endpoint::Packed { address: Address::from_packed(packed), family: options.get("family").integer()? }
     } else {
-        Place::Host { host: options.get("host").bytes()?, port: options.get("port").integer()? }
+        Endpoint::Host { host: options.get("host").bytes()?, port: options.get("port").integer()? }
     })
 }
 

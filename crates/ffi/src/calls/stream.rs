@@ -49,7 +49,7 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
 /// These would show output that is being held, so it leaves first.
 fn inspect<R: Into<Value>>(request: &mut Request<'_>, view: fn(&Stream) -> R) -> Result<Value> {
     request.anywhere(|stream: &mut Stream, cx| {
-        stream.release_held(cx);
+        stream.flush_corked(cx);
         view(stream)
     })
 }

@@ -31,7 +31,7 @@ sub message ($reason, $method, $is_bare) {
     my ($depth, $file, $line) = (0, __FILE__, __LINE__);
     while (my @frame = caller $depth++) {
         ($file, $line) = @frame[1, 2];
-        $method = $1 if $frame[3] =~ /(?<!_Refusal)::([a-z]\w*)\z/;
+        $method = $1 if $frame[3] =~ /(?<!::Refusal)::([a-z]\w*)\z/;
         last if $frame[0] !~ $OURS;
     }
     return ($is_bare || !defined $method ? '' : "$method(): ") . "$reason at $file line $line.\n";

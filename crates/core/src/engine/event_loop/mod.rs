@@ -7,9 +7,9 @@ use crate::base::handle::{Handle, Owner, Table};
 use crate::engine::defer::Queue;
 use crate::engine::io::Groups;
 use crate::engine::poller::Poller;
-use crate::engine::resource::{Abandonment, ResourceKind};
+use crate::engine::resource::{AbandonReason, ResourceKind};
 use crate::engine::runtime::Runtime;
-use crate::engine::timer::agenda::Agenda;
+use crate::engine::timer::queue::TimerQueue;
 use std::collections::{BTreeMap, VecDeque};
 use std::os::fd::RawFd;
 pub(crate) use wakeup::Wakeup;
@@ -35,11 +35,11 @@ pub(crate) struct Loop {
     pub owner: Owner,
     pub poller: Poller,
     pub wakeup: Wakeup,
-    pub agenda: Agenda,
+    pub timer_queue: TimerQueue,
     /// The turn's work. What a `stop` or an exception leaves here goes first in the next turn.
     pub ready: VecDeque<Work>,
     /// Resources that asked for a place in the next turn.
-    pub later: Vec<Handle>,
+    pub next_turn: Vec<Handle>,
     pub members: Vec<Handle>,
     pub census: [usize; ResourceKind::ALL.len()],
     /// Members that keep `run_until_idle` going.
@@ -66,7 +66,7 @@ impl Loop {
     /// False in a child of a plain fork.
     #[inline]
     pub fn is_ours(&self) -> bool {
-        self.poller.process.is_current()
+        self.poller.epoch.is_current()
     }
 
     /// Whether the next turn has something to do that no descriptor will announce, timers aside.
@@ -77,7 +77,7 @@ impl Loop {
             Work::Resource(_) => true,
             Work::File(_) | Work::Io(_) | Work::Timers | Work::Deferred => false,
         };
-        !self.later.is_empty()
+        !self.next_turn.is_empty()
             || self.deferred.pending() > 0
             || !self.io.files.is_empty()
             || (self.depth <= 1 && self.fork_requests.pending() > 0)
@@ -86,14 +86,14 @@ impl Loop {
 
     pub fn alive(&self) -> usize {
         let queued = self.deferred.pending() + self.fork_requests.pending();
-        self.busy_members + self.agenda.active + self.watches.len() + self.io.count + queued
+        self.busy_members + self.timer_queue.active + self.watches.len() + self.io.count + queued
     }
 }
 
 /// The Loop, unless it belongs to an ancestor process.
 #[inline]
-pub(crate) fn usable(loops: &mut Table<Loop>, home: Handle) -> Result<&mut Loop> {
-    match loops.get_mut(home) {
+pub(crate) fn usable(loops: &mut Table<Loop>, loop_id: Handle) -> Result<&mut Loop> {
+    match loops.get_mut(loop_id) {
         Some(event_loop) if event_loop.is_ours() => Ok(event_loop),
         Some(_) => refuse_after_fork("Loop"),
         None => refuse("loop must be an object of class Linux::Event::Loop"),
@@ -108,9 +108,9 @@ impl Runtime {
             owner,
             poller,
             wakeup: Wakeup::default(),
-            agenda: Agenda::default(),
+            timer_queue: TimerQueue::default(),
             ready: VecDeque::new(),
-            later: Vec::new(),
+            next_turn: Vec::new(),
             members: Vec::new(),
             census: Default::default(),
             busy_members: 0,
@@ -129,34 +129,34 @@ impl Runtime {
     }
 
     #[inline]
-    pub(crate) fn usable_loop(&mut self, home: Handle) -> Result<&mut Loop> {
-        usable(&mut self.loops, home)
+    pub(crate) fn usable_loop(&mut self, loop_id: Handle) -> Result<&mut Loop> {
+        usable(&mut self.loops, loop_id)
     }
 
     /// Refuses a Loop that belongs to an ancestor process.
-    pub fn check_loop(&mut self, home: Handle) -> Result<()> {
-        self.usable_loop(home).map(drop)
+    pub fn check_loop(&mut self, loop_id: Handle) -> Result<()> {
+        self.usable_loop(loop_id).map(drop)
     }
 
     /// The host's object for a Loop that still exists.
-    pub fn loop_owner(&self, home: Handle) -> Option<Owner> {
-        self.loops.get(home).map(|event_loop| event_loop.owner)
+    pub fn loop_owner(&self, loop_id: Handle) -> Option<Owner> {
+        self.loops.get(loop_id).map(|event_loop| event_loop.owner)
     }
 
     /// Ends the drive in progress, if there is one.
-    pub fn stop(&mut self, home: Handle) -> Result<()> {
-        self.usable_loop(home)?.stopping = true;
+    pub fn stop(&mut self, loop_id: Handle) -> Result<()> {
+        self.usable_loop(loop_id)?.stopping = true;
         Ok(())
     }
 
     /// Whether a driver is on the stack.
-    pub fn is_running(&mut self, home: Handle) -> Result<bool> {
-        Ok(self.usable_loop(home)?.depth > 0)
+    pub fn is_running(&mut self, loop_id: Handle) -> Result<bool> {
+        Ok(self.usable_loop(loop_id)?.depth > 0)
     }
 
     /// Sets the most descriptors that one wait collects.
-    pub fn set_event_capacity(&mut self, home: Handle, capacity: u64) -> Result<()> {
-        let event_loop = self.usable_loop(home)?;
+    pub fn set_event_capacity(&mut self, loop_id: Handle, capacity: u64) -> Result<()> {
+        let event_loop = self.usable_loop(loop_id)?;
         match capacity {
             _ if event_loop.depth > 0 => {
                 return refuse("not allowed while the Loop is running or dispatching");
@@ -170,12 +170,17 @@ impl Runtime {
 
     /// Writes what every Loop holds back, because the process is about to fork, exec or end.
     pub fn prepare_to_depart(&mut self) {
-        self.flush_held_output();
+        self.flush_corked_output();
     }
 
     /// Ends, without callbacks, everything but Timers and `io` handles, and the members in `kept`.
-    pub(crate) fn loop_shed(&mut self, home: Handle, why: Abandonment, kept: impl Fn(Handle) -> bool) {
-        let Some(event_loop) = self.loops.get_mut(home) else { return };
+    pub(crate) fn abandon_members(
+        &mut self,
+        loop_id: Handle,
+        why: AbandonReason,
+        kept: impl Fn(Handle) -> bool,
+    ) {
+        let Some(event_loop) = self.loops.get_mut(loop_id) else { return };
         let watches = event_loop.watches.values().copied();
         let calls = event_loop.deferred.handles().chain(event_loop.fork_requests.handles());
         let (handles, members): (Vec<_>, _) = (watches.chain(calls).collect(), event_loop.members.clone());
@@ -186,15 +191,15 @@ impl Runtime {
             self.watch_cancel(handle);
             self.defer_cancel(handle);
         }
-        self.release_ended_watches(home);
+        self.release_ended_watches(loop_id);
     }
 
-    pub(crate) fn loop_free(&mut self, home: Handle) {
-        self.flush_held_output();
-        self.loop_shed(home, Abandonment::LoopGone, |_| false);
-        self.io_cancel_all(home);
-        if let Some(event_loop) = self.loops.remove(home) {
-            self.timers_orphaned(&event_loop.agenda);
+    pub(crate) fn loop_free(&mut self, loop_id: Handle) {
+        self.flush_corked_output();
+        self.abandon_members(loop_id, AbandonReason::LoopGone, |_| false);
+        self.io_cancel_all(loop_id);
+        if let Some(event_loop) = self.loops.remove(loop_id) {
+            self.timers_orphaned(&event_loop.timer_queue);
         }
     }
 }

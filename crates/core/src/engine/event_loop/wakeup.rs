@@ -1,4 +1,4 @@
-//! The Loop's own descriptors: the timerfd, and the bell that tells a foreign loop of other work.
+//! The Loop's own descriptors: the timerfd, and the notifier that tells a foreign loop of other work.
 
 use super::Loop;
 use crate::base::clock::Clock;
@@ -19,20 +19,20 @@ pub(crate) struct Wakeup {
     /// The kernel time that the timerfd is set for, until its expiry has been seen.
     pub armed_for: Option<u64>,
     /// Exists once `poll_fd` has been given out.
-    pub bell: Option<EventFd>,
-    is_ringing: bool,
+    pub notifier: Option<EventFd>,
+    is_notified: bool,
 }
 
 impl Wakeup {
     pub const TIMERFD: Target = Target { handle: Handle::of_kind(Kind::Loop), part: 0 };
-    const BELL: Target = Target { handle: Handle::of_kind(Kind::Loop), part: 1 };
+    const NOTIFIER: Target = Target { handle: Handle::of_kind(Kind::Loop), part: 1 };
 
     /// Neither call can fail: the counter is only ever 0 or 1.
     #[inline]
-    pub fn ring(&mut self, ringing: bool) {
-        if let Some(bell) = self.bell.as_ref().filter(|_| ringing != self.is_ringing) {
-            let _ = if ringing { bell.add(1) } else { bell.take().map(drop) };
-            self.is_ringing = ringing;
+    pub fn notify(&mut self, notified: bool) {
+        if let Some(notifier) = self.notifier.as_ref().filter(|_| notified != self.is_notified) {
+            let _ = if notified { notifier.add(1) } else { notifier.take().map(drop) };
+            self.is_notified = notified;
         }
     }
 }
@@ -64,53 +64,53 @@ impl Loop {
 
     #[inline]
     pub fn schedule(&mut self, timers: &mut Table<Timer>, clock: &Clock, index: u32, deadline: u64) {
-        self.agenda.schedule(timers, index, deadline);
+        self.timer_queue.schedule(timers, index, deadline);
         let peak = &mut self.poller.stats.timer_heap_max_size;
-        *peak = (*peak).max(self.agenda.len() as u64);
+        *peak = (*peak).max(self.timer_queue.len() as u64);
         self.publish_readiness(timers, clock);
     }
 
     #[inline]
     pub fn unschedule(&mut self, timers: &mut Table<Timer>, clock: &Clock, index: u32) {
-        self.agenda.unschedule(timers, index);
+        self.timer_queue.unschedule(timers, index);
         self.publish_readiness(timers, clock);
     }
 
     /// Our own drivers arm just before they wait. A foreign loop may wait at any moment.
     #[inline]
     pub fn publish_readiness(&mut self, timers: &mut Table<Timer>, clock: &Clock) {
-        if self.wakeup.bell.is_some() && self.depth == 0 && self.is_ours() {
+        if self.wakeup.notifier.is_some() && self.depth == 0 && self.is_ours() {
             self.publish_exactly(timers, clock);
         }
     }
 
     #[inline(never)]
     fn publish_exactly(&mut self, timers: &mut Table<Timer>, clock: &Clock) {
-        let first = self.agenda.first(timers).map(|root| root.deadline);
-        // A timerfd set to a past time is not ready at once, and the bell is.
+        let first = self.timer_queue.first(timers).map(|root| root.deadline);
+        // A timerfd set to a past time is not ready at once, and the notifier is.
         let is_due = first.is_some_and(|deadline| deadline <= clock.now());
-        self.wakeup.ring(is_due || self.has_work());
+        self.wakeup.notify(is_due || self.has_work());
         if !is_due {
             self.arm(first.and_then(|deadline| clock.real_time_of(deadline)));
         }
     }
 
-    fn create_bell(&mut self) -> sys::Result<()> {
-        let bell = EventFd::new()?;
-        self.poller.set(bell.fd(), Wakeup::BELL, Events::READ)?;
-        self.wakeup.bell = Some(bell);
+    fn create_notifier(&mut self) -> sys::Result<()> {
+        let notifier = EventFd::new()?;
+        self.poller.set(notifier.fd(), Wakeup::NOTIFIER, Events::READ)?;
+        self.wakeup.notifier = Some(notifier);
         Ok(())
     }
 }
 
 impl Runtime {
     /// A descriptor that is readable whenever a turn has work.
-    pub fn poll_fd(&mut self, home: Handle) -> Result<RawFd> {
-        let event_loop = self.usable_loop(home)?;
+    pub fn poll_fd(&mut self, loop_id: Handle) -> Result<RawFd> {
+        let event_loop = self.usable_loop(loop_id)?;
         let fd = event_loop.poller.outer_fd().map_err(Error::unwatchable)?;
-        if event_loop.wakeup.bell.is_none() {
-            event_loop.create_bell().map_err(Error::unwatchable)?;
-            self.publish_readiness(home);
+        if event_loop.wakeup.notifier.is_none() {
+            event_loop.create_notifier().map_err(Error::unwatchable)?;
+            self.publish_readiness(loop_id);
         }
         Ok(fd)
     }

@@ -1,6 +1,6 @@
 //! All that a resource may do to the world around it.
 
-use super::{Entry, Resource, Standing};
+use super::{Entry, Lifecycle, Resource};
 use crate::base::descriptor::Descriptor;
 use crate::base::handle::{Handle, Owner};
 use crate::base::value::{Lent, Value};
@@ -13,17 +13,17 @@ use std::os::fd::RawFd;
 
 /// On whose behalf a resource is running, which decides when its callbacks can follow.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Origin {
+pub(crate) enum CallSite {
     /// The program called one of its methods.
     Method,
     /// That method's callbacks are being pulled.
-    Follow,
+    MethodCallbacks,
     /// A turn is pulling its callbacks.
     Turn,
     /// The same, in a drive that has been told to stop.
     StoppingTurn,
     /// Nobody will ask it for callbacks now.
-    Aside,
+    Background,
 }
 
 /// One resource's view of the runtime, for the length of one call.
@@ -31,8 +31,8 @@ pub struct Context<'a> {
     pub(crate) runtime: &'a mut Runtime,
     pub(crate) handle: Handle,
     pub(crate) owner: Owner,
-    pub(crate) home: Handle,
-    pub(crate) origin: Origin,
+    pub(crate) loop_id: Handle,
+    pub(crate) call_site: CallSite,
 }
 
 impl Context<'_> {
@@ -50,7 +50,7 @@ impl Context<'_> {
     /// Whether it is attached and not terminal.
     #[inline]
     pub fn is_current(&self) -> bool {
-        self.entry().is_some_and(|entry| entry.standing == Standing::Current)
+        self.entry().is_some_and(|entry| entry.lifecycle == Lifecycle::Current)
     }
 
     /// False for an attached resource in a child of a plain fork, which must do no I/O.
@@ -62,13 +62,13 @@ impl Context<'_> {
     /// Whether a turn, rather than a method, is asking for callbacks.
     #[inline]
     pub fn is_in_turn(&self) -> bool {
-        matches!(self.origin, Origin::Turn | Origin::StoppingTurn)
+        matches!(self.call_site, CallSite::Turn | CallSite::StoppingTurn)
     }
 
     /// Whether it may take more work from the kernel: in a turn that has not been told to stop.
     #[inline]
     pub fn may_take_more(&self) -> bool {
-        self.origin == Origin::Turn
+        self.call_site == CallSite::Turn
     }
 
     /// Sets `left` to `per_turn`, where 0 is no limit, but only once in a turn that serves it twice.
@@ -81,7 +81,7 @@ impl Context<'_> {
 
     /// Tells one turn of its Loop from the next.
     pub fn turn(&self) -> u32 {
-        self.runtime.loops.get(self.home).map_or(0, |event_loop| event_loop.turn)
+        self.runtime.loops.get(self.loop_id).map_or(0, |event_loop| event_loop.turn)
     }
 
     /// Works on its Loop's one `T`, which is made on first use. `None` without a Loop.
@@ -89,17 +89,17 @@ impl Context<'_> {
         &mut self,
         work: impl FnOnce(&mut T, &mut Context<'_>) -> R,
     ) -> Option<R> {
-        let (id, services) = (std::any::TypeId::of::<T>(), &self.runtime.loops.get(self.home)?.services);
-        let found = services.iter().find(|&&(other, handle)| other == id && self.runtime.is_held(handle));
+        let (id, services) = (std::any::TypeId::of::<T>(), &self.runtime.loops.get(self.loop_id)?.services);
+        let found = services.iter().find(|&&(other, handle)| other == id && self.runtime.is_retained(handle));
         let service = match found {
             Some(&(_, handle)) => handle,
             None => {
                 let handle = self.runtime.resource_new(Owner::NOBODY, T::default());
                 self.runtime
-                    .resource_attach(handle, self.home)
+                    .resource_attach(handle, self.loop_id)
                     .inspect_err(|_| self.runtime.free(handle))
                     .ok()?;
-                let services = &mut self.runtime.loops.at(self.home.index()).services;
+                let services = &mut self.runtime.loops.at(self.loop_id.index()).services;
                 services.retain(|&(other, _)| other != id);
                 services.push((id, handle));
                 handle
@@ -110,30 +110,33 @@ impl Context<'_> {
 
     /// Whether its Loop is being driven.
     pub fn is_loop_running(&self) -> bool {
-        self.runtime.loops.get(self.home).is_some_and(|event_loop| event_loop.depth > 0)
+        self.runtime.loops.get(self.loop_id).is_some_and(|event_loop| event_loop.depth > 0)
     }
 
     /// Registers a descriptor, or changes its interest. Does nothing before attachment.
     #[inline]
     pub fn watch(&mut self, fd: RawFd, part: u32, interest: Events) -> sys::Result<()> {
         let target = Target { handle: self.handle, part };
-        self.runtime.loops.get_mut(self.home).map_or(Ok(()), |home| home.poller.set(fd, target, interest))
+        self.runtime
+            .loops
+            .get_mut(self.loop_id)
+            .map_or(Ok(()), |loop_id| loop_id.poller.set(fd, target, interest))
     }
 
     /// Ends a registration, if there is one.
     pub fn unwatch(&mut self, fd: RawFd, part: u32) {
-        if let Some(home) = self.runtime.loops.get_mut(self.home) {
-            home.poller.remove(fd, Target { handle: self.handle, part });
+        if let Some(loop_id) = self.runtime.loops.get_mut(self.loop_id) {
+            loop_id.poller.remove(fd, Target { handle: self.handle, part });
         }
     }
 
     /// Ends a descriptor's registration, and closes it or gives it back.
-    pub fn dismiss(&mut self, descriptor: Descriptor, part: u32) {
+    pub fn release_descriptor(&mut self, descriptor: Descriptor, part: u32) {
         let fd = descriptor.fd();
         match descriptor {
             Descriptor::Own(_) => {
-                if let Some(home) = self.runtime.loops.get_mut(self.home) {
-                    home.poller.remove_closing(fd, Target { handle: self.handle, part });
+                if let Some(loop_id) = self.runtime.loops.get_mut(self.loop_id) {
+                    loop_id.poller.remove_closing(fd, Target { handle: self.handle, part });
                 }
             }
             Descriptor::Handle { owned, .. } => {
@@ -147,34 +150,38 @@ impl Context<'_> {
 
     /// Sets or clears its one deadline. Does nothing unless its Loop holds it.
     pub fn set_alarm(&mut self, deadline: Option<u64>) -> sys::Result<()> {
-        if self.runtime.is_held(self.handle) { self.runtime.set_alarm(self.handle, deadline) } else { Ok(()) }
+        if self.runtime.is_retained(self.handle) {
+            self.runtime.set_alarm(self.handle, deadline)
+        } else {
+            Ok(())
+        }
     }
 
     /// Makes sure that a later `set_alarm` needs no new descriptor.
     pub fn prepare_alarm(&mut self) -> sys::Result<()> {
-        self.runtime.loops.get_mut(self.home).map_or(Ok(()), |home| home.prepare_timerfd())
+        self.runtime.loops.get_mut(self.loop_id).map_or(Ok(()), |loop_id| loop_id.prepare_timerfd())
     }
 
     /// It has callbacks to run at the first chance: before the method returns, or else in a turn.
     #[inline]
-    pub fn wake(&mut self) {
-        match self.origin {
-            Origin::Method => self.runtime.follow_up = true,
-            Origin::Aside => self.later(),
-            Origin::Follow | Origin::Turn | Origin::StoppingTurn => {}
+    pub fn request_callbacks(&mut self) {
+        match self.call_site {
+            CallSite::Method => self.runtime.follow_up = true,
+            CallSite::Background => self.schedule_next_turn(),
+            CallSite::MethodCallbacks | CallSite::Turn | CallSite::StoppingTurn => {}
         }
     }
 
     /// Asks for a place in the next turn, which then does not sleep.
-    pub fn later(&mut self) {
-        self.runtime.later(self.handle);
+    pub fn schedule_next_turn(&mut self) {
+        self.runtime.schedule_next_turn(self.handle);
     }
 
     /// Asks for `flush` before the Loop waits, nests or is left.
     #[inline]
-    pub fn hold_output(&mut self) {
-        if !std::mem::replace(&mut self.runtime.resources.at(self.handle.index()).is_holding, true) {
-            self.runtime.holding.push(self.handle);
+    pub fn cork_output(&mut self) {
+        if !std::mem::replace(&mut self.runtime.resources.at(self.handle.index()).is_corked, true) {
+            self.runtime.corked.push(self.handle);
         }
     }
 
@@ -197,7 +204,7 @@ impl Context<'_> {
     /// A callback that is passed the object and a byte string.
     #[inline]
     pub fn call_with_bytes(&mut self, callback: Callback, bytes: Lent) -> Call {
-        self.runtime.loan.bytes = bytes;
+        self.runtime.call_bytes.bytes = bytes;
         self.call(callback).passing(Arguments::Bytes)
     }
 
@@ -216,7 +223,7 @@ impl Context<'_> {
         work: impl FnOnce(&mut T, &mut Context<'_>) -> R,
     ) -> Option<R> {
         self.runtime
-            .with(other, Origin::Aside, |body, cx| Some(work(body.as_any_mut().downcast_mut()?, cx)))?
+            .with(other, CallSite::Background, |body, cx| Some(work(body.as_any_mut().downcast_mut()?, cx)))?
     }
 
     /// The resources that it made and that are still current.
@@ -232,7 +239,7 @@ impl Context<'_> {
     }
 
     /// Closes one of the resources that it made.
-    pub fn evict(&mut self, child: Handle) {
-        self.runtime.with(child, Origin::Aside, |body, cx| body.evict(cx));
+    pub fn close_for_parent(&mut self, child: Handle) {
+        self.runtime.with(child, CallSite::Background, |body, cx| body.close_for_parent(cx));
     }
 }

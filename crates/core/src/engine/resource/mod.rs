@@ -3,15 +3,15 @@
 mod context;
 mod table;
 
+pub(crate) use context::CallSite;
 pub use context::Context;
-pub(crate) use context::Origin;
-pub(crate) use table::{Entry, Standing};
+pub(crate) use table::{Entry, Lifecycle};
 
 use crate::base::error::{Result, refuse};
 use crate::base::handle::Handle;
-use crate::engine::callback::{Arguments, Call, Callback, Loan};
+use crate::engine::callback::{Arguments, Call, CallBytes, Callback};
 use crate::sys::epoll::Events;
-use crate::sys::io::Room;
+use crate::sys::io::UninitBuf;
 use std::any::Any;
 
 macro_rules! resource_kinds {
@@ -53,7 +53,7 @@ resource_kinds! {
 
 /// Why a resource ends without callbacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Abandonment {
+pub enum AbandonReason {
     /// The host's object is being destroyed.
     Dropped,
     /// Its Loop is being destroyed.
@@ -64,7 +64,7 @@ pub enum Abandonment {
     Moved,
 }
 
-impl Abandonment {
+impl AbandonReason {
     /// The `state` that it leaves behind; `ordinary` is the resource's word for a plain end.
     pub fn state(self, ordinary: &'static str) -> &'static str {
         match self {
@@ -93,13 +93,13 @@ pub enum Next {
 }
 
 /// What follows a callback that has returned.
-pub enum Sequel {
-    /// The same callback, with a new loan.
-    Again(Arguments),
+pub enum FastPath {
+    /// The same callback, with a new call_bytes.
+    Repeat(Arguments),
     /// Nothing. `finish` would do no harm, and is not needed.
-    Rest,
+    Done,
     /// Ask `finish` and `next`.
-    Unknown,
+    Fallback,
 }
 
 /// Lets a `dyn Resource` be turned back into its own type.
@@ -141,28 +141,28 @@ pub trait Resource: AsAny {
         Ok(())
     }
 
-    /// Its place in a turn has come; `ready` is empty if it asked through [`Context::later`].
+    /// Its place in a turn has come; `ready` is empty if it asked through [`Context::schedule_next_turn`].
     /// While one of its callbacks is on the stack it hears only of writability, and `next` waits.
     fn ready(&mut self, cx: &mut Context<'_>, part: u32, ready: Events) {}
 
     /// The time given to [`Context::set_alarm`] has come.
     fn alarm(&mut self, cx: &mut Context<'_>) {}
 
-    /// Asked until it gives `None`: in a turn, and inside a method that called [`Context::wake`].
+    /// Asked until it gives `None`: in a turn, and inside a method that called [`Context::request_callbacks`].
     fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {
         None
     }
 
     /// A short cut for `ready`, when part 0 is readable and no more. It may go on to do what `next`
     /// would, and may use the host's `room` for the callback's bytes.
-    fn read_into(&mut self, cx: &mut Context<'_>, room: &mut Room) -> Option<Call> {
+    fn read_into(&mut self, cx: &mut Context<'_>, room: &mut UninitBuf) -> Option<Call> {
         self.ready(cx, 0, Events::READ);
         None
     }
 
     /// A short cut for `finish` and `next`, asked first when a callback has returned.
-    fn sequel(&mut self, callback: Callback, loan: &mut Loan) -> Sequel {
-        Sequel::Unknown
+    fn fast_path(&mut self, callback: Callback, call_bytes: &mut CallBytes) -> FastPath {
+        FastPath::Fallback
     }
 
     /// A callback from `next` has returned or died.
@@ -171,15 +171,15 @@ pub trait Resource: AsAny {
     /// An exception ended its run of callbacks. It gets a place in the next turn.
     fn interrupt(&mut self, cx: &mut Context<'_>) {}
 
-    /// Writes the output that it announced through [`Context::hold_output`].
+    /// Writes the output that it announced through [`Context::cork_output`].
     fn flush(&mut self, cx: &mut Context<'_>) {}
 
     /// Closes, with its usual callbacks, on behalf of the resource that made it.
-    fn evict(&mut self, cx: &mut Context<'_>) {}
+    fn close_for_parent(&mut self, cx: &mut Context<'_>) {}
 
     /// Ends at once, with no callback, in any state. It is retired and released afterwards.
     /// Unless this is its own process and it is not `Moved`, nobody else may notice.
-    fn abandon(&mut self, cx: &mut Context<'_>, why: Abandonment) {}
+    fn abandon(&mut self, cx: &mut Context<'_>, why: AbandonReason) {}
 
     /// Whether it gives up `data` when it is released.
     fn drops_data(&self) -> bool {
@@ -202,7 +202,7 @@ pub trait Resource: AsAny {
     }
 
     /// Whether it waits for something that takes real time, so that a test clock must not jump.
-    fn awaits_outside(&self) -> bool {
+    fn awaits_real_time(&self) -> bool {
         false
     }
 }

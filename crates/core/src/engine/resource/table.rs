@@ -1,14 +1,14 @@
 //! The runtime's record of each resource, and the steps of its life.
 
-use super::{Abandonment, Context, Origin, Resource, ResourceKind};
+use super::{AbandonReason, CallSite, Context, Resource, ResourceKind};
 use crate::base::error::{Result, refuse, refuse_after_fork};
 use crate::base::handle::{Handle, Owner};
-use crate::engine::callback::{CHANGE_DROP_CALLBACKS, CHANGE_DROP_DATA, CHANGE_HOLD, CHANGE_LET_GO};
+use crate::engine::callback::{CHANGE_DROP_CALLBACKS, CHANGE_DROP_DATA, CHANGE_RELEASE, CHANGE_RETAIN};
 use crate::engine::runtime::Runtime;
-use crate::sys::fork::Process;
+use crate::sys::fork::ForkEpoch;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum Lifecycle {
     Unattached,
     /// Terminal without ever having been attached; a last callback may be due.
     Withdrawn,
@@ -18,7 +18,7 @@ pub(crate) enum Standing {
     Released,
 }
 
-impl Standing {
+impl Lifecycle {
     pub fn is_member(self) -> bool {
         matches!(self, Self::Current | Self::Retired)
     }
@@ -31,12 +31,12 @@ pub(crate) struct Entry {
     pub kind: Option<ResourceKind>,
     pub drops_data: bool,
     keeps_loop_busy: bool,
-    pub standing: Standing,
-    pub home: Handle,
+    pub lifecycle: Lifecycle,
+    pub loop_id: Handle,
     /// Its index among the Loop's members.
     position: u32,
     /// The process that attached it.
-    pub process: Process,
+    pub epoch: ForkEpoch,
     pub alarm: Handle,
     /// The resource that made it, and how many it has made that are not yet released.
     pub parent: Handle,
@@ -45,16 +45,16 @@ pub(crate) struct Entry {
     /// How many of its callbacks are on the stack.
     pub calls: u32,
     /// A nested turn had to pass it over.
-    pub was_passed_over: bool,
+    pub was_skipped: bool,
     pub is_queued: bool,
     /// The turn in which it last took a budget.
     pub budget_turn: u32,
-    pub is_holding: bool,
+    pub is_corked: bool,
 }
 
 impl Entry {
     pub fn is_ours(&self) -> bool {
-        !self.standing.is_member() || self.process.is_current()
+        !self.lifecycle.is_member() || self.epoch.is_current()
     }
 }
 
@@ -67,19 +67,19 @@ impl Runtime {
             drops_data: body.drops_data(),
             keeps_loop_busy: body.keeps_loop_busy(),
             body: Some(Box::new(body)),
-            standing: Standing::Unattached,
-            home: Handle::NONE,
+            lifecycle: Lifecycle::Unattached,
+            loop_id: Handle::NONE,
             position: 0,
-            process: Process::current(),
+            epoch: ForkEpoch::current(),
             alarm: Handle::NONE,
             parent: Handle::NONE,
             children: 0,
             watches_children: false,
             calls: 0,
-            was_passed_over: false,
+            was_skipped: false,
             is_queued: false,
             budget_turn: 0,
-            is_holding: false,
+            is_corked: false,
         })
     }
 
@@ -92,7 +92,7 @@ impl Runtime {
     /// A resource of this process, for a method that needs nothing but the resource itself.
     #[inline(always)]
     pub fn get_mut<T: Resource>(&mut self, handle: Handle) -> Option<&mut T> {
-        let entry = self.resources.get_mut(handle).filter(|entry| entry.process.is_current())?;
+        let entry = self.resources.get_mut(handle).filter(|entry| entry.epoch.is_current())?;
         entry.body.as_deref_mut()?.as_any_mut().downcast_mut()
     }
 
@@ -118,7 +118,7 @@ impl Runtime {
         handle: Handle,
         method: impl FnOnce(&mut T, &mut Context<'_>) -> Result<R>,
     ) -> Result<R> {
-        self.with(handle, Origin::Method, |body, cx| Some(method(body.as_any_mut().downcast_mut()?, cx)))
+        self.with(handle, CallSite::Method, |body, cx| Some(method(body.as_any_mut().downcast_mut()?, cx)))
             .flatten()
             .unwrap_or_else(|| refuse("the object is not of this class"))
     }
@@ -127,12 +127,12 @@ impl Runtime {
     pub(crate) fn with<R>(
         &mut self,
         handle: Handle,
-        origin: Origin,
+        call_site: CallSite,
         work: impl FnOnce(&mut dyn Resource, &mut Context<'_>) -> R,
     ) -> Option<R> {
         let entry = self.resources.get_mut(handle)?;
-        let (mut body, owner, home) = (entry.body.take()?, entry.owner, entry.home);
-        let outcome = work(&mut *body, &mut Context { runtime: self, handle, owner, home, origin });
+        let (mut body, owner, loop_id) = (entry.body.take()?, entry.owner, entry.loop_id);
+        let outcome = work(&mut *body, &mut Context { runtime: self, handle, owner, loop_id, call_site });
         if let Some(entry) = self.resources.get_mut(handle) {
             entry.body = Some(body);
         }
@@ -146,32 +146,32 @@ impl Runtime {
 
     /// The host's object for the Loop that a resource was attached to, if that still exists.
     pub fn loop_of(&self, handle: Handle) -> Option<Owner> {
-        self.loop_owner(self.resources.get(handle)?.home)
+        self.loop_owner(self.resources.get(handle)?.loop_id)
     }
 
     /// Whether a Loop holds the resource: from attachment until its last callback has returned.
-    pub fn is_held(&self, handle: Handle) -> bool {
-        self.resources.get(handle).is_some_and(|entry| entry.standing.is_member())
+    pub fn is_retained(&self, handle: Handle) -> bool {
+        self.resources.get(handle).is_some_and(|entry| entry.lifecycle.is_member())
     }
 
-    pub(crate) fn resource_attach(&mut self, handle: Handle, home: Handle) -> Result<()> {
-        let event_loop = crate::engine::event_loop::usable(&mut self.loops, home)?;
+    pub(crate) fn resource_attach(&mut self, handle: Handle, loop_id: Handle) -> Result<()> {
+        let event_loop = crate::engine::event_loop::usable(&mut self.loops, loop_id)?;
         let Some(entry) = self.resources.get_mut(handle) else {
             return refuse("object must support loop attachment");
         };
-        if entry.standing != Standing::Unattached {
+        if entry.lifecycle != Lifecycle::Unattached {
             return refuse(format!("{} is not unattached", entry.kind.map_or("object", ResourceKind::title)));
         }
-        (entry.standing, entry.home, entry.process) = (Standing::Current, home, Process::current());
+        (entry.lifecycle, entry.loop_id, entry.epoch) = (Lifecycle::Current, loop_id, ForkEpoch::current());
         entry.position = event_loop.members.len() as u32;
         event_loop.members.push(handle);
         event_loop.busy_members += usize::from(entry.keeps_loop_busy);
         if let Some(kind) = entry.kind {
             event_loop.census[kind as usize] += 1;
         }
-        self.changes.push(entry.owner, CHANGE_HOLD);
+        self.changes.push(entry.owner, CHANGE_RETAIN);
 
-        let outcome = self.with(handle, Origin::Method, |body, cx| body.attach(cx)).unwrap_or(Ok(()));
+        let outcome = self.with(handle, CallSite::Method, |body, cx| body.attach(cx)).unwrap_or(Ok(()));
         if outcome.is_err() {
             self.undo_attach(handle);
         }
@@ -180,37 +180,37 @@ impl Runtime {
 
     /// It may be tried again, unless it ended itself.
     fn undo_attach(&mut self, handle: Handle) {
-        if self.resources.get(handle).is_some_and(|entry| entry.standing == Standing::Current) {
+        if self.resources.get(handle).is_some_and(|entry| entry.lifecycle == Lifecycle::Current) {
             self.retire(handle);
             self.leave_loop(handle);
             let entry = self.resources.at(handle.index());
-            (entry.standing, entry.home, entry.is_queued) = (Standing::Unattached, Handle::NONE, false);
+            (entry.lifecycle, entry.loop_id, entry.is_queued) = (Lifecycle::Unattached, Handle::NONE, false);
         }
     }
 
     pub(super) fn retire(&mut self, handle: Handle) {
         let Some(entry) = self.resources.get_mut(handle) else { return };
-        match entry.standing {
-            Standing::Unattached => entry.standing = Standing::Withdrawn,
-            Standing::Current => {
-                entry.standing = Standing::Retired;
+        match entry.lifecycle {
+            Lifecycle::Unattached => entry.lifecycle = Lifecycle::Withdrawn,
+            Lifecycle::Current => {
+                entry.lifecycle = Lifecycle::Retired;
                 if let Some(kind) = entry.kind {
-                    self.loops.at(entry.home.index()).census[kind as usize] -= 1;
+                    self.loops.at(entry.loop_id.index()).census[kind as usize] -= 1;
                 }
             }
-            Standing::Withdrawn | Standing::Retired | Standing::Released => {}
+            Lifecycle::Withdrawn | Lifecycle::Retired | Lifecycle::Released => {}
         }
     }
 
     pub(super) fn release(&mut self, handle: Handle) {
         self.retire(handle);
-        match self.resources.get(handle).map(|entry| entry.standing) {
-            Some(Standing::Retired) => self.leave_loop(handle),
-            Some(Standing::Withdrawn) => {}
+        match self.resources.get(handle).map(|entry| entry.lifecycle) {
+            Some(Lifecycle::Retired) => self.leave_loop(handle),
+            Some(Lifecycle::Withdrawn) => {}
             _ => return,
         }
         let entry = self.resources.at(handle.index());
-        entry.standing = Standing::Released;
+        entry.lifecycle = Lifecycle::Released;
         self.changes
             .push(entry.owner, CHANGE_DROP_CALLBACKS | if entry.drops_data { CHANGE_DROP_DATA } else { 0 });
         let parent = entry.parent;
@@ -220,7 +220,7 @@ impl Runtime {
         if let Some(entry) = self.resources.get_mut(parent) {
             entry.children -= 1;
             if entry.children == 0 && entry.watches_children {
-                self.later(parent);
+                self.schedule_next_turn(parent);
             }
         }
     }
@@ -228,8 +228,8 @@ impl Runtime {
     fn leave_loop(&mut self, handle: Handle) {
         let _ = self.set_alarm(handle, None);
         let entry = self.resources.at(handle.index());
-        let (event_loop, position) = (self.loops.at(entry.home.index()), entry.position);
-        self.changes.push(entry.owner, CHANGE_LET_GO);
+        let (event_loop, position) = (self.loops.at(entry.loop_id.index()), entry.position);
+        self.changes.push(entry.owner, CHANGE_RELEASE);
         event_loop.busy_members -= usize::from(entry.keeps_loop_busy);
         event_loop.members.swap_remove(position as usize);
         if let Some(moved) = event_loop.members.get(position as usize) {
@@ -237,40 +237,40 @@ impl Runtime {
         }
     }
 
-    pub(crate) fn abandon(&mut self, handle: Handle, why: Abandonment) {
-        self.with(handle, Origin::Aside, |body, cx| body.abandon(cx, why));
+    pub(crate) fn abandon(&mut self, handle: Handle, why: AbandonReason) {
+        self.with(handle, CallSite::Background, |body, cx| body.abandon(cx, why));
         self.release(handle);
     }
 
     pub(crate) fn resource_free(&mut self, handle: Handle) {
         let Some(entry) = self.resources.get(handle) else { return };
-        if entry.standing != Standing::Released {
+        if entry.lifecycle != Lifecycle::Released {
             let owner = entry.owner;
-            self.abandon(handle, Abandonment::Dropped);
+            self.abandon(handle, AbandonReason::Dropped);
             // The interpreter's last sweep frees even what a Loop holds.
             for change in self.changes.0.iter_mut().filter(|change| change.owner == owner.0) {
-                change.flags &= !CHANGE_LET_GO;
+                change.flags &= !CHANGE_RELEASE;
             }
         }
         self.resources.remove(handle);
     }
 
     /// Gives an attached resource a place in the next turn.
-    pub(crate) fn later(&mut self, handle: Handle) {
+    pub(crate) fn schedule_next_turn(&mut self, handle: Handle) {
         let Some(entry) = self.resources.get_mut(handle) else { return };
-        if entry.standing.is_member() && !std::mem::replace(&mut entry.is_queued, true) {
-            let home = entry.home;
-            self.loops.at(home.index()).later.push(handle);
-            self.publish_readiness(home);
+        if entry.lifecycle.is_member() && !std::mem::replace(&mut entry.is_queued, true) {
+            let loop_id = entry.loop_id;
+            self.loops.at(loop_id.index()).next_turn.push(handle);
+            self.publish_readiness(loop_id);
         }
     }
 
     #[inline]
-    pub(crate) fn flush_held_output(&mut self) {
-        while let Some(handle) = self.holding.pop() {
+    pub(crate) fn flush_corked_output(&mut self) {
+        while let Some(handle) = self.corked.pop() {
             if let Some(entry) = self.resources.get_mut(handle) {
-                entry.is_holding = false;
-                self.with(handle, Origin::Aside, |body, cx| body.flush(cx));
+                entry.is_corked = false;
+                self.with(handle, CallSite::Background, |body, cx| body.flush(cx));
             }
         }
     }

@@ -1,15 +1,15 @@
 //! Timers, and the private deadlines of resources, which share their heap.
 
-pub(crate) mod agenda;
 mod heap;
-mod lane;
+mod in_order;
+pub(crate) mod queue;
 mod schedule;
 
 pub use schedule::Schedule;
 
 use crate::base::error::{Error, Result, refuse, refuse_after_fork};
 use crate::base::handle::{Handle, Owner};
-use crate::engine::callback::{CHANGE_END, CHANGE_HOLD, CHANGE_LET_GO, Call, Callback};
+use crate::engine::callback::{CHANGE_END, CHANGE_RELEASE, CHANGE_RETAIN, Call, Callback};
 use crate::engine::runtime::Runtime;
 use crate::sys;
 
@@ -27,10 +27,10 @@ enum State {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum QueueSlot {
     Nowhere,
     Heap,
-    Lane,
+    InOrderQueue,
     Held,
     /// It came due inside its own callback, and goes back when that returns.
     Overdue,
@@ -49,9 +49,9 @@ pub(crate) struct Timer {
     sequence: u32,
     position: u32,
     /// The Loop's index. A Loop ends its timers before it goes.
-    home: u32,
+    loop_id: u32,
     state: State,
-    place: Place,
+    place: QueueSlot,
     running: bool,
     has_fired: bool,
 }
@@ -59,14 +59,14 @@ pub(crate) struct Timer {
 impl Timer {
     #[inline]
     fn new(owner: u64, state: State) -> Self {
-        let (place, running, has_fired) = (Place::Nowhere, false, false);
+        let (place, running, has_fired) = (QueueSlot::Nowhere, false, false);
         Self {
             owner,
             deadline: 0,
             repeat: None,
             sequence: 0,
             position: 0,
-            home: 0,
+            loop_id: 0,
             state,
             place,
             running,
@@ -88,7 +88,7 @@ pub struct TimerView {
     pub deadline: Option<u64>,
     pub interval: u64,
     pub expirations: u64,
-    pub home: Option<Handle>,
+    pub loop_id: Option<Handle>,
 }
 
 /// What the heap's root turned out to be.
@@ -109,8 +109,8 @@ impl Runtime {
 
     /// Starts a Timer on a Loop.
     #[inline]
-    pub fn timer_attach(&mut self, handle: Handle, home: Handle) -> Result<()> {
-        let event_loop = crate::engine::event_loop::usable(&mut self.loops, home)?;
+    pub fn timer_attach(&mut self, handle: Handle, loop_id: Handle) -> Result<()> {
+        let event_loop = crate::engine::event_loop::usable(&mut self.loops, loop_id)?;
         let Some(timer @ Timer { state: State::Delayed | State::Dated, .. }) = self.timers.get_mut(handle)
         else {
             return refuse("Timer is not unattached");
@@ -119,9 +119,9 @@ impl Runtime {
             Schedule { first: timer.deadline, is_relative: timer.state == State::Delayed, interval: None };
         let deadline = schedule.deadline(|| self.clock.now())?;
         event_loop.prepare_timerfd().map_err(Error::unwatchable)?;
-        (timer.state, timer.home) = (State::Active, home.index());
-        self.changes.push(Owner(timer.owner), CHANGE_HOLD);
-        event_loop.agenda.active += 1;
+        (timer.state, timer.loop_id) = (State::Active, loop_id.index());
+        self.changes.push(Owner(timer.owner), CHANGE_RETAIN);
+        event_loop.timer_queue.active += 1;
         event_loop.poller.stats.timer_schedule_calls += 1;
         event_loop.schedule(&mut self.timers, &self.clock, handle.index(), deadline);
         Ok(())
@@ -141,7 +141,7 @@ impl Runtime {
         let Some(timer @ Timer { state: State::Active, .. }) = self.timers.get_mut(handle) else {
             return refuse("Timer is not active");
         };
-        let event_loop = self.loops.at(timer.home);
+        let event_loop = self.loops.at(timer.loop_id);
         if !event_loop.is_ours() {
             return refuse_after_fork("Timer");
         }
@@ -156,14 +156,14 @@ impl Runtime {
     pub(crate) fn timer_cancel(&mut self, handle: Handle) -> Result<()> {
         let Some(timer) = self.timers.get_mut(handle) else { return Ok(()) };
         match timer.state {
-            State::Active if !self.loops.at(timer.home).is_ours() => return refuse_after_fork("Timer"),
+            State::Active if !self.loops.at(timer.loop_id).is_ours() => return refuse_after_fork("Timer"),
             State::Active => {
-                self.loops.at(timer.home).poller.stats.timer_cancel_calls += 1;
+                self.loops.at(timer.loop_id).poller.stats.timer_cancel_calls += 1;
                 self.timer_end(handle.index(), State::Cancelled);
             }
             State::Delayed | State::Dated => {
                 timer.state = State::Cancelled;
-                self.changes.push(Owner(timer.owner), CHANGE_END & !CHANGE_LET_GO);
+                self.changes.push(Owner(timer.owner), CHANGE_END & !CHANGE_RELEASE);
             }
             State::Cancelled | State::Expired | State::Alarm => {}
         }
@@ -178,8 +178,8 @@ impl Runtime {
         if !timer.running {
             self.changes.push(Owner(timer.owner), CHANGE_END);
         }
-        let event_loop = self.loops.at(timer.home);
-        event_loop.agenda.active -= 1;
+        let event_loop = self.loops.at(timer.loop_id);
+        event_loop.timer_queue.active -= 1;
         event_loop.unschedule(&mut self.timers, &self.clock, index);
     }
 
@@ -201,17 +201,17 @@ impl Runtime {
     }
 
     /// Ends the Timers of a Loop that is gone, in linear time: there is no heap left to keep in order.
-    pub(crate) fn timers_orphaned(&mut self, agenda: &agenda::Agenda) {
-        for index in agenda.timers(&mut self.timers) {
+    pub(crate) fn timers_orphaned(&mut self, timer_queue: &queue::TimerQueue) {
+        for index in timer_queue.timers(&mut self.timers) {
             let timer = self.timers.at(index);
-            (timer.state, timer.place, timer.running) = (State::Cancelled, Place::Nowhere, false);
+            (timer.state, timer.place, timer.running) = (State::Cancelled, QueueSlot::Nowhere, false);
             self.changes.push(Owner(timer.owner), CHANGE_END);
         }
     }
 
     /// The active Timers of a Loop, with their owners.
-    pub(crate) fn timers_of(&mut self, home: Handle) -> Vec<(Handle, Owner)> {
-        let all = self.loops.get(home).map(|event_loop| event_loop.agenda.timers(&mut self.timers));
+    pub(crate) fn timers_of(&mut self, loop_id: Handle) -> Vec<(Handle, Owner)> {
+        let all = self.loops.get(loop_id).map(|event_loop| event_loop.timer_queue.timers(&mut self.timers));
         let active = all.into_iter().flatten().filter_map(|index| {
             let &mut Timer { state, owner, .. } = self.timers.at(index);
             (state == State::Active).then(|| (self.timers.handle_at(index), Owner(owner)))
@@ -232,26 +232,27 @@ impl Runtime {
             deadline: matches!(timer.state, State::Dated | State::Active).then_some(timer.deadline),
             interval: timer.repeat.as_ref().map_or(0, |repeat| repeat.interval),
             expirations: timer.repeat.as_ref().map_or(timer.has_fired.into(), |repeat| repeat.expirations),
-            home: (timer.state == State::Active || timer.running).then(|| self.loops.handle_at(timer.home)),
+            loop_id: (timer.state == State::Active || timer.running)
+                .then(|| self.loops.handle_at(timer.loop_id)),
         })
     }
 
     /// Takes the next due timer of the turn. A repeat is already rescheduled when its callback runs.
     #[inline]
-    pub(crate) fn timer_next_due(&mut self, home: Handle) -> Option<Due> {
-        let event_loop = self.loops.get_mut(home)?;
-        let (agenda, stats) = (&mut event_loop.agenda, &mut event_loop.poller.stats);
+    pub(crate) fn timer_next_due(&mut self, loop_id: Handle) -> Option<Due> {
+        let event_loop = self.loops.get_mut(loop_id)?;
+        let (timer_queue, stats) = (&mut event_loop.timer_queue, &mut event_loop.poller.stats);
         loop {
-            let index = agenda.next_due(&mut self.timers)?;
+            let index = timer_queue.next_due(&mut self.timers)?;
             let timer = self.timers.at(index);
             let owner = timer.owner;
             if timer.state == State::Alarm {
-                agenda.unschedule(&mut self.timers, index);
+                timer_queue.unschedule(&mut self.timers, index);
                 return Some(Due::Alarm(Handle(owner)));
             }
             if timer.running {
-                agenda.unschedule(&mut self.timers, index);
-                self.timers.at(index).place = Place::Overdue;
+                timer_queue.unschedule(&mut self.timers, index);
+                self.timers.at(index).place = QueueSlot::Overdue;
                 continue;
             }
             (timer.running, timer.has_fired) = (true, true);
@@ -259,11 +260,11 @@ impl Runtime {
                 repeat.expirations = 1 + self.clock.now().saturating_sub(timer.deadline) / repeat.interval;
                 stats.timer_coalesced_expirations += repeat.expirations - 1;
                 let next = timer.deadline.saturating_add(repeat.expirations.saturating_mul(repeat.interval));
-                agenda.schedule(&mut self.timers, index, next);
+                timer_queue.schedule(&mut self.timers, index, next);
             } else {
-                agenda.unschedule(&mut self.timers, index);
+                timer_queue.unschedule(&mut self.timers, index);
             }
-            agenda.running.push(index);
+            timer_queue.running.push(index);
             stats.timer_callback_calls += 1;
             return Some(Due::Timer(
                 self.timers.handle_at(index),
@@ -277,12 +278,14 @@ impl Runtime {
     pub(crate) fn timer_finish(&mut self, handle: Handle) {
         let Some(timer) = self.timers.get_mut(handle).filter(|timer| timer.running) else { return };
         timer.running = false;
-        let event_loop = self.loops.at(timer.home);
-        event_loop.agenda.running.retain(|&index| index != handle.index());
+        let event_loop = self.loops.at(timer.loop_id);
+        event_loop.timer_queue.running.retain(|&index| index != handle.index());
         match (timer.state, timer.place) {
-            (State::Active, Place::Heap | Place::Lane | Place::Held) => {}
-            (State::Active, Place::Overdue) => event_loop.agenda.insert(&mut self.timers, handle.index()),
-            (State::Active, Place::Nowhere) => {
+            (State::Active, QueueSlot::Heap | QueueSlot::InOrderQueue | QueueSlot::Held) => {}
+            (State::Active, QueueSlot::Overdue) => {
+                event_loop.timer_queue.insert(&mut self.timers, handle.index())
+            }
+            (State::Active, QueueSlot::Nowhere) => {
                 event_loop.poller.stats.timer_expired_calls += 1;
                 self.timer_end(handle.index(), State::Expired);
             }
@@ -293,7 +296,7 @@ impl Runtime {
     /// Sets or clears the one private deadline of an attached resource.
     pub(crate) fn set_alarm(&mut self, resource: Handle, deadline: Option<u64>) -> sys::Result<()> {
         let Some(entry) = self.resources.get_mut(resource) else { return Ok(()) };
-        let Some(event_loop) = self.loops.get_mut(entry.home) else { return Ok(()) };
+        let Some(event_loop) = self.loops.get_mut(entry.loop_id) else { return Ok(()) };
         if let Some(deadline) = deadline {
             event_loop.prepare_timerfd()?;
             if entry.alarm == Handle::NONE {

@@ -1,9 +1,9 @@
 //! The one turn that every driver shares, as a state machine that the host steps through.
 //!
-//! The host calls [`Drive::begin`], then [`Drive::next`] until it says `Done`, and always
-//! [`Drive::end`], also when an exception is passing. No borrow spans a callback.
+//! The host calls [`Run::begin`], then [`Run::next`] until it says `Done`, and always
+//! [`Run::end`], also when an exception is passing. No borrow spans a callback.
 
-mod short_cut;
+mod fast_path;
 mod source;
 mod wait;
 
@@ -14,17 +14,17 @@ use crate::engine::callback::{Call, Callback};
 use crate::engine::defer::{Batch, Moment};
 use crate::engine::runtime::Runtime;
 use crate::engine::stats::Stopwatch;
-use crate::sys::io::Room;
+use crate::sys::io::UninitBuf;
 use crate::sys::time::monotonic;
 use source::Source;
 use std::sync::atomic::AtomicI32;
 
 const LONGEST_RUN_FOR: f64 = 18_446_744_073.0;
 
-/// A way to drive a Loop.
+/// A way to run a Loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
-pub enum Driver {
+pub enum RunMode {
     /// Until `stop`.
     Run,
     /// Until `stop`, or until nothing is alive.
@@ -38,7 +38,7 @@ pub enum Driver {
     /// One turn, waiting at most some seconds; it may nest, and ignores `stop`.
     Turn,
     /// No turn: only the callbacks that one resource's method left.
-    Follow,
+    MethodCallbacks,
 }
 
 /// What the host does next.
@@ -49,7 +49,7 @@ pub enum Step {
     Changes,
     /// Runs its own pending signal handlers.
     Signals,
-    /// Ends the drive.
+    /// Ends the run.
     Done,
 }
 
@@ -85,9 +85,9 @@ enum Stage {
 
 /// One call of a driver. It lives on the host's stack.
 #[derive(Clone, Copy)]
-pub struct Drive {
-    home: Handle,
-    driver: Driver,
+pub struct Run {
+    loop_id: Handle,
+    mode: RunMode,
     limit: Limit,
     stage: Stage,
     source: Source,
@@ -100,13 +100,13 @@ pub struct Drive {
     dispatch_time: Stopwatch,
 }
 
-impl Drive {
-    fn new(home: Handle, driver: Driver, limit: Limit, stage: Stage, source: Source) -> Self {
+impl Run {
+    fn new(loop_id: Handle, mode: RunMode, limit: Limit, stage: Stage, source: Source) -> Self {
         let (is_unwinding, is_counted, dispatch_time) =
-            (false, driver != Driver::Follow, Stopwatch::default());
+            (false, mode != RunMode::MethodCallbacks, Stopwatch::default());
         Self {
-            home,
-            driver,
+            loop_id,
+            mode,
             limit,
             stage,
             source,
@@ -118,30 +118,30 @@ impl Drive {
         }
     }
 
-    /// Starts a drive. `time` is the driver's argument; for `Follow`, `handle` is the resource.
+    /// Starts a run. `time` is the driver's argument; for `MethodCallbacks`, `handle` is the resource.
     #[inline]
-    pub fn begin(runtime: &mut Runtime, handle: Handle, driver: Driver, time: f64) -> Result<Self> {
-        if driver == Driver::Follow {
+    pub fn begin(runtime: &mut Runtime, handle: Handle, mode: RunMode, time: f64) -> Result<Self> {
+        if mode == RunMode::MethodCallbacks {
             let source = Source::Resource { handle, then: Handle::NONE };
-            return Ok(Self::new(Handle::NONE, driver, Limit::None, Stage::Done, source));
+            return Ok(Self::new(Handle::NONE, mode, Limit::None, Stage::Done, source));
         }
         let event_loop = crate::engine::event_loop::usable(&mut runtime.loops, handle)?;
-        if driver != Driver::Turn && event_loop.depth > 0 {
+        if mode != RunMode::Turn && event_loop.depth > 0 {
             return refuse("the Loop is already running; only turn() may nest");
         }
-        let limit = Limit::of(driver, time, || runtime.clock.now())?;
+        let limit = Limit::of(mode, time, || runtime.clock.now())?;
         let stats = &mut event_loop.poller.stats;
-        match driver {
-            Driver::Run => stats.run_calls += 1,
-            Driver::RunFor => stats.run_for_calls += 1,
-            Driver::RunOnce => stats.run_once_calls += 1,
-            Driver::Poll => stats.poll_calls += 1,
-            Driver::RunUntilIdle | Driver::Turn | Driver::Follow => {}
+        match mode {
+            RunMode::Run => stats.run_calls += 1,
+            RunMode::RunFor => stats.run_for_calls += 1,
+            RunMode::RunOnce => stats.run_once_calls += 1,
+            RunMode::Poll => stats.poll_calls += 1,
+            RunMode::RunUntilIdle | RunMode::Turn | RunMode::MethodCallbacks => {}
         }
         event_loop.stopping &= event_loop.depth > 0;
         event_loop.depth += 1;
         let stage = Stage::ForkRequests { batch: event_loop.fork_requests.batch(), is_last: false };
-        Ok(Self::new(handle, driver, limit, stage, Source::None))
+        Ok(Self::new(handle, mode, limit, stage, Source::None))
     }
 
     /// The number of ready sources in the latest turn.
@@ -157,7 +157,7 @@ impl Drive {
         runtime: &mut Runtime,
         outcome: Outcome,
         signals: &AtomicI32,
-        room: &mut Room,
+        room: &mut UninitBuf,
     ) -> Result<Step> {
         self.is_unwinding |= outcome == Outcome::Pending;
         self.finish_callback(runtime, outcome != Outcome::Returned);
@@ -166,9 +166,9 @@ impl Drive {
                 return Ok(Step::Changes);
             }
             // The callback may have forked.
-            let stopping = match self.driver {
-                Driver::Follow => false,
-                driver => runtime.usable_loop(self.home)?.stopping && driver != Driver::Turn,
+            let stopping = match self.mode {
+                RunMode::MethodCallbacks => false,
+                mode => runtime.usable_loop(self.loop_id)?.stopping && mode != RunMode::Turn,
             };
             if let Some(call) = self.next_of_source(runtime, stopping) {
                 return Ok(Step::Call(call));
@@ -202,41 +202,41 @@ impl Drive {
         }
     }
 
-    /// Leaves the drive, at any point. Work that was not handed out stays for the next one.
+    /// Leaves the run, at any point. Work that was not handed out stays for the next one.
     #[inline]
     pub fn end(&mut self, runtime: &mut Runtime) {
         self.finish_callback(runtime, true);
         self.interrupt_source(runtime);
-        if self.driver == Driver::Follow {
+        if self.mode == RunMode::MethodCallbacks {
             return;
         }
         self.tidy(runtime);
-        let Some(event_loop) = runtime.loops.get_mut(self.home) else { return };
+        let Some(event_loop) = runtime.loops.get_mut(self.loop_id) else { return };
         event_loop.depth -= u32::from(self.is_counted);
         if event_loop.depth == 0 {
-            event_loop.sift_leftovers();
-            runtime.publish_readiness(self.home);
+            event_loop.keep_valid_leftovers();
+            runtime.publish_readiness(self.loop_id);
         }
     }
 
     fn is_over(&self, runtime: &mut Runtime) -> bool {
-        match (self.driver, self.limit) {
-            (Driver::RunUntilIdle, _) => runtime.loops.at(self.home.index()).alive() == 0,
+        match (self.mode, self.limit) {
+            (RunMode::RunUntilIdle, _) => runtime.loops.at(self.loop_id.index()).alive() == 0,
             (_, Limit::Clock(deadline)) => runtime.clock.now() >= deadline,
             _ => false,
         }
     }
 
-    /// While a request runs, this drive steps aside: the Loop is not running, and so may fork.
+    /// While a request runs, this run steps aside: the Loop is not running, and so may fork.
     #[inline]
     fn next_fork_request(&mut self, runtime: &mut Runtime, batch: Batch, stopping: bool) -> Option<Call> {
-        let event_loop = runtime.loops.at(self.home.index());
+        let event_loop = runtime.loops.at(self.loop_id.index());
         event_loop.depth += u32::from(!std::mem::replace(&mut self.is_counted, true));
         if stopping || event_loop.depth > 1 || event_loop.fork_requests.pending() == 0 {
             return None;
         }
-        let (handle, call) = runtime.defer_next(self.home, Moment::BetweenTurns, batch)?;
-        runtime.loops.at(self.home.index()).depth -= 1;
+        let (handle, call) = runtime.defer_next(self.loop_id, Moment::BetweenTurns, batch)?;
+        runtime.loops.at(self.loop_id.index()).depth -= 1;
         self.is_counted = false;
         Some(self.hand_out(handle, call))
     }
@@ -244,17 +244,19 @@ impl Drive {
     #[inline]
     fn end_turn(&mut self, runtime: &mut Runtime) {
         self.tidy(runtime);
-        let is_last = matches!(self.driver, Driver::RunOnce | Driver::Poll | Driver::Turn);
-        self.stage =
-            Stage::ForkRequests { batch: runtime.loops.at(self.home.index()).fork_requests.batch(), is_last };
+        let is_last = matches!(self.mode, RunMode::RunOnce | RunMode::Poll | RunMode::Turn);
+        self.stage = Stage::ForkRequests {
+            batch: runtime.loops.at(self.loop_id.index()).fork_requests.batch(),
+            is_last,
+        };
     }
 
     #[inline]
     fn tidy(&mut self, runtime: &mut Runtime) {
-        runtime.flush_held_output();
-        runtime.release_ended_watches(self.home);
-        if let Some(event_loop) = runtime.loops.get_mut(self.home) {
-            event_loop.agenda.end_batch(&mut runtime.timers);
+        runtime.flush_corked_output();
+        runtime.release_ended_watches(self.loop_id);
+        if let Some(event_loop) = runtime.loops.get_mut(self.loop_id) {
+            event_loop.timer_queue.end_batch(&mut runtime.timers);
             event_loop.poller.stats.dispatch_ns += std::mem::take(&mut self.dispatch_time).elapsed();
         }
     }
@@ -262,24 +264,24 @@ impl Drive {
 
 impl Limit {
     #[inline]
-    fn of(driver: Driver, time: f64, now: impl FnOnce() -> u64) -> Result<Self> {
+    fn of(mode: RunMode, time: f64, now: impl FnOnce() -> u64) -> Result<Self> {
         let within = |seconds: f64| match nanoseconds(seconds) {
             _ if seconds == 0.0 => Self::NoWait,
             Some(wait) => Self::Real(monotonic().saturating_add(wait)),
             None => Self::None,
         };
-        Ok(match driver {
-            Driver::RunFor if !(time.is_finite() && time >= 0.0) => {
+        Ok(match mode {
+            RunMode::RunFor if !(time.is_finite() && time >= 0.0) => {
                 return refuse("seconds must be a finite non-negative number");
             }
-            Driver::RunFor if time >= LONGEST_RUN_FOR => return refuse("seconds is too large"),
-            Driver::RunFor => Self::Clock(now().saturating_add(nanoseconds(time).unwrap_or(u64::MAX))),
-            Driver::RunOnce | Driver::Turn if time.is_nan() => return refuse("timeout must be a number"),
-            Driver::RunOnce if time > f64::from(i32::MAX) => return refuse("timeout is too large"),
-            Driver::RunOnce => within(time.trunc() / 1e3),
-            Driver::Turn => within(time),
-            Driver::Poll => Self::NoWait,
-            Driver::Run | Driver::RunUntilIdle | Driver::Follow => Self::None,
+            RunMode::RunFor if time >= LONGEST_RUN_FOR => return refuse("seconds is too large"),
+            RunMode::RunFor => Self::Clock(now().saturating_add(nanoseconds(time).unwrap_or(u64::MAX))),
+            RunMode::RunOnce | RunMode::Turn if time.is_nan() => return refuse("timeout must be a number"),
+            RunMode::RunOnce if time > f64::from(i32::MAX) => return refuse("timeout is too large"),
+            RunMode::RunOnce => within(time.trunc() / 1e3),
+            RunMode::Turn => within(time),
+            RunMode::Poll => Self::NoWait,
+            RunMode::Run | RunMode::RunUntilIdle | RunMode::MethodCallbacks => Self::None,
         })
     }
 }

@@ -1,16 +1,16 @@
 //! The second half of a turn: take ready sources one by one, and hand out their callbacks.
 
-use super::short_cut::may_start_reading;
-use super::{Drive, Driver};
+use super::fast_path::may_start_reading;
+use super::{Run, RunMode};
 use crate::base::handle::{Handle, Kind};
 use crate::engine::callback::{Call, Callback};
 use crate::engine::defer::{Batch, Moment};
 use crate::engine::event_loop::Work;
-use crate::engine::resource::{Context, Next, Origin, Resource};
+use crate::engine::resource::{CallSite, Context, Next, Resource};
 use crate::engine::runtime::Runtime;
 use crate::engine::timer::Due;
 use crate::sys::epoll::Events;
-use crate::sys::io::Room;
+use crate::sys::io::UninitBuf;
 use std::os::fd::RawFd;
 
 /// The source whose callbacks are being handed out. `stop` lets it finish.
@@ -23,7 +23,7 @@ pub(super) enum Source {
     Resource { handle: Handle, then: Handle },
 }
 
-impl Drive {
+impl Run {
     #[inline]
     pub(super) fn hand_out(&mut self, handle: Handle, call: Call) -> Call {
         self.running = Some((handle, call.callback));
@@ -48,8 +48,8 @@ impl Drive {
 
     /// Starts on the front of the ready queue; `None` if it is empty. A timer gives its call at once.
     #[inline]
-    pub(super) fn take_work(&mut self, runtime: &mut Runtime, room: &mut Room) -> Option<Option<Call>> {
-        let event_loop = runtime.loops.at(self.home.index());
+    pub(super) fn take_work(&mut self, runtime: &mut Runtime, room: &mut UninitBuf) -> Option<Option<Call>> {
+        let event_loop = runtime.loops.at(self.loop_id.index());
         let work = *event_loop.ready.front()?;
         if work == Work::Timers {
             return Some(self.take_timer(runtime));
@@ -63,7 +63,8 @@ impl Drive {
             Work::Descriptor(fd) => return Some(self.take_descriptor(runtime, fd, room)),
             Work::Resource(handle) => {
                 event_loop.poller.stats.dispatch_events += 1;
-                if let Some(entry) = runtime.resources.get_mut(handle).filter(|entry| entry.home == self.home)
+                if let Some(entry) =
+                    runtime.resources.get_mut(handle).filter(|entry| entry.loop_id == self.loop_id)
                 {
                     entry.is_queued = false;
                     self.serve(runtime, handle, |body, cx| body.ready(cx, 0, Events::NONE));
@@ -71,7 +72,7 @@ impl Drive {
             }
             Work::File(fd) => {
                 event_loop.poller.stats.count_dispatch(Events::READ | Events::WRITE);
-                runtime.io_ready(self.home, fd, Events::READ | Events::WRITE);
+                runtime.io_ready(self.loop_id, fd, Events::READ | Events::WRITE);
             }
             Work::Deferred => {
                 event_loop.poller.stats.dispatch_events += 1;
@@ -85,11 +86,11 @@ impl Drive {
     /// Timers stay at the front of the queue until their batch is done.
     #[inline]
     pub(super) fn take_timer(&mut self, runtime: &mut Runtime) -> Option<Call> {
-        match runtime.timer_next_due(self.home) {
+        match runtime.timer_next_due(self.loop_id) {
             Some(Due::Timer(handle, call)) => return Some(self.hand_out(handle, call)),
             Some(Due::Alarm(handle)) => drop(self.serve(runtime, handle, |body, cx| body.alarm(cx))),
             None => {
-                let event_loop = runtime.loops.at(self.home.index());
+                let event_loop = runtime.loops.at(self.loop_id.index());
                 event_loop.ready.pop_front();
                 event_loop.poller.stats.dispatch_events += 1;
             }
@@ -98,13 +99,13 @@ impl Drive {
     }
 
     #[inline]
-    fn take_descriptor(&mut self, runtime: &mut Runtime, fd: RawFd, room: &mut Room) -> Option<Call> {
-        let poller = &mut runtime.loops.at(self.home.index()).poller;
+    fn take_descriptor(&mut self, runtime: &mut Runtime, fd: RawFd, room: &mut UninitBuf) -> Option<Call> {
+        let poller = &mut runtime.loops.at(self.loop_id.index()).poller;
         let (target, ready) = poller.take(fd)?;
         let (handle, part) = (target.handle, target.part);
         match handle.kind() {
             Kind::Watch => return self.start_watch(runtime, handle, fd, ready),
-            Kind::Io => runtime.io_ready(self.home, part as RawFd, ready),
+            Kind::Io => runtime.io_ready(self.loop_id, part as RawFd, ready),
             _ if ready == Events::READ && may_start_reading(&runtime.resources, target) => {
                 return self.start_reading(runtime, handle, room);
             }
@@ -113,7 +114,7 @@ impl Drive {
                     body.ready(cx, part, if cx.is_in_turn() { ready } else { ready & Events::WRITE });
                 });
                 if !is_served {
-                    runtime.loops.at(self.home.index()).poller.park(fd);
+                    runtime.loops.at(self.loop_id.index()).poller.park(fd);
                 }
             }
         }
@@ -132,12 +133,12 @@ impl Drive {
         let is_free = entry.calls == 0;
         if is_free {
             self.source = Source::Resource { handle, then: Handle::NONE };
-            runtime.with(handle, Origin::Turn, tell);
+            runtime.with(handle, CallSite::Turn, tell);
         } else {
             // It gets a place when its callback returns. Asking for one now would spin.
             let was_queued = std::mem::replace(&mut entry.is_queued, true);
-            entry.was_passed_over = true;
-            runtime.with(handle, Origin::Aside, tell);
+            entry.was_skipped = true;
+            runtime.with(handle, CallSite::Background, tell);
             if let Some(entry) = runtime.resources.get_mut(handle) {
                 entry.is_queued = was_queued;
             }
@@ -146,11 +147,11 @@ impl Drive {
     }
 
     #[inline]
-    fn origin(&self, stopping: bool) -> Origin {
-        match self.driver {
-            Driver::Follow => Origin::Follow,
-            _ if stopping || self.is_unwinding => Origin::StoppingTurn,
-            _ => Origin::Turn,
+    fn call_site(&self, stopping: bool) -> CallSite {
+        match self.mode {
+            RunMode::MethodCallbacks => CallSite::MethodCallbacks,
+            _ if stopping || self.is_unwinding => CallSite::StoppingTurn,
+            _ => CallSite::Turn,
         }
     }
 
@@ -159,8 +160,8 @@ impl Drive {
         let next = match &mut self.source {
             Source::None => return None,
             Source::Watch { handle, due } => runtime.watch_next(*handle, due).map(|call| (*handle, call)),
-            Source::Io => runtime.io_next(self.home).map(|call| (Handle::NONE, call)),
-            Source::Deferred(batch) => runtime.defer_next(self.home, Moment::InTurn, *batch),
+            Source::Io => runtime.io_next(self.loop_id).map(|call| (Handle::NONE, call)),
+            Source::Deferred(batch) => runtime.defer_next(self.loop_id, Moment::InTurn, *batch),
             Source::Resource { .. } => self.next_of_resource(runtime, stopping),
         };
         let Some((handle, call)) = next else {
@@ -172,9 +173,9 @@ impl Drive {
 
     #[inline]
     fn next_of_resource(&mut self, runtime: &mut Runtime, stopping: bool) -> Option<(Handle, Call)> {
-        let origin = self.origin(stopping);
+        let call_site = self.call_site(stopping);
         while let Source::Resource { handle, then } = self.source {
-            self.source = match runtime.with(handle, origin, |body, cx| body.next(cx)).flatten() {
+            self.source = match runtime.with(handle, call_site, |body, cx| body.next(cx)).flatten() {
                 Some(Next::Call(call)) => {
                     if let Some(entry) = runtime.resources.get_mut(handle) {
                         entry.calls += 1;
@@ -196,19 +197,19 @@ impl Drive {
             Kind::Timer => runtime.timer_finish(handle),
             Kind::Watch => runtime.watch_finish(handle),
             Kind::Deferred => runtime.defer_finish(handle),
-            Kind::Resource => runtime.resource_finish(handle, self.origin(false), callback, died),
+            Kind::Resource => runtime.resource_finish(handle, self.call_site(false), callback, died),
             Kind::Nothing | Kind::Loop | Kind::Io => {}
         }
     }
 
-    /// The drive is being left in the middle of a source.
+    /// The run is being left in the middle of a source.
     pub(super) fn interrupt_source(&mut self, runtime: &mut Runtime) {
         match std::mem::replace(&mut self.source, Source::None) {
             Source::Watch { handle, due } => runtime.watch_interrupt(handle, due),
             Source::Resource { handle, then } => {
                 for handle in [handle, then] {
-                    runtime.with(handle, Origin::Aside, |body, cx| body.interrupt(cx));
-                    runtime.later(handle);
+                    runtime.with(handle, CallSite::Background, |body, cx| body.interrupt(cx));
+                    runtime.schedule_next_turn(handle);
                 }
             }
             Source::None | Source::Io | Source::Deferred(_) => {}
@@ -218,15 +219,15 @@ impl Drive {
 
 impl Runtime {
     #[inline]
-    fn resource_finish(&mut self, handle: Handle, origin: Origin, callback: Callback, died: bool) {
+    fn resource_finish(&mut self, handle: Handle, call_site: CallSite, callback: Callback, died: bool) {
         let Some(entry) = self.resources.get_mut(handle) else { return };
         entry.calls -= 1;
-        if entry.calls == 0 && std::mem::take(&mut entry.was_passed_over) {
-            if let Some(event_loop) = self.loops.get_mut(entry.home) {
+        if entry.calls == 0 && std::mem::take(&mut entry.was_skipped) {
+            if let Some(event_loop) = self.loops.get_mut(entry.loop_id) {
                 event_loop.poller.unpark(handle);
             }
-            self.later(handle);
+            self.schedule_next_turn(handle);
         }
-        self.with(handle, origin, |body, cx| body.finish(cx, callback, died));
+        self.with(handle, call_site, |body, cx| body.finish(cx, callback, died));
     }
 }

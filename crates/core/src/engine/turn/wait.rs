@@ -1,27 +1,27 @@
 //! The first half of a turn: wait, and queue what is ready.
 
-use super::{Drive, Limit, Stage};
+use super::{Limit, Run, Stage};
 use crate::base::clock::Clock;
 use crate::base::error::{Error, Result};
 use crate::base::handle::Kind;
 use crate::engine::event_loop::{Loop, Wakeup, Work};
 use crate::engine::runtime::Runtime;
-use crate::engine::timer::agenda;
+use crate::engine::timer::queue;
 use crate::sys::Errno;
 use crate::sys::time::monotonic;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 const FOREVER: i32 = -1;
 
-impl Drive {
+impl Run {
     /// Waits once. Says whether the host has signal handlers to run.
     #[inline(never)]
     pub(super) fn wait(&mut self, runtime: &mut Runtime, signals: &AtomicI32) -> Result<bool> {
-        runtime.flush_held_output();
+        runtime.flush_corked_output();
         let mut timeout = self.prepare(runtime);
         let jump =
             if timeout != 0 && runtime.clock.jumps_when_idle() { self.jump_target(runtime) } else { None };
-        let event_loop = runtime.loops.at(self.home.index());
+        let event_loop = runtime.loops.at(self.loop_id.index());
         let mut interrupted = signals.load(Relaxed) != 0;
         if interrupted || jump.is_some() {
             timeout = 0;
@@ -38,7 +38,7 @@ impl Drive {
         if let Some(time) = jump.filter(|_| !interrupted && event_loop.ready_count(had_leftovers) == 0) {
             runtime.clock.move_to(time);
         }
-        let first = event_loop.agenda.first(&mut runtime.timers);
+        let first = event_loop.timer_queue.first(&mut runtime.timers);
         let due_at =
             first.map(|root| (root.deadline, runtime.clock.now())).filter(|(deadline, now)| deadline <= now);
         event_loop.queue_timers(due_at.map(|(_, now)| now), had_leftovers);
@@ -56,12 +56,12 @@ impl Drive {
 
     /// Arms the timerfd if the wait would outlast the first deadline, and returns the timeout.
     fn prepare(&self, runtime: &mut Runtime) -> i32 {
-        let event_loop = runtime.loops.at(self.home.index());
-        event_loop.agenda.end_batch(&mut runtime.timers);
-        event_loop.sift_leftovers();
-        event_loop.wakeup.ring(false);
+        let event_loop = runtime.loops.at(self.loop_id.index());
+        event_loop.timer_queue.end_batch(&mut runtime.timers);
+        event_loop.keep_valid_leftovers();
+        event_loop.wakeup.notify(false);
         let timeout = if event_loop.has_work() { 0 } else { self.limit.milliseconds(&runtime.clock) };
-        let Some(first) = event_loop.agenda.first(&mut runtime.timers).filter(|_| timeout != 0) else {
+        let Some(first) = event_loop.timer_queue.first(&mut runtime.timers).filter(|_| timeout != 0) else {
             return timeout;
         };
         let real_time = runtime.clock.real_time_of(first.deadline);
@@ -77,12 +77,12 @@ impl Drive {
     /// Where a test clock goes if this wait finds nothing.
     #[cold]
     fn jump_target(&self, runtime: &mut Runtime) -> Option<u64> {
-        let event_loop = runtime.loops.at(self.home.index());
-        let first = event_loop.agenda.first(&mut runtime.timers).map(|root| root.deadline);
+        let event_loop = runtime.loops.at(self.loop_id.index());
+        let first = event_loop.timer_queue.first(&mut runtime.timers).map(|root| root.deadline);
         let limit = if let Limit::Clock(deadline) = self.limit { Some(deadline) } else { None };
         let mut bodies =
             event_loop.members.iter().filter_map(|&member| runtime.resources.get(member)?.body.as_ref());
-        first.into_iter().chain(limit).min().filter(|_| !bodies.any(|body| body.awaits_outside()))
+        first.into_iter().chain(limit).min().filter(|_| !bodies.any(|body| body.awaits_real_time()))
     }
 }
 
@@ -106,7 +106,7 @@ impl Loop {
     /// Leftovers keep their place, so that a callback that always stops or dies starves nobody.
     /// What may have ceased to be true is forgotten, and found again by the next wait.
     #[inline]
-    pub(super) fn sift_leftovers(&mut self) {
+    pub(super) fn keep_valid_leftovers(&mut self) {
         if self.ready.is_empty() {
             return;
         }
@@ -116,7 +116,7 @@ impl Loop {
                 true
             }
             Work::Resource(_) | Work::Deferred => true,
-            Work::Timers => self.agenda.budget == agenda::BATCH,
+            Work::Timers => self.timer_queue.budget == queue::BATCH,
             Work::File(_) | Work::Io(_) => false,
         });
     }
@@ -132,14 +132,14 @@ impl Loop {
             }
             !is_our_own
         });
-        ready.extend(self.later.drain(..).map(Work::Resource));
+        ready.extend(self.next_turn.drain(..).map(Work::Resource));
         ready.extend(self.io.files.iter().copied().map(Work::File));
         self.queue_once(Work::Deferred, self.deferred.pending() > 0, had_leftovers);
     }
 
     fn queue_timers(&mut self, due_at: Option<u64>, had_leftovers: bool) {
         if let Some(now) = due_at {
-            self.agenda.begin_batch(now);
+            self.timer_queue.begin_batch(now);
         }
         self.queue_once(Work::Timers, due_at.is_some(), had_leftovers);
     }

@@ -5,14 +5,14 @@ use super::wire::{BATCH, RECORD, Wire};
 use super::{Limits, Session, forget_old_errors, reason};
 use crate::base::error::Error;
 use crate::base::value::Value;
-use crate::net::transport::{Attempt, Ceremony, Halt, Received, Transport};
+use crate::net::transport::{Attempt, Halt, Received, Transport, TransportPhase};
 use crate::sys::Errno;
 use openssl::ssl::{self, ErrorCode, SslStream, SslVersion};
 use openssl::x509::X509VerifyResult;
 use std::os::fd::RawFd;
 
 /// A peer that provokes alerts, and never reads them, is cut off when this much is unsent.
-const MOST_UNSENT: usize = 2 * BATCH;
+const MAX_UNSENT: usize = 2 * BATCH;
 
 pub(super) struct Connection {
     session: Session,
@@ -115,7 +115,7 @@ impl Connection {
         if self.ssl.ssl().is_init_finished() {
             return Ok(());
         }
-        if self.awaits_peer && self.wire().held() == 0 && !self.receive("handshake")? {
+        if self.awaits_peer && self.wire().buffered() == 0 && !self.receive("handshake")? {
             let message = "TLS handshake failed: the peer closed the connection";
             return Err(Halt::Failed(self.failure("handshake", message)));
         }
@@ -134,15 +134,15 @@ impl Connection {
     }
 
     /// An upper bound for what OpenSSL can decrypt next, unless it holds the start of a record.
-    fn held(&self) -> usize {
-        self.ssl.ssl().pending() + self.ssl.get_ref().held()
+    fn buffered(&self) -> usize {
+        self.ssl.ssl().pending() + self.ssl.get_ref().buffered()
     }
 
     /// Fills `buffer` up to `end`, with at most one `recv`. `Ok(true)` is the peer's close_notify.
     fn decrypt(&mut self, buffer: &mut Vec<u8>, end: usize) -> Attempt<bool> {
         let mut may_receive = true;
         while buffer.len() < end {
-            let (at, held) = (buffer.len(), self.held());
+            let (at, held) = (buffer.len(), self.buffered());
             if held == 0 {
                 if !std::mem::take(&mut may_receive) {
                     break;
@@ -172,7 +172,7 @@ impl Connection {
     /// Reading made OpenSSL write: it has declined a renegotiation.
     #[cold]
     fn send_warning(&mut self) -> Attempt<()> {
-        if self.wire().send().is_err() && self.wire().unsent() > MOST_UNSENT {
+        if self.wire().send().is_err() && self.wire().unsent() > MAX_UNSENT {
             return Err(Halt::Failed(self.failure("read", "TLS read failed: the peer ignores our alerts")));
         }
         Ok(())
@@ -187,7 +187,7 @@ impl Transport for Connection {
     fn handshake(&mut self) -> Attempt<()> {
         self.session.counters().handshake_calls += 1;
         let outcome = self.negotiate();
-        self.wire().settle();
+        self.wire().end_lease();
         outcome?;
         self.wire().acknowledge();
         self.handshake_load = None;
@@ -202,7 +202,7 @@ impl Transport for Connection {
         forget_old_errors();
         let (start, unsent) = (buffer.len(), self.wire().unsent());
         let mut outcome = self.decrypt(buffer, start + limit);
-        self.wire().settle();
+        self.wire().end_lease();
         if self.wire().unsent() > unsent && matches!(outcome, Ok(false)) {
             outcome = self.send_warning().map(|()| false);
         }
@@ -214,7 +214,7 @@ impl Transport for Connection {
             return ending.unwrap_or(Err(Halt::WantsRead));
         }
         self.ending = ending;
-        Ok(Received::Bytes { count, more: self.holds_input() || self.wire().was_full })
+        Ok(Received::Bytes { count, more: self.has_plaintext() || self.wire().was_full })
     }
 
     fn write(&mut self, bytes: &[u8]) -> Attempt<usize> {
@@ -261,16 +261,16 @@ impl Transport for Connection {
         }
     }
 
-    fn holds_input(&self) -> bool {
-        self.ending.is_some() || self.held() > 0
+    fn has_plaintext(&self) -> bool {
+        self.ending.is_some() || self.buffered() > 0
     }
 
-    fn time_limit(&self, ceremony: Ceremony) -> u64 {
-        if ceremony == Ceremony::Handshake { self.limits.handshake } else { self.limits.shutdown }
+    fn time_limit(&self, phase: TransportPhase) -> u64 {
+        if phase == TransportPhase::Handshake { self.limits.handshake } else { self.limits.shutdown }
     }
 
-    fn timed_out(&mut self, ceremony: Ceremony) -> Box<Error> {
-        if ceremony == Ceremony::Handshake {
+    fn timed_out(&mut self, phase: TransportPhase) -> Box<Error> {
+        if phase == TransportPhase::Handshake {
             self.session.counters().handshake_timeout_count += 1;
             Error::new("tls", "handshake", "TLS handshake timed out")
         } else {

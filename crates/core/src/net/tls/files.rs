@@ -17,7 +17,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 const LARGEST_FILE: u64 = 16 << 20;
-const MOST_PIPES: usize = 64;
+const MAX_PIPES: usize = 64;
 const NO_CERTIFICATE: &str = "it holds no PEM certificate";
 
 /// Device, inode and time of the last write.
@@ -43,7 +43,7 @@ fn content(path: &Path) -> io::Result<Vec<u8>> {
         let (file, mut bytes) = (File::open(path)?, Vec::with_capacity(8192));
         (&file).take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
         if pipe.is_some() && !bytes.is_empty() {
-            pipes.drain(..pipes.len().saturating_sub(MOST_PIPES - 1));
+            pipes.drain(..pipes.len().saturating_sub(MAX_PIPES - 1));
             pipes.extend(pipe_identity(file.metadata()?).map(|pipe| (pipe, bytes.clone())));
         }
         Ok(bytes)

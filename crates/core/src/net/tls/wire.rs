@@ -39,11 +39,11 @@ impl Wire {
     }
 
     /// How many received bytes OpenSSL has yet to take.
-    pub fn held(&self) -> usize {
-        self.incoming.held().len()
+    pub fn buffered(&self) -> usize {
+        self.incoming.buffered().len()
     }
 
-    /// One `recv`; 0 is the end of input. `settle` must follow.
+    /// One `recv`; 0 is the end of input. `end_lease` must follow.
     pub fn receive(&mut self) -> sys::Result<usize> {
         let fd = self.fd;
         let outcome = SHARED.with_borrow_mut(|shared| {
@@ -53,8 +53,8 @@ impl Wire {
         outcome
     }
 
-    pub fn settle(&mut self) {
-        SHARED.with_borrow_mut(|shared| self.incoming.settle(shared));
+    pub fn end_lease(&mut self) {
+        SHARED.with_borrow_mut(|shared| self.incoming.end_lease(shared));
     }
 
     /// How many of OpenSSL's bytes have yet to leave.
@@ -84,10 +84,10 @@ impl Wire {
 
 impl Read for Wire {
     fn read(&mut self, room: &mut [u8]) -> io::Result<usize> {
-        if self.held() == 0 {
+        if self.buffered() == 0 {
             return Err(io::ErrorKind::WouldBlock.into());
         }
-        let count = self.incoming.held().read(room)?;
+        let count = self.incoming.buffered().read(room)?;
         self.incoming.consume(count);
         Ok(count)
     }

@@ -5,7 +5,7 @@ use super::{Dgram, Phase, Policy, SOCKET_PART};
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, Failure, Result, refuse};
 use crate::engine::resource::Context;
-use crate::net::endpoint::{LocalBinding, PathOptions, Place, SocketFile, is_own_address, setup_error};
+use crate::net::endpoint::{Endpoint, LocalBinding, PathOptions, SocketFile, is_own_address, setup_error};
 use crate::net::options::Settings;
 use crate::net::resolver::{Lookup, resolve_error};
 use crate::sys::address::Address;
@@ -20,7 +20,7 @@ type Failable = std::result::Result<(), Box<Error>>;
 /// What `connect` was asked for.
 #[allow(missing_docs)]
 pub struct Request {
-    pub target: Place,
+    pub target: Endpoint,
     pub settings: Settings,
     pub local: LocalBinding,
     pub local_path: Option<(Vec<u8>, PathOptions)>,
@@ -50,9 +50,9 @@ impl Dial {
 
     fn find_addresses(&mut self, cx: &mut Context<'_>) -> Failable {
         let address = match &self.request.target {
-            Place::Packed { address, .. } => address.clone(),
-            Place::Path(path) => Address::unix(path).map_err(|errno| setup_error("connect", errno))?,
-            Place::Host { host, port } => match lookup::literal(host, *port) {
+            Endpoint::Packed { address, .. } => address.clone(),
+            Endpoint::Path(path) => Address::unix(path).map_err(|errno| setup_error("connect", errno))?,
+            Endpoint::Host { host, port } => match lookup::literal(host, *port) {
                 Some(address) => address,
                 None => {
                     let lookup = cx
@@ -136,7 +136,7 @@ impl Dgram {
                 self.fail(cx, dial.describe(error));
             }
             Ok(()) if self.peer.is_none() => {
-                cx.wake();
+                cx.request_callbacks();
                 self.phase = Phase::Dialling(dial);
             }
             Ok(()) => {}
@@ -171,7 +171,7 @@ impl Dgram {
             if is_by_chance && is_own_peer { Err(Errno(libc::ECONNREFUSED)) } else { Ok(()) }
         });
         if let Err(errno) = connected {
-            self.socket.take().into_iter().for_each(|socket| cx.dismiss(socket, SOCKET_PART));
+            self.socket.take().into_iter().for_each(|socket| cx.release_descriptor(socket, SOCKET_PART));
             return dial.pass_over(setup_error("connect", errno));
         }
         self.local = socket::local_address(fd).ok();

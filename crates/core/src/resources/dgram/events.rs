@@ -2,8 +2,8 @@
 
 use super::{DETACHED, Dgram, Phase, Urgent};
 use crate::base::error::{Error, Result, refuse};
-use crate::engine::callback::{Arguments, Call, Callback, Loan};
-use crate::engine::resource::{Abandonment, Context, Next, Resource, ResourceKind, Sequel};
+use crate::engine::callback::{Arguments, Call, CallBytes, Callback};
+use crate::engine::resource::{AbandonReason, Context, FastPath, Next, Resource, ResourceKind};
 use crate::net::endpoint::describe_address;
 use crate::sys::epoll::Events;
 use crate::sys::{Errno, socket};
@@ -50,7 +50,7 @@ impl Dgram {
                 return Some(on_error(cx, self.socket_error("receive", errno)));
             }
         }
-        if self.lend_packet(&mut cx.runtime.loan) {
+        if self.lend_packet(&mut cx.runtime.call_bytes) {
             return Some(cx.call(Callback::OnDatagram).passing(Arguments::Packet));
         }
         self.errors.pop_front().map(|error| on_error(cx, error))
@@ -60,12 +60,12 @@ impl Dgram {
     #[cold]
     fn next_left_over(&mut self, cx: &mut Context<'_>) -> Option<Call> {
         self.budget = 1;
-        if self.lend_packet(&mut cx.runtime.loan) {
+        if self.lend_packet(&mut cx.runtime.call_bytes) {
             return Some(cx.call(Callback::OnDatagram).passing(Arguments::Packet));
         }
         let error = self.errors.pop_front();
         if error.is_none() {
-            self.input.settle(&mut cx.runtime.inbox);
+            self.input.end_lease(&mut cx.runtime.inbox);
             cx.release();
         }
         error.map(|error| on_error(cx, error))
@@ -73,7 +73,7 @@ impl Dgram {
 
     /// False if there is none, or if it was too long and has become an error.
     #[inline(always)]
-    fn lend_packet(&mut self, loan: &mut Loan) -> bool {
+    fn lend_packet(&mut self, call_bytes: &mut CallBytes) -> bool {
         let (Some(packet), limit) = (self.input.take(), self.policy.max_datagram_size) else { return false };
         self.budget -= 1;
         if packet.length > limit {
@@ -82,7 +82,7 @@ impl Dgram {
         }
         let from =
             if packet.from.is_empty() && self.family == libc::AF_UNIX { &UNNAMED } else { packet.from };
-        (loan.bytes, loan.address) = (packet.payload.into(), from.into());
+        (call_bytes.bytes, call_bytes.address) = (packet.payload.into(), from.into());
         true
     }
 
@@ -110,9 +110,9 @@ impl Dgram {
     /// Ends a run of callbacks, and asks for another if epoll would not bring one.
     #[inline]
     fn rest(&mut self, cx: &mut Context<'_>) {
-        self.input.settle(&mut cx.runtime.inbox);
+        self.input.end_lease(&mut cx.runtime.inbox);
         if !self.is_paused && (!self.input.is_empty() || self.has_backlog && self.is_edge) {
-            cx.later();
+            cx.schedule_next_turn();
         }
     }
 
@@ -126,7 +126,7 @@ impl Dgram {
     #[cold]
     fn hear_only_changes(&mut self, cx: &mut Context<'_>) {
         self.is_edge = true;
-        self.settle(cx);
+        self.update_interest(cx);
     }
 
     /// A socket that was shut down stays ready, and so does one with an unread `IP_RECVERR` queue.
@@ -189,13 +189,13 @@ impl Resource for Dgram {
         Some(Next::Call(call))
     }
 
-    fn sequel(&mut self, callback: Callback, loan: &mut Loan) -> Sequel {
+    fn fast_path(&mut self, callback: Callback, call_bytes: &mut CallBytes) -> FastPath {
         let is_undisturbed = self.urgent.is_none() && self.errors.is_empty() && !self.queue.is_blocked();
         let may_deliver = matches!(self.phase, Phase::Open) && !self.is_paused && self.budget > 0;
-        if callback == Callback::OnDatagram && is_undisturbed && may_deliver && self.lend_packet(loan) {
-            return Sequel::Again(Arguments::Packet);
+        if callback == Callback::OnDatagram && is_undisturbed && may_deliver && self.lend_packet(call_bytes) {
+            return FastPath::Repeat(Arguments::Packet);
         }
-        Sequel::Unknown
+        FastPath::Fallback
     }
 
     fn finish(&mut self, cx: &mut Context<'_>, callback: Callback, _died: bool) {
@@ -208,20 +208,20 @@ impl Resource for Dgram {
     }
 
     fn interrupt(&mut self, cx: &mut Context<'_>) {
-        self.input.settle(&mut cx.runtime.inbox);
+        self.input.end_lease(&mut cx.runtime.inbox);
     }
 
-    fn abandon(&mut self, cx: &mut Context<'_>, why: Abandonment) {
+    fn abandon(&mut self, cx: &mut Context<'_>, why: AbandonReason) {
         self.end(cx, why.state("closed"));
         self.drop_input(cx);
         self.urgent = None;
     }
 
     fn check_fork(&self) -> Result<()> {
-        if self.awaits_outside() { refuse("Datagram must be active before fork") } else { Ok(()) }
+        if self.awaits_real_time() { refuse("Datagram must be active before fork") } else { Ok(()) }
     }
 
-    fn awaits_outside(&self) -> bool {
+    fn awaits_real_time(&self) -> bool {
         matches!(self.phase, Phase::Dialling(_))
     }
 }

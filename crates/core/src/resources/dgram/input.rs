@@ -18,7 +18,7 @@ struct Kept {
 pub(super) struct Input {
     lease: Option<Box<Inbox>>,
     kept: VecDeque<Kept>,
-    /// The kept packet that was taken last, whose bytes are on loan.
+    /// The kept packet that was taken last, whose bytes are on call_bytes.
     lent: Option<Kept>,
 }
 
@@ -56,7 +56,7 @@ impl Input {
 
     /// Ends the lease.
     #[inline]
-    pub fn settle(&mut self, shared: &mut Option<Box<Inbox>>) {
+    pub fn end_lease(&mut self, shared: &mut Option<Box<Inbox>>) {
         self.lent = None;
         let Some(mut inbox) = self.lease.take() else { return };
         while let Some(Received { payload, length, from }) = inbox.take() {

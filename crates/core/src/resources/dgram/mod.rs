@@ -212,9 +212,9 @@ impl Dgram {
     pub fn set_paused(&mut self, cx: &mut Context<'_>, is_paused: bool) {
         if !self.is_terminal() {
             self.is_paused = is_paused;
-            self.settle(cx);
+            self.update_interest(cx);
             if !is_paused && !self.input.is_empty() {
-                cx.later();
+                cx.schedule_next_turn();
             }
         }
     }
@@ -224,7 +224,7 @@ impl Dgram {
         if !self.is_terminal() {
             self.end(cx, "closed");
             self.urgent = Some(Urgent::Close);
-            cx.wake();
+            cx.request_callbacks();
         }
         self.drop_input(cx);
     }
@@ -239,7 +239,7 @@ impl Dgram {
         if self.input.is_empty() {
             cx.release()
         } else {
-            cx.later()
+            cx.schedule_next_turn()
         }
         Ok(())
     }
@@ -260,14 +260,14 @@ impl Dgram {
 
     fn report_now(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
         self.urgent = Some(Urgent::Error(error));
-        cx.wake();
+        cx.request_callbacks();
     }
 
     fn activate(&mut self, cx: &mut Context<'_>) -> std::result::Result<(), Box<Error>> {
         self.register(cx)?;
         self.owes_ready = true;
         self.flush_queue(cx);
-        cx.later();
+        cx.schedule_next_turn();
         Ok(())
     }
 
@@ -280,10 +280,10 @@ impl Dgram {
     }
 
     /// Brings its registration up to date.
-    fn settle(&mut self, cx: &mut Context<'_>) {
+    fn update_interest(&mut self, cx: &mut Context<'_>) {
         if let Err(error) = self.register(cx) {
             self.errors.push_back(error);
-            cx.later();
+            cx.schedule_next_turn();
         }
     }
 
@@ -296,18 +296,18 @@ impl Dgram {
         }
         // A failed setup removes the path that it made, whatever `unlink_on_close` says.
         if let Some(mut file) = self.file.take().filter(|_| state != FAILED) {
-            file.settle();
+            file.mark_established();
         }
         if let Some(socket) = self.socket.take() {
-            cx.dismiss(socket, SOCKET_PART);
+            cx.release_descriptor(socket, SOCKET_PART);
         }
-        self.input.settle(&mut cx.runtime.inbox);
+        self.input.end_lease(&mut cx.runtime.inbox);
         self.queue.discard();
         self.errors.clear();
         cx.retire();
     }
 
     fn drop_input(&mut self, cx: &mut Context<'_>) {
-        std::mem::take(&mut self.input).settle(&mut cx.runtime.inbox);
+        std::mem::take(&mut self.input).end_lease(&mut cx.runtime.inbox);
     }
 }

@@ -3,7 +3,7 @@
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, Failure, Result, refuse};
 use crate::engine::runtime::Runtime;
-use crate::net::endpoint::{self, PathOptions, Place, SocketFile, setup_error};
+use crate::net::endpoint::{self, Endpoint, PathOptions, SocketFile, setup_error};
 use crate::net::options::{Settings, is_ip};
 use crate::sys::address::Address;
 use crate::sys::{io, lookup, socket};
@@ -26,9 +26,11 @@ impl Source {
         let (place, opened) = match self {
             Self::Udp { host, port } => {
                 let opened = bind_udp(runtime, &host, port, settings).map(|socket| (socket, None));
-                (Place::Host { host, port }, opened)
+                (Endpoint::Host { host, port }, opened)
             }
-            Self::Unix { path, options } => (Place::Path(path.clone()), bind_unix(&path, options, settings)),
+            Self::Unix { path, options } => {
+                (Endpoint::Path(path.clone()), bind_unix(&path, options, settings))
+            }
             Self::Adopted { fd, owned } => {
                 return match adopt(fd, settings) {
                     Err(Failure::Error(error)) => Err(error.fatal().into()),

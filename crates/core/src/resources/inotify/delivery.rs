@@ -35,7 +35,7 @@ impl Delivery {
     /// epoll knows nothing of the records that have been read.
     pub fn rest(&self, cx: &mut Context<'_>) {
         if !self.is_empty() {
-            cx.later();
+            cx.schedule_next_turn();
         }
     }
 

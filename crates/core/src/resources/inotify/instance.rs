@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
 /// How often a path may change under one installation.
-const MOST_TRIES: usize = 8;
+const MAX_TRIES: usize = 8;
 
 struct Inode {
     excludes_unlinked: bool,
@@ -57,7 +57,7 @@ impl Instance {
         if !request.excludes_unlinked() {
             return add(mask | libc::IN_MASK_ADD);
         }
-        for _ in 0..MOST_TRIES {
+        for _ in 0..MAX_TRIES {
             match add(mask | libc::IN_MASK_CREATE) {
                 Err(Errno(libc::EEXIST)) => {}
                 outcome => return outcome,

@@ -10,8 +10,8 @@ pub use watch::{Flags, Request, Watch};
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Failure, Result, refuse};
 use crate::base::handle::Handle;
-use crate::engine::callback::{CHANGE_HOLD, CHANGE_LET_GO, Callback};
-use crate::engine::resource::{Abandonment, Context, Disposition, Next, Resource, ResourceKind};
+use crate::engine::callback::{CHANGE_RELEASE, CHANGE_RETAIN, Callback};
+use crate::engine::resource::{AbandonReason, Context, Disposition, Next, Resource, ResourceKind};
 use crate::sys::epoll::Events;
 use crate::sys::inotify;
 use delivery::Delivery;
@@ -60,7 +60,7 @@ impl Inotify {
         let added = cx.with_other(handle, |watch: &mut Watch, cx| {
             self.instance.as_mut().map_or(Ok(()), |instance| instance.install(serial, &watch.request))?;
             (watch.parent, watch.serial) = (parent, serial);
-            cx.runtime.changes.push(cx.owner, CHANGE_HOLD);
+            cx.runtime.changes.push(cx.owner, CHANGE_RETAIN);
             Ok(())
         });
         added.unwrap_or_else(|| refuse("the object is not a Watch"))?;
@@ -87,7 +87,7 @@ impl Inotify {
         cx.with_other(self.watches.remove(&serial)?, |watch: &mut Watch, cx| {
             watch.ending = Some(state);
             cx.release();
-            cx.runtime.changes.push(cx.owner, CHANGE_LET_GO);
+            cx.runtime.changes.push(cx.owner, CHANGE_RELEASE);
         });
         self.instance.as_mut()?.forget(serial)
     }
@@ -96,7 +96,7 @@ impl Inotify {
     fn end(&mut self, cx: &mut Context<'_>, state: &'static str) {
         self.ending.get_or_insert(state);
         if let Some(instance) = self.instance.take() {
-            cx.dismiss(Descriptor::Own(instance.descriptor), 0);
+            cx.release_descriptor(Descriptor::Own(instance.descriptor), 0);
         }
         while let Some((&serial, _)) = self.watches.first_key_value() {
             self.end_watch(cx, serial, state);
@@ -148,7 +148,7 @@ impl Resource for Inotify {
         }
     }
 
-    fn abandon(&mut self, cx: &mut Context<'_>, why: Abandonment) {
+    fn abandon(&mut self, cx: &mut Context<'_>, why: AbandonReason) {
         self.end(cx, why.state("closed"));
     }
 

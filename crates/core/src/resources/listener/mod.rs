@@ -8,9 +8,9 @@ use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, Result, refuse};
 use crate::base::handle::Handle;
 use crate::engine::callback::Callback;
-use crate::engine::resource::{Abandonment, Context, Disposition, Next, Resource, ResourceKind};
+use crate::engine::resource::{AbandonReason, Context, Disposition, Next, Resource, ResourceKind};
 use crate::engine::runtime::Runtime;
-use crate::net::endpoint::{Place, SocketFile, setup_error};
+use crate::net::endpoint::{Endpoint, SocketFile, setup_error};
 use crate::net::options::Settings;
 use crate::sys::address::Address;
 use crate::sys::epoll::Events;
@@ -20,7 +20,7 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
 /// How a Listener accepts.
 #[derive(Clone, Copy)]
-pub struct Pace {
+pub struct AcceptBudget {
     /// The most accepts in one turn; 0 for no limit.
     pub per_turn: usize,
     /// Whether it is registered with `EPOLLET`.
@@ -66,8 +66,8 @@ pub struct Listener {
     socket: Option<Descriptor>,
     file: Option<SocketFile>,
     local: Address,
-    place: Option<Place>,
-    pace: Pace,
+    place: Option<Endpoint>,
+    pace: AcceptBudget,
     state: State,
     accepted: u64,
     /// The kernel has not yet said that nobody is waiting.
@@ -86,7 +86,7 @@ pub struct Listener {
 
 impl Listener {
     /// Binds and listens, or adopts.
-    pub fn open(runtime: &Runtime, source: Source, settings: &Settings, pace: Pace) -> Result<Self> {
+    pub fn open(runtime: &Runtime, source: Source, settings: &Settings, pace: AcceptBudget) -> Result<Self> {
         let is_adopted = matches!(source, Source::Adopted { .. });
         let (socket, file, place) = source.open(runtime, settings)?;
         let local = socket::local_address(socket.fd()).map_err(|errno| setup_error("socket", errno))?;
@@ -95,7 +95,7 @@ impl Listener {
         }
         let has_older_clients = is_adopted && local.ip().is_some();
         let bound =
-            local.ip().map(|at| Place::Host { host: at.ip().to_string().into_bytes(), port: at.port() });
+            local.ip().map(|at| Endpoint::Host { host: at.ip().to_string().into_bytes(), port: at.port() });
         Ok(Self {
             socket: Some(socket),
             file,
@@ -137,7 +137,7 @@ impl Listener {
 
     /// The path that it created.
     pub fn path(&self) -> Option<&[u8]> {
-        if let Some(Place::Path(path)) = &self.place { Some(path) } else { None }
+        if let Some(Endpoint::Path(path)) = &self.place { Some(path) } else { None }
     }
 
     /// How many connections it has taken.
@@ -203,7 +203,7 @@ impl Listener {
         cx.set_alarm(timeout.map(|timeout| cx.now().saturating_add(timeout))).map_err(Error::unwatchable)?;
         self.end(cx, "closed");
         self.drain = Drain::Waiting { forced: 0 };
-        cx.later();
+        cx.schedule_next_turn();
         Ok(())
     }
 
@@ -211,11 +211,11 @@ impl Listener {
         if let Some(socket) = self.socket.take() {
             self.state = State::Ended(state);
             self.file = None;
-            cx.dismiss(socket, 0);
+            cx.release_descriptor(socket, 0);
             cx.retire();
         }
         if let Arrival::Made(connection) | Arrival::Announced(connection) = self.arrival {
-            cx.runtime.later(connection);
+            cx.runtime.schedule_next_turn(connection);
         }
     }
 
@@ -258,7 +258,7 @@ impl Listener {
             }
         }
         if self.has_backlog && self.pace.edge_triggered && self.state == State::Listening {
-            cx.later();
+            cx.schedule_next_turn();
         }
         None
     }
@@ -315,7 +315,7 @@ impl Resource for Listener {
         if let Drain::Waiting { forced } = &mut self.drain {
             let left = cx.children();
             *forced = left.len();
-            left.into_iter().for_each(|connection| cx.evict(connection));
+            left.into_iter().for_each(|connection| cx.close_for_parent(connection));
         } else if let Err(error) = self.fd().map_or(Ok(()), |_| self.enter(cx, State::Listening)) {
             self.report(error);
         }
@@ -323,7 +323,7 @@ impl Resource for Listener {
 
     fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {
         match std::mem::replace(&mut self.arrival, Arrival::None) {
-            Arrival::Made(connection) if cx.runtime.is_held(connection) => {
+            Arrival::Made(connection) if cx.runtime.is_retained(connection) => {
                 self.arrival = Arrival::Announced(connection);
                 let owner = cx.runtime.owner_of(connection);
                 return Some(Next::Call(cx.call_with(Callback::OnAccept, [owner.into()])));
@@ -351,12 +351,12 @@ impl Resource for Listener {
 
     fn interrupt(&mut self, cx: &mut Context<'_>) {
         if let Arrival::Announced(connection) = self.arrival {
-            cx.runtime.later(connection);
+            cx.runtime.schedule_next_turn(connection);
         }
     }
 
-    fn abandon(&mut self, cx: &mut Context<'_>, why: Abandonment) {
-        if why == Abandonment::Moved {
+    fn abandon(&mut self, cx: &mut Context<'_>, why: AbandonReason) {
+        if why == AbandonReason::Moved {
             self.file.iter_mut().for_each(SocketFile::leave);
         }
         self.end(cx, why.state("closed"));

@@ -3,7 +3,7 @@
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, Failure, Result, refuse};
 use crate::engine::runtime::Runtime;
-use crate::net::endpoint::{self, PathOptions, Place, SocketFile, setup_error};
+use crate::net::endpoint::{self, Endpoint, PathOptions, SocketFile, setup_error};
 use crate::net::options::{Settings, is_ip};
 use crate::sys::{nonblocking, socket};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
@@ -21,16 +21,16 @@ impl Source {
         self,
         runtime: &Runtime,
         settings: &Settings,
-    ) -> Result<(Descriptor, Option<SocketFile>, Option<Place>)> {
+    ) -> Result<(Descriptor, Option<SocketFile>, Option<Endpoint>)> {
         let (place, opened) = match self {
             Self::Tcp { host, port, backlog } => {
                 let socket = bind_tcp(runtime, &host, port, settings).map_err(Failure::from);
-                (Some(Place::Host { host, port }), socket.and_then(|socket| listen(socket, None, backlog)))
+                (Some(Endpoint::Host { host, port }), socket.and_then(|socket| listen(socket, None, backlog)))
             }
             Self::Unix { path, options, backlog } => {
                 let opened =
                     bind_unix(&path, options).and_then(|(socket, file)| listen(socket, Some(file), backlog));
-                (Some(Place::Path(path)), opened)
+                (Some(Endpoint::Path(path)), opened)
             }
             Self::Adopted { fd, owned } => {
                 (None, adopt(fd, settings).map(|()| (Descriptor::Handle { fd, owned }, None)))
@@ -80,7 +80,7 @@ fn listen(
     backlog: i32,
 ) -> Result<(Descriptor, Option<SocketFile>)> {
     socket::listen(socket.as_raw_fd(), backlog).map_err(|errno| setup_error("listen", errno))?;
-    file.iter_mut().for_each(SocketFile::settle);
+    file.iter_mut().for_each(SocketFile::mark_established);
     Ok((Descriptor::Own(socket), file))
 }
 

@@ -88,7 +88,7 @@ impl Input {
                 return Err(error.with("pending_bytes", length).with("limit", limit));
             }
             self.queue.push(&[bytes], sent);
-            self.settle(cx)?;
+            self.update_interest(cx)?;
         }
         Ok(!self.is_blocked)
     }
@@ -103,11 +103,11 @@ impl Input {
             });
             sent.map_err(|errno| self.fail(cx, errno))?;
         }
-        self.settle(cx)
+        self.update_interest(cx)
     }
 
     /// Brings the verdict and the registration in line with the queue.
-    fn settle(&mut self, cx: &mut Context<'_>) -> Written<()> {
+    fn update_interest(&mut self, cx: &mut Context<'_>) -> Written<()> {
         let was_blocked = self.is_blocked;
         self.is_blocked = self.marks.blocks(was_blocked, self.queue.len());
         self.is_drain_due |= was_blocked && !self.is_blocked;

@@ -5,7 +5,7 @@ use super::timeout::{Countdown, Stragglers};
 use super::{Output, PIDFD, Process, Reaping, STDIN, State};
 use crate::base::error::Result;
 use crate::engine::callback::{Call, Callback};
-use crate::engine::resource::{Abandonment, Context, Next, Resource, ResourceKind};
+use crate::engine::resource::{AbandonReason, Context, Next, Resource, ResourceKind};
 use crate::sys::epoll::Events;
 use crate::sys::process::{self, PidFd, Status};
 use crate::sys::{self, Errno};
@@ -35,7 +35,7 @@ impl Process {
             Some(pidfd) => cx.watch(pidfd.fd(), PIDFD, Events::READ | Events::EDGE)?,
             None => {
                 self.may_have_ended = true;
-                cx.later();
+                cx.schedule_next_turn();
             }
         }
         self.watch_outputs(cx, !self.is_paused)?;
@@ -48,7 +48,7 @@ impl Process {
 
     fn flush_stdin(&mut self, cx: &mut Context<'_>) {
         self.errors.extend(self.stdin.flush(cx).err());
-        cx.wake();
+        cx.request_callbacks();
     }
 
     /// `None` if the status is still to come.
@@ -170,7 +170,7 @@ impl Resource for Process {
             if let Some(pid) = self.pid.filter(|_| is_spawned && self.pidfd.is_some()) {
                 process::destroy(pid, self.leads_group);
             }
-            self.abandon(cx, Abandonment::Dropped);
+            self.abandon(cx, AbandonReason::Dropped);
             cx.release();
             return Err(failed("watch")(errno).into());
         }
@@ -225,10 +225,10 @@ impl Resource for Process {
         self.outputs.iter_mut().for_each(Output::rest);
     }
 
-    fn abandon(&mut self, cx: &mut Context<'_>, why: Abandonment) {
+    fn abandon(&mut self, cx: &mut Context<'_>, why: AbandonReason) {
         let state = match self.state {
             State::Exited | State::Failed => self.state,
-            _ if why == Abandonment::NotInherited => State::NotInherited,
+            _ if why == AbandonReason::NotInherited => State::NotInherited,
             State::AwaitingEof | State::Draining => State::Exited,
             _ => State::Failed,
         };
@@ -237,7 +237,7 @@ impl Resource for Process {
         self.pidfd = None;
     }
 
-    fn awaits_outside(&self) -> bool {
+    fn awaits_real_time(&self) -> bool {
         self.state == State::Running
     }
 }

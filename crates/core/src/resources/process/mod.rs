@@ -8,13 +8,13 @@ mod pipe;
 mod timeout;
 
 pub use launch::Stdio;
-pub use output::Pace;
+pub use output::ReadBudget;
 pub use timeout::Timeout;
 
 use crate::base::error::{Error, Result, refuse};
 use crate::base::handle::Handle;
 use crate::base::output_queue::Watermarks;
-use crate::engine::resource::{Context, Origin};
+use crate::engine::resource::{CallSite, Context};
 use crate::engine::runtime::Runtime;
 use crate::sys::Errno;
 use crate::sys::process::{Pid, PidFd, Status};
@@ -87,7 +87,7 @@ pub struct Process {
 
 impl Process {
     /// A child that attachment will start.
-    pub fn spawning(recipe: Recipe, pace: Pace, marks: Watermarks) -> Self {
+    pub fn spawning(recipe: Recipe, pace: ReadBudget, marks: Watermarks) -> Self {
         Self {
             leads_group: recipe.program.leads_group,
             stdin: Input::new(Some(marks).filter(|_| recipe.stdio[0] == Stdio::Pipe)),
@@ -114,7 +114,7 @@ impl Process {
             status: None,
             countdown: Countdown::Off,
             stdin: Input::new(None),
-            outputs: Output::both(Pace::default()),
+            outputs: Output::both(ReadBudget::default()),
             is_paused: false,
             errors: VecDeque::new(),
         }
@@ -207,7 +207,7 @@ impl Process {
 
     fn report(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
         self.errors.push_back(error);
-        cx.wake();
+        cx.request_callbacks();
     }
 }
 
@@ -228,7 +228,7 @@ impl Runtime {
         let handles: Vec<_> = self.processes.0.range((pid, 0)..=(pid, u64::MAX)).map(|key| key.1).collect();
         let mut was_awaited = false;
         for handle in handles.into_iter().filter(|_| status.is_final()) {
-            self.with(Handle(handle), Origin::Aside, |body, cx| {
+            self.with(Handle(handle), CallSite::Background, |body, cx| {
                 let process = body.as_any_mut().downcast_mut::<Process>().filter(|_| cx.is_ours());
                 if let Some(process) = process.filter(|it| it.reaping == Reaping::Ours && it.status.is_none())
                 {

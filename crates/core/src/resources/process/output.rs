@@ -14,7 +14,7 @@ const LARGEST_PIPE: usize = 1 << 20;
 
 /// How a pipe is read.
 #[derive(Clone, Copy, Default)]
-pub struct Pace {
+pub struct ReadBudget {
     /// The most bytes in one callback.
     pub read_size: usize,
     /// The most reads in one turn.
@@ -31,7 +31,7 @@ enum Allowance {
 
 pub(super) struct Output {
     pipe: PipeEnd,
-    pace: Pace,
+    pace: ReadBudget,
     allowance: Allowance,
     on_data: Callback,
     on_eof: Callback,
@@ -39,7 +39,7 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub fn both(pace: Pace) -> [Self; 2] {
+    pub fn both(pace: ReadBudget) -> [Self; 2] {
         [
             (super::STDOUT, Callback::OnStdout, Callback::OnStdoutEof, "read_stdout"),
             (super::STDERR, Callback::OnStderr, Callback::OnStderrEof, "read_stderr"),

@@ -75,7 +75,7 @@ impl Stragglers {
         if countdown.deadline().is_some() && leader.signal_group(0) != Err(Errno(libc::ESRCH)) {
             let stragglers = Self { leader, countdown, interval: Self::FIRST_INTERVAL };
             let handle = cx.runtime.resource_new(Owner::NOBODY, stragglers);
-            if cx.runtime.resource_attach(handle, cx.home).is_err() {
+            if cx.runtime.resource_attach(handle, cx.loop_id).is_err() {
                 cx.runtime.free(handle);
             }
         }

@@ -3,7 +3,7 @@
 use super::Signal;
 use crate::base::error::{Error, Result, refuse};
 use crate::base::handle::{Handle, Owner};
-use crate::engine::resource::{Abandonment, Context, Next, Resource};
+use crate::engine::resource::{AbandonReason, Context, Next, Resource};
 use crate::sys::epoll::Events;
 use crate::sys::signal::{Claim, READ_BATCH, SignalFd, SignalSet, Thread};
 use std::collections::{BTreeMap, VecDeque};
@@ -31,7 +31,7 @@ pub(super) struct Hub {
 
 impl Hub {
     fn of(cx: &Context<'_>) -> Handle {
-        cx.runtime.loops.get(cx.home).map_or(Handle::NONE, |event_loop| event_loop.signal_hub)
+        cx.runtime.loops.get(cx.loop_id).map_or(Handle::NONE, |event_loop| event_loop.signal_hub)
     }
 
     /// Refuses a thread whose mask is not the one that the subscriptions changed.
@@ -70,8 +70,8 @@ impl Hub {
         let (channels, delivery) = Default::default();
         let hub = Self { source, thread: Thread::current(), channels, last_ticket: 0, delivery };
         let handle = cx.runtime.resource_new(Owner::NOBODY, hub);
-        cx.runtime.resource_attach(handle, cx.home).inspect_err(|_| cx.runtime.resource_free(handle))?;
-        cx.runtime.loops.at(cx.home.index()).signal_hub = handle;
+        cx.runtime.resource_attach(handle, cx.loop_id).inspect_err(|_| cx.runtime.resource_free(handle))?;
+        cx.runtime.loops.at(cx.loop_id.index()).signal_hub = handle;
         Ok(())
     }
 
@@ -153,14 +153,14 @@ impl Resource for Hub {
                 self.begin_delivery();
             }
             let (subscriber, number, count) = self.delivery.pop_front()?;
-            if cx.runtime.is_current_in(subscriber, cx.home) {
+            if cx.runtime.is_current_in(subscriber, cx.loop_id) {
                 cx.with_other(subscriber, |signal: &mut Signal, _| signal.receive(number, count));
                 return Some(Next::Serve(subscriber));
             }
         }
     }
 
-    fn abandon(&mut self, cx: &mut Context<'_>, _why: Abandonment) {
+    fn abandon(&mut self, cx: &mut Context<'_>, _why: AbandonReason) {
         cx.unwatch(self.source.fd(), 0);
     }
 }

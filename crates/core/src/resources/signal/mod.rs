@@ -4,7 +4,7 @@ mod hub;
 
 use crate::base::error::{Result, refuse};
 use crate::engine::callback::Callback;
-use crate::engine::resource::{Abandonment, Context, Next, Resource, ResourceKind};
+use crate::engine::resource::{AbandonReason, Context, Next, Resource, ResourceKind};
 use crate::sys::signal::is_blockable;
 use hub::Hub;
 
@@ -113,7 +113,7 @@ impl Resource for Signal {
         }
     }
 
-    fn abandon(&mut self, cx: &mut Context<'_>, _why: Abandonment) {
+    fn abandon(&mut self, cx: &mut Context<'_>, _why: AbandonReason) {
         self.end(cx);
     }
 

@@ -44,7 +44,7 @@ impl Stream {
             self.finish_input(cx, InputSide::Closed);
         }
         self.end_output(cx);
-        self.settle(cx);
+        self.update_interest(cx);
         self.begin_linger(cx);
     }
 
@@ -106,7 +106,7 @@ impl Stream {
                 }
                 Ok(Received::End) | Err(Halt::Failed(_)) => {}
             }
-            (self.input.is_discarding, self.input.announced) = (false, Events::NONE);
+            (self.input.is_discarding, self.input.readiness) = (false, Events::NONE);
             return;
         }
     }
@@ -122,7 +122,7 @@ impl Stream {
                 }
                 let end_at = self.deadlines.last_written().max(*busy_at) + IDLE_AFTER_EOF;
                 closing.check_at = end_at.min(now + SECOND);
-                self.owed.reference_check = true;
+                self.pending.reference_check = true;
                 if end_at <= now {
                     self.closing = None;
                     self.end_output(cx);
@@ -139,7 +139,7 @@ impl Stream {
                     let error = Error::new("timeout", "linger", "the peer did not take the last output");
                     return self.fail(cx, error.with("timeout", seconds(LINGER)));
                 }
-                self.settle(cx);
+                self.update_interest(cx);
             }
         }
         self.rearm(cx);

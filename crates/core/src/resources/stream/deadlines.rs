@@ -112,7 +112,7 @@ impl Stream {
     fn note_hidden_progress(&mut self, cx: &mut Context<'_>, interval: usize) -> bool {
         let has_input = interval != WRITE
             && self.wants_input()
-            && (self.secure.as_ref().is_some_and(|secure| secure.holds_input())
+            && (self.secure.as_ref().is_some_and(|secure| secure.has_plaintext())
                 || self.link.read_fd().is_some_and(queues::is_readable));
         if has_input {
             self.note_activity(cx, READ);

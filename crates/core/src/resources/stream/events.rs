@@ -2,14 +2,14 @@
 
 use super::link::{SEPARATE_WRITE, io_error};
 use super::output::Side;
-use super::{Phase, Stream, Trouble};
+use super::{ErrorState, Phase, Stream};
 use crate::base::error::{Result, refuse};
-use crate::engine::callback::{Arguments, Call, Callback, Loan};
-use crate::engine::resource::{Abandonment, Context, Disposition, Next, Resource, ResourceKind, Sequel};
+use crate::engine::callback::{Arguments, Call, CallBytes, Callback};
+use crate::engine::resource::{AbandonReason, Context, Disposition, FastPath, Next, Resource, ResourceKind};
 use crate::net::connector::Progress;
 use crate::sys::Errno;
 use crate::sys::epoll::Events;
-use crate::sys::io::Room;
+use crate::sys::io::UninitBuf;
 use std::mem::take;
 
 impl Stream {
@@ -19,11 +19,11 @@ impl Stream {
             if let Some(call) = self.consumer.is_some().then(|| self.next_for_consumer(cx)).flatten() {
                 return Some(call);
             }
-            if !self.is_sound() {
-                return self.next_in_trouble(cx);
+            if !self.is_healthy() {
+                return self.next_error_call(cx);
             }
             let call = match &mut self.phase {
-                Phase::Ended(_) => return take(&mut self.owed.close).then(|| cx.call(Callback::OnClose)),
+                Phase::Ended(_) => return take(&mut self.pending.close).then(|| cx.call(Callback::OnClose)),
                 Phase::Connecting(connector) if cx.is_in_turn() => {
                     let progress = connector.progress();
                     self.next_while_connecting(cx, progress)?
@@ -34,15 +34,20 @@ impl Stream {
             if call.is_some() {
                 return call;
             }
-            if self.is_open() && self.is_sound() && !self.owes_notice(cx) && !self.end_burst(cx) {
+            if self.is_open()
+                && self.is_healthy()
+                && !self.has_pending_notice(cx)
+                && !self.finish_callback_run(cx)
+            {
                 return None;
             }
         }
     }
 
     #[cold]
-    fn next_in_trouble(&mut self, cx: &mut Context<'_>) -> Option<Call> {
-        let Trouble::Pending(error) = std::mem::replace(&mut self.trouble, Trouble::Reporting) else {
+    fn next_error_call(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+        let ErrorState::Pending(error) = std::mem::replace(&mut self.error_state, ErrorState::Reporting)
+        else {
             return None;
         };
         Some(cx.call_with(Callback::OnError, [error.into()]).guarded())
@@ -63,53 +68,53 @@ impl Stream {
 
     #[inline]
     fn next_while_open(&mut self, cx: &mut Context<'_>) -> Option<Call> {
-        let (in_turn, owed) = (cx.is_in_turn(), &mut self.owed);
-        if in_turn && take(&mut owed.transport_ready) {
+        let (in_turn, pending) = (cx.is_in_turn(), &mut self.pending);
+        if in_turn && take(&mut pending.transport_ready) {
             return Some(cx.call(Callback::OnTransportReady));
         }
-        if in_turn && take(&mut owed.ready) {
+        if in_turn && take(&mut pending.ready) {
             return Some(cx.call(Callback::OnReady));
         }
-        if owed.ready || owed.transport_ready {
+        if pending.ready || pending.transport_ready {
             return None;
         }
-        if owed.drain && (take(&mut owed.drain_now) || in_turn) {
-            owed.drain = false;
+        if pending.drain && (take(&mut pending.drain_now) || in_turn) {
+            pending.drain = false;
             return Some(cx.call(Callback::OnDrain));
         }
-        if in_turn && take(&mut owed.reference_check) {
+        if in_turn && take(&mut pending.reference_check) {
             return Some(cx.call(Callback::CheckReferences));
         }
-        if !self.input.is_delivering && (in_turn || owed.input_now) { self.next_input(cx) } else { None }
+        if !self.input.is_delivering && (in_turn || pending.input_now) { self.next_input(cx) } else { None }
     }
 
     /// Tidies up after the last callback of a run. Says whether that gave rise to another.
     #[inline]
-    fn end_burst(&mut self, cx: &mut Context<'_>) -> bool {
+    fn finish_callback_run(&mut self, cx: &mut Context<'_>) -> bool {
         if !self.input.is_delivering {
-            self.owed.input_now = false;
-            self.release_replies(cx);
-            self.rest_input(cx);
+            self.pending.input_now = false;
+            self.flush_replies(cx);
+            self.finish_input_run(cx);
         }
         if self.output.side != Side::Open && cx.is_in_turn() {
             self.finish_if_drained(cx);
         }
-        self.settle(cx);
-        !self.is_open() || !self.is_sound() || self.owes_notice(cx)
+        self.update_interest(cx);
+        !self.is_open() || !self.is_healthy() || self.has_pending_notice(cx)
     }
 
     #[inline]
-    fn owes_notice(&self, cx: &Context<'_>) -> bool {
-        (self.owed.ready || self.owed.transport_ready || self.owed.drain) && cx.is_in_turn()
+    fn has_pending_notice(&self, cx: &Context<'_>) -> bool {
+        (self.pending.ready || self.pending.transport_ready || self.pending.drain) && cx.is_in_turn()
     }
 
     #[inline(always)]
     fn may_go_on_with_frames(&self) -> bool {
-        let is_plain = self.relays.is_none() && self.consumer.is_none() && self.is_sound();
+        let is_plain = self.relays.is_none() && self.consumer.is_none() && self.is_healthy();
         let is_undisturbed = !(self.input.is_paused
             || self.input.awaits_output
-            || self.owed.drain
-            || self.owed.transport_ready);
+            || self.pending.drain
+            || self.pending.transport_ready);
         is_plain && is_undisturbed && self.policy.tuning.message_batch_size == 0
     }
 
@@ -167,21 +172,21 @@ impl Resource for Stream {
         self.next_call(cx).map(Next::Call)
     }
 
-    fn read_into(&mut self, cx: &mut Context<'_>, room: &mut Room) -> Option<Call> {
+    fn read_into(&mut self, cx: &mut Context<'_>, room: &mut UninitBuf) -> Option<Call> {
         self.read_directly(cx, room)
     }
 
-    fn sequel(&mut self, callback: Callback, loan: &mut Loan) -> Sequel {
+    fn fast_path(&mut self, callback: Callback, call_bytes: &mut CallBytes) -> FastPath {
         match (callback, &self.input.ahead) {
             (Callback::OnMessage, Some(frame)) if self.may_go_on_with_frames() => {
-                loan.bytes = self.deliver(frame.clone());
-                Sequel::Again(Arguments::Bytes)
+                call_bytes.bytes = self.deliver(frame.clone());
+                FastPath::Repeat(Arguments::Bytes)
             }
-            (Callback::OnData, _) if self.input.is_direct && self.is_at_ease() => {
+            (Callback::OnData, _) if self.input.is_direct && self.can_read_direct() => {
                 self.input.is_delivering = false;
-                Sequel::Rest
+                FastPath::Done
             }
-            _ => Sequel::Unknown,
+            _ => FastPath::Fallback,
         }
     }
 
@@ -206,23 +211,23 @@ impl Resource for Stream {
     }
 
     fn interrupt(&mut self, cx: &mut Context<'_>) {
-        self.release_held(cx);
+        self.flush_corked(cx);
         if !self.input.is_delivering {
-            self.owed.input_now = false;
-            self.input.buffer.settle(&mut cx.runtime.read_buffer);
+            self.pending.input_now = false;
+            self.input.buffer.end_lease(&mut cx.runtime.read_buffer);
         }
     }
 
     fn flush(&mut self, cx: &mut Context<'_>) {
-        self.release_held(cx);
+        self.flush_corked(cx);
     }
 
-    fn evict(&mut self, cx: &mut Context<'_>) {
+    fn close_for_parent(&mut self, cx: &mut Context<'_>) {
         self.close(cx);
     }
 
-    fn abandon(&mut self, cx: &mut Context<'_>, why: Abandonment) {
-        self.owed.close = false;
+    fn abandon(&mut self, cx: &mut Context<'_>, why: AbandonReason) {
+        self.pending.close = false;
         self.is_ended_by_program |= !self.is_terminal();
         self.consumer.iter_mut().for_each(|consumer| consumer.silence());
         if !self.is_terminal() {
@@ -247,12 +252,12 @@ impl Resource for Stream {
     }
 
     fn rejoin(&mut self, cx: &mut Context<'_>, _disposition: Disposition) -> Result<()> {
-        self.settle(cx);
-        cx.later();
+        self.update_interest(cx);
+        cx.schedule_next_turn();
         Ok(())
     }
 
-    fn awaits_outside(&self) -> bool {
+    fn awaits_real_time(&self) -> bool {
         matches!(self.phase, Phase::Connecting(_)) || !(self.is_terminal() || self.is_transport_ready())
     }
 }

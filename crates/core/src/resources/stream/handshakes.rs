@@ -26,7 +26,7 @@ impl Handshakes {
             let may_go = this.has_budget(cx) && this.waiting.is_empty();
             if !may_go {
                 this.waiting.push_back(stream);
-                cx.later();
+                cx.schedule_next_turn();
             }
             may_go
         });
@@ -54,6 +54,6 @@ impl Resource for Handshakes {
             cx.with_other(stream, Stream::resume_handshake);
             self.spent += monotonic() - started;
         }
-        cx.later();
+        cx.schedule_next_turn();
     }
 }

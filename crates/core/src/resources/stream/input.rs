@@ -33,11 +33,11 @@ pub(super) struct Input {
     /// A failed read or write, reported after the input that came before it.
     pub failure: Option<Box<Error>>,
     /// What the kernel has announced and reading has not yet used up.
-    pub announced: Events,
+    pub readiness: Events,
     pub budget: usize,
     pub truncated: usize,
     /// `max_buffer` has been lowered, and does not apply until more input arrives.
-    pub is_spared: bool,
+    pub skip_limit_until_read: bool,
     pub is_paused: bool,
     /// The output queue is above `hold_input_above`.
     pub awaits_output: bool,
@@ -57,10 +57,10 @@ impl Input {
             scan: Scan::default(),
             ahead: None,
             failure: None,
-            announced: Events::NONE,
+            readiness: Events::NONE,
             budget: 0,
             truncated: 0,
-            is_spared: false,
+            skip_limit_until_read: false,
             is_paused: false,
             awaits_output: false,
             is_discarding: false,
@@ -83,13 +83,13 @@ impl Input {
     /// Whether nothing is buffered, and nothing more has been announced.
     #[inline]
     pub fn is_spent(&self) -> bool {
-        (self.announced == Events::NONE) & self.buffer.is_unused()
+        (self.readiness == Events::NONE) & self.buffer.is_unused()
     }
 
     /// Returns how many bytes this turn may read.
     #[inline]
     pub fn note(&mut self, ready: Events, budget: usize) -> usize {
-        self.announced |= ready & (Events::READ | Events::BROKEN);
+        self.readiness |= ready & (Events::READ | Events::BROKEN);
         self.budget = if budget == 0 { usize::MAX } else { budget };
         self.budget
     }
@@ -108,7 +108,7 @@ impl Input {
     pub fn discard(&mut self, cx: &mut Context<'_>) {
         self.forget_frames();
         self.buffer.discard();
-        self.buffer.settle(&mut cx.runtime.read_buffer);
+        self.buffer.end_lease(&mut cx.runtime.read_buffer);
     }
 }
 
@@ -158,7 +158,7 @@ impl Stream {
         if let Some(call) = self.consumer.is_some().then(|| self.next_flush(cx)).flatten() {
             return Some(call);
         }
-        if self.input.is_discarding && self.input.announced != Events::NONE {
+        if self.input.is_discarding && self.input.readiness != Events::NONE {
             self.discard_input(cx);
         }
         if self.input.side == Side::Ending || self.input.failure.is_some() {
@@ -171,11 +171,11 @@ impl Stream {
     /// Whether the peer has sent anything that could still reach the program.
     #[cold]
     pub(super) fn has_undelivered_input(&mut self) -> bool {
-        if self.input.is_finished() || !self.is_transport_ready() || !self.is_sound() {
+        if self.input.is_finished() || !self.is_transport_ready() || !self.is_healthy() {
             return false;
         }
         let is_buffered = match &self.policy.framer {
-            _ if self.input.buffer.held().is_empty() => false,
+            _ if self.input.buffer.buffered().is_empty() => false,
             _ if self.is_relaying() => true,
             Some(framer) if framer.delivers_last_line(!self.link.is_socket()) && !self.link.is_socket() => {
                 true
@@ -184,7 +184,7 @@ impl Stream {
             None => self.consumer.as_ref().is_none_or(|consumer| !consumer.is_starved()),
         };
         let is_unread = || {
-            self.secure.as_ref().is_some_and(|secure| secure.holds_input())
+            self.secure.as_ref().is_some_and(|secure| secure.has_plaintext())
                 || self.link.read_fd().is_some_and(|fd| unread_bytes(fd).is_ok_and(|count| count > 0))
         };
         is_buffered || (self.input.side == Side::Open && is_unread())
@@ -193,17 +193,18 @@ impl Stream {
     /// Removes and returns all input that has been read and not delivered.
     pub fn take_input(&mut self, cx: &mut Context<'_>) -> Result<Vec<u8>> {
         self.check_live()?;
-        while self.input.side == Side::Open && self.secure.as_ref().is_some_and(|secure| secure.holds_input())
+        while self.input.side == Side::Open
+            && self.secure.as_ref().is_some_and(|secure| secure.has_plaintext())
         {
             self.input.note(Events::READ, 0);
             if !self.read_once(cx) {
                 break;
             }
         }
-        let bytes = self.input.buffer.held().to_vec();
+        let bytes = self.input.buffer.buffered().to_vec();
         self.input.discard(cx);
         if self.input.failure.is_some() {
-            cx.later();
+            cx.schedule_next_turn();
         }
         Ok(bytes)
     }
@@ -211,8 +212,8 @@ impl Stream {
     #[inline]
     fn next_data(&mut self, cx: &mut Context<'_>) -> Option<Call> {
         let batch = self.policy.tuning.read_batch_bytes;
-        while self.input.buffer.held().len() < batch.max(1) && self.read(cx) {}
-        let held = self.input.buffer.held();
+        while self.input.buffer.buffered().len() < batch.max(1) && self.read(cx) {}
+        let held = self.input.buffer.buffered();
         let bytes = if batch > 0 { &held[..held.len().min(batch)] } else { held };
         let (call, count) = (cx.call_with_bytes(Callback::OnData, bytes.into()), bytes.len());
         self.input.buffer.consume(count);
@@ -230,7 +231,7 @@ impl Stream {
 
     #[inline(always)]
     pub(super) fn deliver(&mut self, frame: Frame) -> Lent {
-        let message = self.input.buffer.held()[frame.message].into();
+        let message = self.input.buffer.buffered()[frame.message].into();
         self.input.buffer.consume(frame.wire_len);
         self.look_ahead();
         message
@@ -253,7 +254,7 @@ impl Stream {
             messages.push(wire_len + frame.message.start..wire_len + frame.message.end);
             wire_len += frame.wire_len;
         }
-        let held = self.input.buffer.held();
+        let held = self.input.buffer.buffered();
         let batch =
             Value::List(messages.into_iter().map(|message| Value::Lent(held[message].into())).collect());
         self.input.buffer.consume(wire_len);
@@ -269,9 +270,9 @@ impl Stream {
 
     #[inline(always)]
     fn cut(&mut self, offset: usize) -> std::result::Result<Option<Frame>, FrameError> {
-        let held = &self.input.buffer.held()[offset..];
+        let held = &self.input.buffer.buffered()[offset..];
         let Some(framer) = self.policy.framer.as_ref().filter(|_| !held.is_empty()) else { return Ok(None) };
-        let limit = if self.input.is_spared { usize::MAX } else { self.policy.tuning.max_buffer };
+        let limit = if self.input.skip_limit_until_read { usize::MAX } else { self.policy.tuning.max_buffer };
         framer.cut(held, &mut self.input.scan, limit).inspect_err(|_| self.input.scan = Scan::default())
     }
 
@@ -296,7 +297,7 @@ impl Stream {
 
     #[cold]
     fn next_at_end(&mut self, cx: &mut Context<'_>) -> Option<Call> {
-        if self.input_flows() && self.is_sound() && self.is_last_line_due() {
+        if self.input_flows() && self.is_healthy() && self.is_last_line_due() {
             self.input.buffer.append(b"\n");
             return self.next_input(cx);
         }
@@ -306,11 +307,11 @@ impl Stream {
         if let Some(error) = self.input.failure.take() {
             self.fail_input(cx, Ending::ReadError, error);
         }
-        self.release_replies(cx);
-        if !(self.input_flows() && self.is_sound()) {
+        self.flush_replies(cx);
+        if !(self.input_flows() && self.is_healthy()) {
             return None;
         }
-        self.input.truncated = self.input.buffer.held().len();
+        self.input.truncated = self.input.buffer.buffered().len();
         self.end_sink(cx);
         self.finish_input(cx, Side::Eof);
         self.announce_eof(cx)
@@ -321,7 +322,7 @@ impl Stream {
         let (is_socket, has_failed) = (self.link.is_socket(), self.input.failure.is_some());
         let is_unread =
             || self.link.read_fd().is_some_and(|fd| unread_bytes(fd).is_ok_and(|count| count > 0));
-        !self.input.buffer.held().is_empty()
+        !self.input.buffer.buffered().is_empty()
             && self.policy.framer.as_ref().is_some_and(|framer| framer.delivers_last_line(!is_socket))
             && !(is_socket && has_failed)
             && (self.input.side == Side::Ending || !is_unread())
@@ -340,25 +341,25 @@ impl Stream {
         }
         self.link.finish_reading(cx);
         if self.consumer.is_some() {
-            cx.wake();
+            cx.request_callbacks();
         }
         self.rearm(cx);
     }
 
     /// The end of a run of input callbacks.
     #[inline]
-    pub(super) fn rest_input(&mut self, cx: &mut Context<'_>) {
-        self.input.buffer.settle(&mut cx.runtime.read_buffer);
+    pub(super) fn finish_input_run(&mut self, cx: &mut Context<'_>) {
+        self.input.buffer.end_lease(&mut cx.runtime.read_buffer);
         if !cx.is_in_turn() {
             return;
         }
         // A stream that is reading meets a socket error by itself, after the bytes that preceded it.
         if !self.wants_input() || self.secure.as_ref().is_some_and(|secure| !secure.is_established()) {
             self.check_socket(cx);
-        } else if self.secure.as_ref().is_some_and(|secure| secure.holds_input()) {
-            cx.later();
+        } else if self.secure.as_ref().is_some_and(|secure| secure.has_plaintext()) {
+            cx.schedule_next_turn();
         }
-        self.input.announced = Events::NONE;
+        self.input.readiness = Events::NONE;
     }
 
     /// Puts bytes that were read elsewhere behind the buffered input.
@@ -370,23 +371,23 @@ impl Stream {
 
     /// Buffered input is delivered before the method returns, or when the running callback does.
     pub(super) fn redeliver_now(&mut self, cx: &mut Context<'_>) {
-        self.owed.input_now |= self.is_open() && !self.input.is_delivering;
+        self.pending.input_now |= self.is_open() && !self.input.is_delivering;
         self.redeliver_later(cx);
-        cx.wake();
+        cx.request_callbacks();
     }
 
     pub(super) fn redeliver_later(&mut self, cx: &mut Context<'_>) {
-        let is_held = self.secure.as_ref().is_some_and(|secure| secure.holds_input())
-            || (!self.owed.input_now
+        let is_held = self.secure.as_ref().is_some_and(|secure| secure.has_plaintext())
+            || (!self.pending.input_now
                 && !self.input.is_delivering
                 && !self.input.is_finished()
                 && (self.input.side == Side::Ending
                     || self.input.failure.is_some()
-                    || !self.input.buffer.held().is_empty()));
+                    || !self.input.buffer.buffered().is_empty()));
         if is_held {
-            cx.later();
+            cx.schedule_next_turn();
         }
-        self.settle(cx);
+        self.update_interest(cx);
     }
 
     fn check_readable(&self) -> Result<bool> {
@@ -400,9 +401,9 @@ impl Stream {
     pub fn pause_read(&mut self, cx: &mut Context<'_>) -> Result<()> {
         if self.check_readable()? {
             self.input.is_paused = true;
-            self.release_held(cx);
+            self.flush_corked(cx);
             self.rearm(cx);
-            self.settle(cx);
+            self.update_interest(cx);
         }
         Ok(())
     }
@@ -422,7 +423,7 @@ impl Stream {
             return refuse("a half-close of input is unavailable for TLS");
         }
         if !self.is_terminal() && !self.input.is_finished() {
-            self.release_held(cx);
+            self.flush_corked(cx);
             self.finish_input(cx, Side::Closed);
             // TCP would tell the peer nothing, and later answer its input with a reset.
             if self.local().is_none_or(|local| !is_ip(local.family())) {
@@ -430,7 +431,7 @@ impl Stream {
             } else if let Some(errno) = self.link.read_fd().and_then(socket::take_error) {
                 self.break_output(cx, io_error("shutdown_read", errno));
             }
-            self.settle(cx);
+            self.update_interest(cx);
         }
         Ok(())
     }

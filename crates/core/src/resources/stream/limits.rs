@@ -8,11 +8,11 @@ use crate::engine::resource::Context;
 /// The default `hold_input_above` of an accepted stream.
 const HOLD_INPUT_ABOVE: u64 = 8 << 20;
 /// How far the queue of an accepted stream may grow after the turn that blocked it.
-const MOST_GROWTH: u64 = 64 << 20;
+const MAX_GROWTH: u64 = 64 << 20;
 
 impl Stream {
     /// Holds input back, or lets it go on, as the queue's memory calls for.
-    pub(super) fn judge_input_hold(&mut self, cx: &mut Context<'_>) {
+    pub(super) fn update_input_hold(&mut self, cx: &mut Context<'_>) {
         let tuning = &self.policy.tuning;
         let limit = tuning.hold_input_above.unwrap_or(if self.is_accepted { HOLD_INPUT_ABOVE } else { 0 });
         let mark = if self.input.awaits_output { limit.min(tuning.watermarks.low) } else { limit };
@@ -22,7 +22,7 @@ impl Stream {
         }
         if must_wait {
             self.rearm(cx);
-            self.settle(cx);
+            self.update_interest(cx);
         } else {
             self.restart_read_clock(cx);
             self.redeliver_later(cx);
@@ -51,10 +51,10 @@ impl Stream {
     fn growth_limit(&mut self, cx: &Context<'_>, total: u64, file_bytes: u64) -> u64 {
         let (output, turn) = (&mut self.output, cx.turn());
         if !output.is_blocked || output.blocked_in_turn == turn {
-            (output.blocked_in_turn, output.length_limit) = (turn, total + MOST_GROWTH);
+            (output.blocked_in_turn, output.length_limit) = (turn, total + MAX_GROWTH);
         } else if output.length_limit == 0 {
             // New watermarks blocked it, and no write.
-            output.length_limit = output.queue.len() + MOST_GROWTH + file_bytes;
+            output.length_limit = output.queue.len() + MAX_GROWTH + file_bytes;
         } else if file_bytes > 0 {
             output.length_limit = (output.length_limit + file_bytes).saturating_sub(FILE_RANGE_COST).max(1);
         }

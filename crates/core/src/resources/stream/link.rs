@@ -5,7 +5,7 @@ use crate::base::error::Error;
 use crate::engine::resource::{Context, ResourceKind};
 use crate::net::transport::{Attempt, Halt, Received};
 use crate::sys::epoll::Events;
-use crate::sys::io::{self, Room};
+use crate::sys::io::{self, UninitBuf};
 use crate::sys::nonblocking::{self, Access};
 use crate::sys::{self, Errno, socket};
 use std::io::IoSlice;
@@ -21,11 +21,11 @@ pub(super) const SEPARATE_WRITE: u32 = 1;
 struct Files {
     /// By part.
     access: [Access; 2],
-    loan: Option<Loan>,
+    saved: Option<SavedFlags>,
 }
 
 /// A borrowed terminal, to be handed back as it was found.
-struct Loan {
+struct SavedFlags {
     /// The descriptors that were not close-on-exec.
     inheritable: Vec<RawFd>,
     /// Directions that finished early. They stay pinned, or their flags might land on another file.
@@ -65,14 +65,14 @@ impl Link {
                 inheritable.push(fd);
             }
         }
-        let loan = (!owned).then_some(Loan { inheritable, finished: Vec::new() });
+        let saved = (!owned).then_some(SavedFlags { inheritable, finished: Vec::new() });
         let descriptor = |fd| Descriptor::Handle { fd, owned };
         Ok(Self {
             kind,
             main: read.map(descriptor),
             separate_write: separate_write.map(descriptor),
             is_shared: read == write,
-            files: (kind != ResourceKind::Stream).then(|| Box::new(Files { loan, ..Files::default() })),
+            files: (kind != ResourceKind::Stream).then(|| Box::new(Files { saved, ..Files::default() })),
         })
     }
 
@@ -117,7 +117,7 @@ impl Link {
     }
 
     #[inline(always)]
-    pub fn read_into<'a>(&self, room: &'a mut Room) -> sys::Result<&'a [u8]> {
+    pub fn read_into<'a>(&self, room: &'a mut UninitBuf) -> sys::Result<&'a [u8]> {
         let fd = self.read_fd().unwrap_or(-1);
         match &self.files {
             None => socket::receive_into(fd, room),
@@ -182,16 +182,16 @@ impl Link {
     }
 
     fn give_up(&mut self, cx: &mut Context<'_>, descriptor: Descriptor, part: u32) {
-        let loan = self.files.as_mut().and_then(|files| {
+        let saved = self.files.as_mut().and_then(|files| {
             files.access[part as usize] = Access::default();
-            files.loan.as_mut()
+            files.saved.as_mut()
         });
-        match loan {
-            Some(loan) => {
+        match saved {
+            Some(saved) => {
                 cx.unwatch(descriptor.fd(), part);
-                loan.finished.push(descriptor);
+                saved.finished.push(descriptor);
             }
-            None => cx.dismiss(descriptor, part),
+            None => cx.release_descriptor(descriptor, part),
         }
     }
 
@@ -200,11 +200,11 @@ impl Link {
             self.give_up(cx, descriptor, MAIN);
         }
         self.finish_writing(cx);
-        let Some(loan) = self.files.as_mut().and_then(|files| files.loan.take()) else { return };
-        for fd in loan.inheritable {
+        let Some(saved) = self.files.as_mut().and_then(|files| files.saved.take()) else { return };
+        for fd in saved.inheritable {
             let _ = io::set_close_on_exec(fd, false);
         }
-        loan.finished.into_iter().for_each(|descriptor| cx.dismiss(descriptor, MAIN));
+        saved.finished.into_iter().for_each(|descriptor| cx.release_descriptor(descriptor, MAIN));
     }
 }
 

@@ -44,16 +44,16 @@ enum Phase {
 }
 
 /// Every error is terminal, and only the first is reported.
-enum Trouble {
+enum ErrorState {
     None,
     Pending(Box<Error>),
     /// `on_error` is running; the stream closes when it returns.
     Reporting,
 }
 
-/// Callbacks that are owed.
+/// Callbacks that are pending.
 #[derive(Default)]
-struct Owed {
+struct PendingCallbacks {
     transport_ready: bool,
     ready: bool,
     drain: bool,
@@ -87,8 +87,8 @@ pub struct Stream {
     deadlines: Deadlines,
     relays: Option<Box<Relays>>,
     consumer: Option<Box<Consumer>>,
-    trouble: Trouble,
-    owed: Owed,
+    error_state: ErrorState,
+    pending: PendingCallbacks,
     /// Local and peer.
     addresses: Option<(Address, Address)>,
 }
@@ -106,8 +106,8 @@ impl Stream {
     }
 
     #[inline]
-    fn is_sound(&self) -> bool {
-        matches!(self.trouble, Trouble::None)
+    fn is_healthy(&self) -> bool {
+        matches!(self.error_state, ErrorState::None)
     }
 
     #[inline]
@@ -152,36 +152,36 @@ impl Stream {
         cx: &mut Context<'_>,
         method: impl FnOnce(&mut Self, &mut Context<'_>) -> R,
     ) -> R {
-        self.release_held(cx);
-        self.is_ended_by_program |= !self.is_terminal() && self.is_sound() && !self.output.is_broken;
+        self.flush_corked(cx);
+        self.is_ended_by_program |= !self.is_terminal() && self.is_healthy() && !self.output.is_broken;
         method(self, cx)
     }
 
     /// Reports an error, after which the stream closes.
     #[cold]
     pub fn fail(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
-        if self.is_terminal() || !self.is_sound() {
+        if self.is_terminal() || !self.is_healthy() {
             return;
         }
-        (self.trouble, self.has_failed) = (Trouble::Pending(error), true);
-        self.release_held(cx);
+        (self.error_state, self.has_failed) = (ErrorState::Pending(error), true);
+        self.flush_corked(cx);
         self.take_sink(cx, Self::close_when_sent);
-        cx.wake();
+        cx.request_callbacks();
     }
 
     /// Drops what is queued or buffered, and owes `on_close`.
     pub fn close(&mut self, cx: &mut Context<'_>) {
         if !self.is_terminal() {
-            self.release_held(cx);
+            self.flush_corked(cx);
             self.terminate(cx, "closed");
-            self.owed.close = true;
-            cx.wake();
+            self.pending.close = true;
+            cx.request_callbacks();
         }
     }
 
     /// Refuses what `detach` cannot do, before the host makes the handles that it will return.
     pub fn prepare_detach(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.release_held(cx);
+        self.flush_corked(cx);
         match self.phase {
             Phase::Ended(_) => refuse("stream is already closed"),
             Phase::Connecting(_) => refuse("stream is not established"),
@@ -205,7 +205,7 @@ impl Stream {
         if let Phase::Connecting(mut connector) = std::mem::replace(&mut self.phase, Phase::Ended(state)) {
             connector.stop(cx);
         }
-        (self.trouble, self.owed, self.secure) = (Trouble::None, Owed::default(), None);
+        (self.error_state, self.pending, self.secure) = (ErrorState::None, PendingCallbacks::default(), None);
         self.input.discard(cx);
         self.output.discard();
         self.deadlines.stop();
@@ -219,11 +219,11 @@ impl Stream {
 
     /// After any change of state: closes if both directions are done, or else brings interest up to date.
     #[inline]
-    fn settle(&mut self, cx: &mut Context<'_>) {
+    fn update_interest(&mut self, cx: &mut Context<'_>) {
         if !self.is_open() {
             return;
         }
-        if self.input.is_finished() && self.output.side != output::Side::Open && self.is_sound() {
+        if self.input.is_finished() && self.output.side != output::Side::Open && self.is_healthy() {
             if self.output.is_finished() && !self.must_linger(cx) {
                 return self.close(cx);
             }
@@ -258,26 +258,26 @@ impl Stream {
     /// Changes this one object's tuning. `named` says which timeouts the program set.
     pub fn tune(&mut self, cx: &mut Context<'_>, tuning: Tuning, named: [bool; 3]) -> Result<()> {
         let policy = self.check_tuning(tuning)?;
-        self.release_held(cx);
-        self.input.is_spared |= tuning.max_buffer < self.policy.tuning.max_buffer;
+        self.flush_corked(cx);
+        self.input.skip_limit_until_read |= tuning.max_buffer < self.policy.tuning.max_buffer;
         let before = std::mem::replace(&mut self.policy, Rc::new(policy)).tuning.timeouts;
         self.input.forget_frames();
         self.retime(cx, before, named);
-        self.judge_watermarks(cx);
-        self.owed.drain_now = self.owed.drain;
+        self.update_blocked(cx);
+        self.pending.drain_now = self.pending.drain;
         self.redeliver_later(cx);
-        cx.wake();
+        cx.request_callbacks();
         Ok(())
     }
 
     /// Refuses a transition that would break a limit of the target.
     pub fn check_transition(&mut self, cx: &mut Context<'_>, target: &Policy, returned: usize) -> Result<()> {
-        self.release_held(cx);
+        self.flush_corked(cx);
         self.check_not_closed()?;
         if !self.is_open() {
             refuse("stream must be established")
         } else if target.framer.is_some()
-            && self.input.buffer.held().len() + returned > target.tuning.max_buffer
+            && self.input.buffer.buffered().len() + returned > target.tuning.max_buffer
         {
             refuse("preserved input exceeds target max_buffer")
         } else if target.tuning.watermarks.forbids(self.output.queue.len()) {
@@ -293,9 +293,9 @@ impl Stream {
         let before = std::mem::replace(&mut self.policy, target.0).tuning.timeouts;
         self.keep_fixed_timeouts(cx, before);
         self.output.is_blocked = self.policy.tuning.watermarks.blocks(false, self.output.queue.len());
-        self.owed.drain = false;
+        self.pending.drain = false;
         self.call_next_source(cx);
-        self.judge_input_hold(cx);
+        self.update_input_hold(cx);
         self.input.forget_frames();
         self.consumer.iter_mut().for_each(|consumer| consumer.offer_again());
         self.preload(returned);

@@ -13,7 +13,7 @@ use std::os::fd::RawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 
 /// Held output is written when it reaches this size.
-const MOST_HELD: u64 = 64 << 10;
+const MAX_CORKED: u64 = 64 << 10;
 /// The most that one turn writes from the queue.
 const TURN_BUDGET: u64 = 4 << 20;
 /// The most of a file that one call or turn sends.
@@ -36,7 +36,7 @@ pub(super) struct Output {
     pub queue: OutputQueue,
     pub is_blocked: bool,
     /// The queue holds only output that waits to be coalesced; the kernel has not refused it.
-    is_held: bool,
+    is_corked: bool,
     /// A write has failed, so no later byte may follow.
     pub is_broken: bool,
     /// For an accepted stream: the turn that blocked it, and how long its queue may get while it stays so.
@@ -51,7 +51,7 @@ impl Output {
             side,
             queue: OutputQueue::default(),
             is_blocked: false,
-            is_held: false,
+            is_corked: false,
             is_broken: false,
             blocked_in_turn: 0,
             length_limit: 0,
@@ -66,12 +66,12 @@ impl Output {
     /// Whether output waits for the kernel.
     #[inline]
     pub fn is_waiting(&self) -> bool {
-        !self.queue.is_empty() && !self.is_held
+        !self.queue.is_empty() && !self.is_corked
     }
 
     pub fn discard(&mut self) {
         self.queue.clear();
-        (self.is_blocked, self.is_held) = (false, false);
+        (self.is_blocked, self.is_corked) = (false, false);
     }
 }
 
@@ -109,11 +109,11 @@ impl Stream {
 
     /// A short cut, to try before `send`: adds a frame to replies that are being held already.
     #[inline(always)]
-    pub fn hold_frame(&mut self, payload: &[u8]) -> bool {
+    pub fn cork_frame(&mut self, payload: &[u8]) -> bool {
         let framer =
-            self.policy.framer.as_ref().filter(|_| self.output.is_held && self.output.side == Side::Open);
+            self.policy.framer.as_ref().filter(|_| self.output.is_corked && self.output.side == Side::Open);
         let Some(trailer) = framer.and_then(|framer| framer.trailer(payload)) else { return false };
-        self.has_room_to_hold((payload.len() + trailer.len()) as u64)
+        self.has_room_to_cork((payload.len() + trailer.len()) as u64)
             && self.output.queue.extend_last(payload, trailer)
     }
 
@@ -139,14 +139,14 @@ impl Stream {
 
     #[inline(always)]
     pub(super) fn put(&mut self, cx: &mut Context<'_>, parts: &[&[u8]], length: usize) -> bool {
-        if self.may_hold(cx, length as u64) {
+        if self.may_cork(cx, length as u64) {
             self.output.queue.push(parts, 0);
-            if !std::mem::replace(&mut self.output.is_held, true) {
-                cx.hold_output();
+            if !std::mem::replace(&mut self.output.is_corked, true) {
+                cx.cork_output();
             }
             return true;
         }
-        self.release_held(cx);
+        self.flush_corked(cx);
         let mut sent = 0;
         if self.output.queue.is_empty() && self.can_transmit() {
             match self.transmit(cx, parts, length) {
@@ -162,24 +162,24 @@ impl Stream {
     }
 
     #[inline]
-    fn may_hold(&self, cx: &Context<'_>, length: u64) -> bool {
+    fn may_cork(&self, cx: &Context<'_>, length: u64) -> bool {
         let (output, tuning) = (&self.output, &self.policy.tuning);
-        let is_wanted = output.is_held
+        let is_wanted = output.is_corked
             || match tuning.coalescing {
                 Coalescing::Replies => self.input.has_frames_waiting(),
                 Coalescing::Turn => cx.is_loop_running(),
                 Coalescing::Off => false,
             } && output.queue.is_empty()
                 && self.can_transmit()
-                && self.is_sound();
-        is_wanted && self.has_room_to_hold(length)
+                && self.is_healthy();
+        is_wanted && self.has_room_to_cork(length)
     }
 
     /// Only the kernel's answer can justify a verdict on watermarks or the limit.
     #[inline]
-    fn has_room_to_hold(&self, length: u64) -> bool {
+    fn has_room_to_cork(&self, length: u64) -> bool {
         let (total, watermarks) = (self.output.queue.len() + length, &self.policy.tuning.watermarks);
-        total < MOST_HELD && total <= watermarks.high && !watermarks.forbids(total)
+        total < MAX_CORKED && total <= watermarks.high && !watermarks.forbids(total)
     }
 
     #[inline]
@@ -215,10 +215,10 @@ impl Stream {
     fn enqueue(&mut self, cx: &mut Context<'_>, push: impl FnOnce(&mut OutputQueue)) {
         let was_empty = self.output.queue.is_empty();
         push(&mut self.output.queue);
-        self.judge_watermarks(cx);
+        self.update_blocked(cx);
         if was_empty {
             self.restart_write_clock(cx);
-            self.settle(cx);
+            self.update_interest(cx);
         }
     }
 
@@ -232,46 +232,46 @@ impl Stream {
         }
         self.input.failure.get_or_insert(error);
         self.call_next_source(cx);
-        self.judge_input_hold(cx);
+        self.update_input_hold(cx);
         self.rearm(cx);
         self.redeliver_later(cx);
     }
 
-    pub(super) fn judge_watermarks(&mut self, cx: &mut Context<'_>) {
+    pub(super) fn update_blocked(&mut self, cx: &mut Context<'_>) {
         let was_blocked = self.output.is_blocked;
         self.output.is_blocked = self.policy.tuning.watermarks.blocks(was_blocked, self.output.queue.len());
         if was_blocked && !self.output.is_blocked {
-            (self.owed.drain, self.output.length_limit) = (true, 0);
+            (self.pending.drain, self.output.length_limit) = (true, 0);
             self.call_next_source(cx);
         }
-        self.judge_input_hold(cx);
+        self.update_input_hold(cx);
     }
 
     /// Writes output that was waiting to be coalesced. A child of a plain fork drops it instead.
     #[inline]
-    pub fn release_held(&mut self, cx: &mut Context<'_>) {
-        if self.output.is_held {
-            self.write_held(cx);
+    pub fn flush_corked(&mut self, cx: &mut Context<'_>) {
+        if self.output.is_corked {
+            self.write_corked(cx);
         }
     }
 
     #[inline]
-    pub(super) fn release_replies(&mut self, cx: &mut Context<'_>) {
-        if self.output.is_held && self.policy.tuning.coalescing == Coalescing::Replies {
-            self.write_held(cx);
+    pub(super) fn flush_replies(&mut self, cx: &mut Context<'_>) {
+        if self.output.is_corked && self.policy.tuning.coalescing == Coalescing::Replies {
+            self.write_corked(cx);
         }
     }
 
-    fn write_held(&mut self, cx: &mut Context<'_>) {
-        self.output.is_held = false;
+    fn write_corked(&mut self, cx: &mut Context<'_>) {
+        self.output.is_corked = false;
         if !cx.is_ours() {
             return self.output.discard();
         }
         self.write_queue(cx);
         if !self.output.queue.is_empty() {
             self.restart_write_clock(cx);
-            self.judge_input_hold(cx);
-            self.settle(cx);
+            self.update_input_hold(cx);
+            self.update_interest(cx);
         }
     }
 
@@ -317,19 +317,19 @@ impl Stream {
         if self.write_queue(cx) && has_hung_up && !self.wants_input() {
             self.break_output(cx, io_error("write", Errno(libc::EPIPE)));
         }
-        self.judge_watermarks(cx);
-        self.advance_ceremony(cx);
+        self.update_blocked(cx);
+        self.advance_handshake(cx);
         // In a turn this waits for `on_drain`, which a close would cancel.
         if !cx.is_in_turn() {
             self.finish_if_drained(cx);
-            self.settle(cx);
+            self.update_interest(cx);
         }
     }
 
     /// The stream has become usable. An `end` asked for meanwhile takes effect after `on_ready`.
     pub(super) fn catch_up(&mut self, cx: &mut Context<'_>) {
         self.write_queue(cx);
-        self.judge_watermarks(cx);
+        self.update_blocked(cx);
     }
 
     /// Queues a range of a file, through a descriptor of its own.
@@ -343,7 +343,7 @@ impl Stream {
         if !self.is_open() {
             return refuse("stream is not established");
         }
-        self.release_held(cx);
+        self.flush_corked(cx);
         let file = File::from(sys::io::duplicate(file).map_err(|errno| io_error("write", errno))?);
         if !has_true_size(&file) {
             return refuse(
@@ -357,9 +357,9 @@ impl Stream {
             let was_empty = self.output.queue.is_empty();
             self.output.queue.push_file(file.into(), offset, length);
             if was_empty {
-                self.write_held(cx);
+                self.write_corked(cx);
             }
-            self.judge_watermarks(cx);
+            self.update_blocked(cx);
         }
         Ok(!self.output.is_blocked && !self.output.is_broken)
     }
@@ -374,7 +374,7 @@ impl Stream {
         if !self.is_output_open() {
             return;
         }
-        self.release_held(cx);
+        self.flush_corked(cx);
         (self.output.side, self.closing) = (Side::Draining, None);
         if self.secure.is_some() && cx.is_current() {
             self.begin_handshake(cx);
@@ -382,11 +382,11 @@ impl Stream {
         }
         self.notify_sources(cx);
         self.finish_if_drained(cx);
-        self.settle(cx);
+        self.update_interest(cx);
     }
 
     pub(super) fn finish_if_drained(&mut self, cx: &mut Context<'_>) {
-        if !self.output.queue.is_empty() || !self.is_sound() {
+        if !self.output.queue.is_empty() || !self.is_healthy() {
             return;
         }
         match self.output.side {
@@ -404,15 +404,15 @@ impl Stream {
         if !self.is_terminal() && !self.output.is_finished() {
             self.end_by_program(cx, |_, _| ());
             self.output.discard();
-            self.owed.drain = false;
+            self.pending.drain = false;
             self.notify_sources(cx);
-            self.judge_input_hold(cx);
+            self.update_input_hold(cx);
             if self.is_open() {
                 self.finish_output(cx, "shutdown_write")
             } else {
                 self.output.side = Side::Draining
             }
-            self.settle(cx);
+            self.update_interest(cx);
         }
         Ok(())
     }

@@ -7,20 +7,20 @@ use crate::engine::callback::{Call, Callback};
 use crate::engine::resource::{Context, Resource};
 use crate::net::transport::{Attempt, Halt, Received};
 use crate::sys::epoll::Events;
-use crate::sys::io::Room;
+use crate::sys::io::UninitBuf;
 use crate::sys::socket;
 
 /// No read asks for more, whatever `read_size` allows.
 const LARGEST_READ: usize = 4 << 20;
 
 impl Stream {
-    /// Neither direction is ending, and no input is held, announced or paused, nor any callback owed.
+    /// Neither direction is ending, and no input is held, readiness or paused, nor any callback pending.
     #[inline(always)]
-    pub(super) fn is_at_ease(&self) -> bool {
-        let (input, owed) = (&self.input, &self.owed);
+    pub(super) fn can_read_direct(&self) -> bool {
+        let (input, pending) = (&self.input, &self.pending);
         let is_plain = self.secure.is_none() & self.relays.is_none() & self.consumer.is_none();
-        let owes = owed.ready | owed.transport_ready | owed.drain | owed.input_now;
-        (is_plain & self.is_open() & self.is_sound() & !owes)
+        let owes = pending.ready | pending.transport_ready | pending.drain | pending.input_now;
+        (is_plain & self.is_open() & self.is_healthy() & !owes)
             & ((input.side == Side::Open) & !input.is_paused & !input.awaits_output & input.is_spent())
             & input.failure.is_none()
             & matches!(self.output.side, output::Side::Open | output::Side::Absent)
@@ -28,10 +28,10 @@ impl Stream {
 
     /// Raw input goes straight into the host's memory, if the stream is at ease.
     #[inline(always)]
-    pub(super) fn read_directly(&mut self, cx: &mut Context<'_>, room: &mut Room) -> Option<Call> {
+    pub(super) fn read_directly(&mut self, cx: &mut Context<'_>, room: &mut UninitBuf) -> Option<Call> {
         let tuning = &self.policy.tuning;
         let is_raw = self.policy.framer.is_none() && tuning.read_batch_bytes == 0;
-        if !(is_raw && tuning.read_size <= room.len() && self.is_at_ease()) {
+        if !(is_raw && tuning.read_size <= room.len() && self.can_read_direct()) {
             self.ready(cx, MAIN, Events::READ);
             return None;
         }
@@ -48,12 +48,12 @@ impl Stream {
     /// One read, if the turn allows it. Says whether it brought bytes.
     #[inline]
     pub(super) fn read(&mut self, cx: &mut Context<'_>) -> bool {
-        self.release_replies(cx);
+        self.flush_replies(cx);
         let input = &self.input;
-        let is_possible = input.announced != Events::NONE && input.budget > 0 && input.side == Side::Open;
+        let is_possible = input.readiness != Events::NONE && input.budget > 0 && input.side == Side::Open;
         is_possible
             && cx.may_take_more()
-            && self.is_sound()
+            && self.is_healthy()
             && self.is_transport_ready()
             && self.read_once(cx)
     }
@@ -74,10 +74,10 @@ impl Stream {
         let input = &mut self.input;
         match outcome {
             Ok(Received::Bytes { count, more }) => {
-                (input.budget, input.is_spared) = (input.budget - count, false);
+                (input.budget, input.skip_limit_until_read) = (input.budget - count, false);
                 // After a hang-up the next read cannot wait: it finds the end, or the error.
-                if !more && !input.announced.has(Events::BROKEN) {
-                    input.announced = Events::NONE;
+                if !more && !input.readiness.has(Events::BROKEN) {
+                    input.readiness = Events::NONE;
                 }
                 self.note_read(cx);
                 return true;
@@ -93,18 +93,18 @@ impl Stream {
         let input = &mut self.input;
         if let Halt::Failed(error) = halt {
             let was_pending =
-                input.announced.has(Events::ERROR) && self.link.is_socket() && error.errno().is_some();
+                input.readiness.has(Events::ERROR) && self.link.is_socket() && error.errno().is_some();
             input.failure.get_or_insert(if was_pending { error.with("operation", "socket") } else { error });
             input.side = Side::Ending;
         } else {
             input.budget = 0;
             self.check_socket(cx);
-            self.input.announced = Events::NONE;
+            self.input.readiness = Events::NONE;
         }
     }
 
     pub(super) fn check_socket(&mut self, cx: &mut Context<'_>) {
-        let is_flagged = self.input.announced.has(Events::ERROR) && self.link.is_socket();
+        let is_flagged = self.input.readiness.has(Events::ERROR) && self.link.is_socket();
         let Some(fd) = self.link.read_fd().filter(|_| is_flagged) else { return };
         match socket::take_error(fd) {
             Some(errno) => self.break_output(cx, io_error("socket", errno)),

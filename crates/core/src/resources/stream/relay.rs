@@ -76,10 +76,10 @@ impl Stream {
             Some(Err(_)) => return refuse("the sink is closed, or has no writable side left"),
             Some(Ok(_)) if !is_live => return Ok(cx.with_other(sink, Self::close_when_sent).unwrap_or(())),
             Some(Ok(true)) => return Ok(self.close_when_sent(cx)),
-            Some(Ok(false)) if cx.is_current() && cx.runtime.is_current_in(sink, cx.home) => {}
+            Some(Ok(false)) if cx.is_current() && cx.runtime.is_current_in(sink, cx.loop_id) => {}
             Some(Ok(false)) => return refuse("source and sink must be attached to the same Loop"),
         }
-        self.release_held(cx);
+        self.flush_corked(cx);
         self.take_sink(cx, |_, _| ());
         let source = cx.handle;
         cx.with_other(sink, |sink: &mut Self, _| sink.relays.get_or_insert_default().sources.insert(source));
@@ -135,7 +135,7 @@ impl Stream {
         }
         let mut has_relayed = false;
         while self.input_flows() {
-            has_relayed |= !self.input.buffer.held().is_empty();
+            has_relayed |= !self.input.buffer.buffered().is_empty();
             if !self.relay_buffered(cx, handle) || !self.read(cx) {
                 break;
             }
@@ -158,7 +158,7 @@ impl Stream {
 
     /// Says whether the sink would take more.
     fn relay_buffered(&mut self, cx: &mut Context<'_>, sink: Handle) -> bool {
-        let bytes = self.input.buffer.held();
+        let bytes = self.input.buffer.buffered();
         let count = bytes.len();
         let put = |sink: &mut Self, cx: &mut Context<'_>| sink.put(cx, &[bytes], count);
         let takes_more = count == 0 || cx.with_other(sink, put) == Some(true);
@@ -168,7 +168,7 @@ impl Stream {
 
     /// A sink whose output has broken discards until its own input has been delivered.
     fn admit_source(&mut self, source: Handle, ticket: Option<u64>) -> Admission {
-        let is_usable = self.is_output_open() && self.is_sound();
+        let is_usable = self.is_output_open() && self.is_healthy();
         let Some(relays) = self.relays.as_mut().filter(|_| is_usable) else { return Admission::Gone };
         if !self.output.is_blocked && relays.line.keys().next().copied() == ticket {
             relays.line.pop_first();
@@ -191,14 +191,14 @@ impl Stream {
     pub(super) fn call_next_source(&self, cx: &mut Context<'_>) {
         let relays = self.relays.as_ref().filter(|_| !self.output.is_blocked);
         if let Some((_, &source)) = relays.and_then(|relays| relays.line.first_key_value()) {
-            cx.runtime.later(source);
+            cx.runtime.schedule_next_turn(source);
         }
     }
 
     /// This stream has ended or closed.
     pub(super) fn notify_sources(&self, cx: &mut Context<'_>) {
         for &source in self.relays.iter().flat_map(|relays| &relays.sources) {
-            cx.runtime.later(source);
+            cx.runtime.schedule_next_turn(source);
         }
     }
 }

@@ -5,7 +5,7 @@ use super::handshakes::Handshakes;
 use super::output::Side;
 use crate::base::error::{Error, Result, refuse};
 use crate::engine::resource::Context;
-use crate::net::transport::{Attempt, Ceremony, Halt, Received, Transport};
+use crate::net::transport::{Attempt, Halt, Received, Transport, TransportPhase};
 use crate::sys::epoll::Events;
 use crate::sys::time::{SECOND, monotonic};
 use std::os::fd::RawFd;
@@ -74,8 +74,8 @@ impl Secure {
         }
     }
 
-    pub fn holds_input(&self) -> bool {
-        self.is_established() && self.transport.holds_input()
+    pub fn has_plaintext(&self) -> bool {
+        self.is_established() && self.transport.has_plaintext()
     }
 
     pub fn read(&mut self, buffer: &mut Vec<u8>, limit: usize) -> Attempt<Received> {
@@ -104,15 +104,15 @@ impl Secure {
     pub fn begin(&mut self, fd: RawFd, now: u64, has_output_ended: bool) {
         if let Stage::Waiting { cleartext: 0, received } = &self.stage {
             self.transport.start(fd, received);
-            self.enter(Stage::Handshake, Ceremony::Handshake, now);
+            self.enter(Stage::Handshake, TransportPhase::Handshake, now);
         }
         if has_output_ended && matches!(self.stage, Stage::Handshake) && self.deadline.is_none() {
-            self.enter(Stage::Handshake, Ceremony::Shutdown, now);
+            self.enter(Stage::Handshake, TransportPhase::Shutdown, now);
         }
     }
 
-    fn enter(&mut self, stage: Stage, ceremony: Ceremony, now: u64) {
-        let limit = self.transport.time_limit(ceremony);
+    fn enter(&mut self, stage: Stage, phase: TransportPhase, now: u64) {
+        let limit = self.transport.time_limit(phase);
         (self.stage, self.deadline) = (stage, (limit > 0).then(|| now.saturating_add(limit)));
     }
 }
@@ -147,16 +147,16 @@ impl Stream {
         is_upgrade: bool,
     ) -> Result<()> {
         if is_upgrade {
-            self.release_held(cx);
+            self.flush_corked(cx);
             self.check_upgrade()?;
         }
         let stage = Stage::Waiting {
             cleartext: self.output.queue.len(),
-            received: self.input.buffer.held().to_vec(),
+            received: self.input.buffer.buffered().to_vec(),
         };
         self.input.discard(cx);
         self.input.forget_end();
-        let announces_ready = std::mem::take(&mut self.owed.ready) || !is_upgrade;
+        let announces_ready = std::mem::take(&mut self.pending.ready) || !is_upgrade;
         self.secure = Some(Box::new(Secure {
             transport,
             stage,
@@ -166,25 +166,25 @@ impl Stream {
             announces_ready,
             is_postponed: false,
         }));
-        cx.later();
-        self.settle(cx);
+        cx.schedule_next_turn();
+        self.update_interest(cx);
         Ok(())
     }
 
     pub(super) fn ready_when_secure(&mut self, cx: &mut Context<'_>) {
-        self.advance_ceremony(cx);
-        if self.secure.as_ref().is_some_and(|secure| secure.holds_input()) {
+        self.advance_handshake(cx);
+        if self.secure.as_ref().is_some_and(|secure| secure.has_plaintext()) {
             self.input.note(Events::READ, self.policy.tuning.read_budget_bytes);
         }
     }
 
     /// Starts the handshake when its time has come, and carries it on.
-    pub(super) fn advance_ceremony(&mut self, cx: &mut Context<'_>) {
+    pub(super) fn advance_handshake(&mut self, cx: &mut Context<'_>) {
         self.begin_handshake(cx);
-        let is_sound = self.is_sound();
+        let is_healthy = self.is_healthy();
         let is_due =
             |secure: &&mut Box<Secure>| matches!(secure.stage, Stage::Handshake) && !secure.is_postponed;
-        let Some(secure) = self.secure.as_mut().filter(|_| is_sound).filter(is_due) else { return };
+        let Some(secure) = self.secure.as_mut().filter(|_| is_healthy).filter(is_due) else { return };
         if Handshakes::admit(cx) {
             let started = monotonic();
             self.step_handshake(cx);
@@ -203,8 +203,8 @@ impl Stream {
 
     /// Its place in the Loop's budget has come.
     pub(super) fn resume_handshake(&mut self, cx: &mut Context<'_>) {
-        let is_sound = self.is_sound();
-        if self.secure.as_mut().is_some_and(|secure| std::mem::take(&mut secure.is_postponed)) && is_sound {
+        let is_healthy = self.is_healthy();
+        if self.secure.as_mut().is_some_and(|secure| std::mem::take(&mut secure.is_postponed)) && is_healthy {
             self.step_handshake(cx);
         }
     }
@@ -219,16 +219,16 @@ impl Stream {
             }
             Ok(()) => {
                 (secure.stage, secure.deadline) = (Stage::Established, None);
-                (self.owed.transport_ready, self.owed.ready) = (true, secure.announces_ready);
+                (self.pending.transport_ready, self.pending.ready) = (true, secure.announces_ready);
                 if let Err(errno) = self.start_clocks(cx) {
                     return self.fail(cx, Error::unwatchable(errno));
                 }
                 self.catch_up(cx);
-                cx.wake();
+                cx.request_callbacks();
             }
         }
         if !cx.is_in_turn() {
-            self.settle(cx);
+            self.update_interest(cx);
         }
     }
 
@@ -240,7 +240,7 @@ impl Stream {
         match outcome {
             Err(Halt::Failed(error)) => return self.fail(cx, error),
             Err(_) if matches!(secure.stage, Stage::ShuttingDown) => return,
-            Err(_) => secure.enter(Stage::ShuttingDown, Ceremony::Shutdown, cx.now()),
+            Err(_) => secure.enter(Stage::ShuttingDown, TransportPhase::Shutdown, cx.now()),
             Ok(()) => {
                 (secure.stage, secure.deadline, self.output.side) = (Stage::Established, None, Side::Shut)
             }
@@ -256,9 +256,9 @@ impl Stream {
                 return self.rearm(cx);
             }
             let is_handshake =
-                !secure.is_established() && secure.transport.time_limit(Ceremony::Handshake) > 0;
-            let ceremony = if is_handshake { Ceremony::Handshake } else { Ceremony::Shutdown };
-            let error = secure.transport.timed_out(ceremony);
+                !secure.is_established() && secure.transport.time_limit(TransportPhase::Handshake) > 0;
+            let phase = if is_handshake { TransportPhase::Handshake } else { TransportPhase::Shutdown };
+            let error = secure.transport.timed_out(phase);
             self.fail(cx, error);
         }
     }

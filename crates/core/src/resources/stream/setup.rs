@@ -1,12 +1,12 @@
 //! The three ways in which a byte stream begins: adopted, accepted or connected.
 
 use super::link::Link;
-use super::{Deadlines, Input, Output, Owed, Phase, Stream, StreamPolicy, Trouble};
+use super::{Deadlines, ErrorState, Input, Output, PendingCallbacks, Phase, Stream, StreamPolicy};
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, Result, refuse};
 use crate::engine::resource::{Context, ResourceKind};
 use crate::net::connector::{Connector, Request};
-use crate::net::endpoint::Place;
+use crate::net::endpoint::Endpoint;
 use crate::net::options::{SocketOption, is_ip};
 use crate::sys::address::Address;
 use crate::sys::socket;
@@ -30,8 +30,8 @@ impl Stream {
             deadlines: Deadlines::default(),
             relays: None,
             consumer: None,
-            trouble: Trouble::None,
-            owed: Owed::default(),
+            error_state: ErrorState::None,
+            pending: PendingCallbacks::default(),
             addresses: None,
         }
     }
@@ -90,15 +90,15 @@ impl Stream {
     /// An accepted Stream gets `on_ready`: now if it is plain, or else after its handshake.
     pub(crate) fn announce_accepted(&mut self) {
         self.is_accepted = true;
-        self.owed.ready = self.is_open() && self.secure.is_none();
+        self.pending.ready = self.is_open() && self.secure.is_none();
     }
 
     /// A Stream that starts to connect when it is attached.
     pub fn connect(policy: StreamPolicy, mut request: Request) -> Self {
         let is_tcp = match request.target {
-            Place::Host { .. } => true,
-            Place::Packed { family, .. } => is_ip(family),
-            Place::Path(_) => false,
+            Endpoint::Host { .. } => true,
+            Endpoint::Packed { family, .. } => is_ip(family),
+            Endpoint::Path(_) => false,
         };
         if is_tcp && request.settings.value("tcp_nodelay").is_none() {
             request.settings.values.extend(SocketOption::named("tcp_nodelay").map(|option| (option, 1.0)));
@@ -124,11 +124,11 @@ impl Stream {
         let local = socket::local_address(socket.as_raw_fd()).unwrap_or_else(|_| Address::from_packed(&[]));
         (self.phase, self.addresses) = (Phase::Open, Some((local, peer)));
         self.link = Link::socket(Some(Descriptor::Own(socket)));
-        self.owed.ready = self.secure.is_none();
+        self.pending.ready = self.secure.is_none();
         if let Err(error) = self.start(cx) {
             self.fail(cx, error);
         }
-        if !was_reset && self.is_sound() {
+        if !was_reset && self.is_healthy() {
             self.catch_up(cx);
         }
     }
@@ -147,8 +147,8 @@ impl Stream {
             self.deadlines.stop();
             return Err(Error::unwatchable(errno));
         }
-        if self.secure.is_some() || !self.input.buffer.held().is_empty() {
-            cx.later();
+        if self.secure.is_some() || !self.input.buffer.buffered().is_empty() {
+            cx.schedule_next_turn();
         }
         Ok(())
     }

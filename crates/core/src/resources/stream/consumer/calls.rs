@@ -1,6 +1,6 @@
 //! Which of the provider's functions is due, and its place among the stream's callbacks.
 
-use super::{Ending, Loan, Stage};
+use super::{Ending, LentInput, Stage};
 use crate::base::error::Error;
 use crate::engine::callback::{Call, Callback};
 use crate::engine::resource::Context;
@@ -11,7 +11,7 @@ use std::mem::{replace, take};
 impl Stream {
     /// The next `message` or `input`.
     #[inline(never)]
-    pub(in crate::stream) fn next_delivery(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+    pub(in crate::resources::stream) fn next_delivery(&mut self, cx: &mut Context<'_>) -> Option<Call> {
         let call = if self.policy.framer.is_some() {
             Call { callback: Callback::ConsumerMessage, ..self.next_message(cx)? }
         } else {
@@ -23,7 +23,7 @@ impl Stream {
     }
 
     fn lend_input(&mut self, cx: &mut Context<'_>) -> Option<Call> {
-        let (held, limit) = (self.input.buffer.held().len(), self.policy.tuning.max_buffer);
+        let (held, limit) = (self.input.buffer.buffered().len(), self.policy.tuning.max_buffer);
         if held == 0 || self.consumer.as_ref()?.is_starved {
             if held >= limit {
                 return self.reject(cx, &format_args!("unconsumed input exceeds max_buffer={limit}"));
@@ -32,7 +32,7 @@ impl Stream {
         }
         let consumer = self.consumer.as_mut()?;
         let buffer = take(&mut self.input.buffer);
-        consumer.loan = Some(Loan { buffer, consumed: 0, was_plain: self.secure.is_none() });
+        consumer.loan = Some(LentInput { buffer, consumed: 0, was_plain: self.secure.is_none() });
         consumer.is_starved = true;
         Some(cx.call(Callback::ConsumerInput))
     }
@@ -41,30 +41,30 @@ impl Stream {
     fn end_loan(&mut self, cx: &mut Context<'_>) {
         let has_ended = self.is_terminal() || self.input.is_finished();
         let Some(consumer) = &mut self.consumer else { return };
-        let Some(Loan { mut buffer, consumed, was_plain }) = consumer.loan.take() else { return };
+        let Some(LentInput { mut buffer, consumed, was_plain }) = consumer.loan.take() else { return };
         consumer.is_starved &= consumed == 0 && !self.input.is_paused;
         buffer.consume(consumed);
         let returned = replace(&mut self.input.buffer, buffer);
         // After `start_tls` the rest is not plaintext.
         if let Some(secure) = self.secure.as_mut().filter(|_| was_plain) {
-            secure.take_back(self.input.buffer.held());
+            secure.take_back(self.input.buffer.buffered());
             self.input.discard(cx);
         } else if has_ended {
             self.input.discard(cx);
         } else {
-            self.preload(returned.held());
+            self.preload(returned.buffered());
         }
     }
 
-    pub(in crate::stream) fn next_flush(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+    pub(in crate::resources::stream) fn next_flush(&mut self, cx: &mut Context<'_>) -> Option<Call> {
         let consumer = self.consumer.as_mut().filter(|consumer| consumer.swap.is_none())?;
         take(&mut consumer.owes_flush).then(|| self.enter_provider(cx.call(Callback::ConsumerFlush)))?
     }
 
     /// Whatever must precede the stream's other callbacks: `create`, the ending, or a swap.
     #[inline(never)]
-    pub(in crate::stream) fn next_for_consumer(&mut self, cx: &mut Context<'_>) -> Option<Call> {
-        let (ending, is_open, is_sound) = (self.ending(), self.is_open(), self.is_sound());
+    pub(in crate::resources::stream) fn next_for_consumer(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+        let (ending, is_open, is_healthy) = (self.ending(), self.is_open(), self.is_healthy());
         let consumer = self.consumer.as_mut()?;
         let may_swap =
             is_open && consumer.calls == 0 && consumer.swap.as_ref().is_some_and(|swap| !swap.is_retained);
@@ -78,7 +78,7 @@ impl Stream {
             let (code, errno, text) = consumer.fault.clone().unwrap_or((ending, 0, String::new()));
             consumer.stage = Stage::Done;
             cx.call_with(Callback::ConsumerEvent, [(code as u32).into(), errno.into(), text.into()]).guarded()
-        } else if consumer.calls == 0 && take(&mut consumer.owes_eof) && is_open && is_sound {
+        } else if consumer.calls == 0 && take(&mut consumer.owes_eof) && is_open && is_healthy {
             return Some(cx.call(Callback::OnEof).guarded());
         } else if may_swap {
             self.swap_consumer(cx);
@@ -123,7 +123,12 @@ impl Stream {
         Some(call)
     }
 
-    pub(in crate::stream) fn leave_provider(&mut self, cx: &mut Context<'_>, callback: Callback, died: bool) {
+    pub(in crate::resources::stream) fn leave_provider(
+        &mut self,
+        cx: &mut Context<'_>,
+        callback: Callback,
+        died: bool,
+    ) {
         let is_terminal = self.is_terminal();
         let Some(consumer) = &mut self.consumer else {
             self.input.is_delivering = false;
@@ -141,7 +146,7 @@ impl Stream {
                 consumer.stage = Stage::Done;
                 self.close(cx);
                 // A constructor that fails runs no callback.
-                if !self.is_attached && take(&mut self.owed.close) {
+                if !self.is_attached && take(&mut self.pending.close) {
                     cx.release();
                 }
             }
@@ -152,8 +157,13 @@ impl Stream {
 
     /// Fails for a reason that a consumer hears of before `on_error` does.
     #[cold]
-    pub(in crate::stream) fn fail_input(&mut self, cx: &mut Context<'_>, ending: Ending, error: Box<Error>) {
-        let is_first = self.is_sound();
+    pub(in crate::resources::stream) fn fail_input(
+        &mut self,
+        cx: &mut Context<'_>,
+        ending: Ending,
+        error: Box<Error>,
+    ) {
+        let is_first = self.is_healthy();
         if let Some(consumer) = self.consumer.as_mut().filter(|_| is_first) {
             consumer.fault = Some((ending, error.errno().map_or(0, |errno| errno.0), error.message().into()));
         }
@@ -161,23 +171,23 @@ impl Stream {
     }
 
     /// Input has reached its end: a consumer hears first, and then `on_eof` runs.
-    pub(in crate::stream) fn announce_eof(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+    pub(in crate::resources::stream) fn announce_eof(&mut self, cx: &mut Context<'_>) -> Option<Call> {
         let Some(consumer) = &mut self.consumer else { return Some(cx.call(Callback::OnEof).guarded()) };
         consumer.owes_eof = true;
         self.next_for_consumer(cx)
     }
 
     /// The stream has no callback left, but its consumer may have.
-    pub(in crate::stream) fn release(&mut self, cx: &mut Context<'_>) {
+    pub(in crate::resources::stream) fn release(&mut self, cx: &mut Context<'_>) {
         let Some(consumer) = &mut self.consumer else { return cx.release() };
-        consumer.lingers = consumer.is_resuming && cx.runtime.is_held(cx.handle);
+        consumer.lingers = consumer.is_resuming && cx.runtime.is_retained(cx.handle);
         consumer.owes_release = consumer.lingers || consumer.stage == Stage::Listening;
         if !consumer.owes_release {
             return cx.release();
         }
         if consumer.lingers {
-            cx.later();
+            cx.schedule_next_turn();
         }
-        cx.wake();
+        cx.request_callbacks();
     }
 }

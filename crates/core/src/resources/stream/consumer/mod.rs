@@ -42,7 +42,7 @@ enum Stage {
 }
 
 /// The input buffer, while `input` runs. It is out of the stream, where nothing can move its bytes.
-struct Loan {
+struct LentInput {
     buffer: Buffer,
     consumed: usize,
     was_plain: bool,
@@ -60,7 +60,7 @@ pub(super) struct Consumer {
     is_paused: bool,
     /// It has seen all the buffered bytes, and took none.
     is_starved: bool,
-    loan: Option<Loan>,
+    loan: Option<LentInput>,
     swap: Option<Swap>,
     /// A failure of input, with its errno and text.
     fault: Option<(Ending, i32, String)>,
@@ -115,7 +115,7 @@ impl Stream {
     pub fn add_consumer(&mut self, cx: &mut Context<'_>, provider: Provider) {
         let consumer = Consumer { provider, is_paused: provider.starts_paused, ..Consumer::default() };
         self.consumer = Some(Box::new(consumer));
-        cx.wake();
+        cx.request_callbacks();
     }
 
     /// Ahead of a transition: names the next consumer, if any. Input waits for the swap.
@@ -144,7 +144,7 @@ impl Stream {
             }
             // A pause that `flush` lifts again should cost no system call.
             if !self.input.is_delivering {
-                self.settle(cx);
+                self.update_interest(cx);
             }
         }
         true
@@ -175,13 +175,13 @@ impl Stream {
     /// The bytes for the `input` call that is due. They stay put until that call has finished.
     pub fn lent_input(&self) -> &[u8] {
         let loan = self.consumer.as_ref().and_then(|consumer| consumer.loan.as_ref());
-        loan.map_or(&[], |loan| loan.buffer.held())
+        loan.map_or(&[], |loan| loan.buffer.buffered())
     }
 
     /// How many of those bytes the provider took. A count that cannot be true is ignored.
     pub fn note_consumed(&mut self, count: usize) {
         let loan = self.consumer.as_mut().and_then(|consumer| consumer.loan.as_mut());
-        if let Some(loan) = loan.filter(|loan| count <= loan.buffer.held().len()) {
+        if let Some(loan) = loan.filter(|loan| count <= loan.buffer.buffered().len()) {
             loan.consumed = count;
         }
     }

@@ -1,22 +1,21 @@
-//! Stepping through a drive.
+//! Stepping through a run.
 
 use crate::runtime::{LeRuntime, LeStatus};
 use linux_event_core::base::handle::{Handle, Owner};
 use linux_event_core::base::value::Lent;
-use linux_event_core::engine::callback::{Arguments, Call, Callback, Loan};
-use linux_event_core::engine::turn::{Drive, Driver, Outcome, Step};
-use linux_event_core::sys::io::Room;
+use linux_event_core::engine::callback::{Arguments, Call, CallBytes, Callback};
+use linux_event_core::engine::turn::{Outcome, Run, RunMode, Step};
+use linux_event_core::sys::io::UninitBuf;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicI32;
 
-/// Room, on the host's stack, for the state of one drive.
+/// UninitBuf, on the host's stack, for the state of one run.
 #[repr(C)]
-pub struct LeDrive {
+pub struct LeRun {
     opaque: [u64; 16],
 }
 
-const _: () =
-    assert!(size_of::<Drive>() <= size_of::<LeDrive>() && align_of::<Drive>() <= align_of::<LeDrive>());
+const _: () = assert!(size_of::<Run>() <= size_of::<LeRun>() && align_of::<Run>() <= align_of::<LeRun>());
 
 /// What the host does next.
 #[derive(Clone, Copy)]
@@ -38,7 +37,7 @@ pub enum LeAction {
     Continue,
     /// Run its pending signal handlers.
     Signals,
-    /// End the drive, whose ready count is `length`.
+    /// End the run, whose ready count is `length`.
     Done,
 }
 
@@ -77,7 +76,7 @@ pub struct LeStep {
     pub address_length: usize,
     pub readable: bool,
     pub writable: bool,
-    /// If the callback dies, the drive must be stepped on before the exception leaves it.
+    /// If the callback dies, the run must be stepped on before the exception leaves it.
     pub guarded: bool,
 }
 
@@ -85,7 +84,7 @@ impl LeStep {
     #[inline(always)]
     fn describe(&mut self, runtime: &mut LeRuntime, call: Call) -> LeAction {
         (self.callback, self.owner, self.guarded) = (call.callback as u32, call.owner, call.guarded);
-        let Loan { bytes: Lent(bytes), address: Lent(address) } = &runtime.core.loan;
+        let CallBytes { bytes: Lent(bytes), address: Lent(address) } = &runtime.core.call_bytes;
         // Tested apart, since the match becomes an indirect jump.
         if let Arguments::Bytes | Arguments::Packet = call.arguments {
             (self.bytes, self.length) = (bytes.cast(), bytes.len());
@@ -113,19 +112,19 @@ impl LeStep {
     }
 }
 
-/// Starts a drive. After success, `le_drive_end` must follow, whatever happens.
+/// Starts a run. After success, `le_run_end` must follow, whatever happens.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn le_drive_begin(
+pub unsafe extern "C" fn le_run_begin(
     runtime: &mut LeRuntime,
-    drive: *mut LeDrive,
+    run: *mut LeRun,
     handle: Handle,
-    driver: Driver,
+    mode: RunMode,
     time: f64,
 ) -> LeStatus {
     runtime.guard(|runtime| {
-        let begun = Drive::begin(&mut runtime.core, handle, driver, time)?;
+        let begun = Run::begin(&mut runtime.core, handle, mode, time)?;
         // SAFETY: the room is writable, and large enough.
-        unsafe { drive.cast::<Drive>().write(begun) };
+        unsafe { run.cast::<Run>().write(begun) };
         Ok(0)
     })
 }
@@ -133,19 +132,19 @@ pub unsafe extern "C" fn le_drive_begin(
 /// Goes on until the host is needed. `signals` is non-zero while the host has handlers to run. `room` is
 /// null, or has `LE_ROOM_SIZE` bytes into which a callback's may be read, from its start.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn le_drive_next(
+pub unsafe extern "C" fn le_run_next(
     runtime: &mut LeRuntime,
-    drive: *mut LeDrive,
+    run: *mut LeRun,
     outcome: Outcome,
     signals: *mut i32,
     room: *mut u8,
     step: &mut LeStep,
 ) -> LeStatus {
-    // SAFETY: the drive has begun.
-    let drive = unsafe { &mut *drive.cast::<Drive>() };
+    // SAFETY: the run has begun.
+    let run = unsafe { &mut *run.cast::<Run>() };
     if outcome == Outcome::Returned {
         // A panic here comes again, and is reported, below.
-        if let Ok(Some(call)) = catch_unwind(AssertUnwindSafe(|| drive.next_watch(&mut runtime.core))) {
+        if let Ok(Some(call)) = catch_unwind(AssertUnwindSafe(|| run.next_watch(&mut runtime.core))) {
             (step.callback, step.owner, step.guarded) = (call.callback as u32, call.owner, false);
             step.action =
                 if let Arguments::None = call.arguments { LeAction::CallBare } else { LeAction::Call };
@@ -153,14 +152,14 @@ pub unsafe extern "C" fn le_drive_next(
         }
     }
     // SAFETY: the caller's promises.
-    unsafe { next_of_any_kind(runtime, drive, outcome, signals, room, step) }
+    unsafe { next_of_any_kind(runtime, run, outcome, signals, room, step) }
 }
 
 /// Out of line, so that the shortest way need not save its registers.
 #[inline(never)]
 unsafe extern "C" fn next_of_any_kind(
     runtime: &mut LeRuntime,
-    drive: &mut Drive,
+    run: &mut Run,
     outcome: Outcome,
     signals: *mut i32,
     room: *mut u8,
@@ -168,7 +167,7 @@ unsafe extern "C" fn next_of_any_kind(
 ) -> LeStatus {
     // SAFETY: only this thread and its signal handlers write to it.
     let signals = unsafe { AtomicI32::from_ptr(signals) };
-    let room: &mut Room = if room.is_null() {
+    let room: &mut UninitBuf = if room.is_null() {
         &mut []
     } else {
         // SAFETY: the room is ours for this call.
@@ -178,22 +177,22 @@ unsafe extern "C" fn next_of_any_kind(
         #[inline(always)]
         |runtime| {
             if outcome == Outcome::Returned {
-                if let Some(call) = drive.next_of_run(&mut runtime.core, room) {
+                if let Some(call) = run.next_of_run(&mut runtime.core, room) {
                     step.action = step.describe(runtime, call);
                     return Ok(0);
                 }
             }
             let next =
-                match (outcome == Outcome::Returned).then(|| drive.next_timer(&mut runtime.core)).flatten() {
+                match (outcome == Outcome::Returned).then(|| run.next_timer(&mut runtime.core)).flatten() {
                     Some(next) => next,
-                    None => drive.next(&mut runtime.core, outcome, signals, room)?,
+                    None => run.next(&mut runtime.core, outcome, signals, room)?,
                 };
             step.action = match next {
                 Step::Call(call) => step.describe(runtime, call),
                 Step::Changes => LeAction::Continue,
                 Step::Signals => LeAction::Signals,
                 Step::Done => {
-                    step.length = drive.ready_count();
+                    step.length = run.ready_count();
                     LeAction::Done
                 }
             };
@@ -202,13 +201,13 @@ unsafe extern "C" fn next_of_any_kind(
     )
 }
 
-/// Leaves a drive, at any point.
+/// Leaves a run, at any point.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn le_drive_end(runtime: &mut LeRuntime, drive: *mut LeDrive) -> LeStatus {
-    // SAFETY: the drive has begun.
-    let drive = unsafe { &mut *drive.cast::<Drive>() };
+pub unsafe extern "C" fn le_run_end(runtime: &mut LeRuntime, run: *mut LeRun) -> LeStatus {
+    // SAFETY: the run has begun.
+    let run = unsafe { &mut *run.cast::<Run>() };
     runtime.guard(|runtime| {
-        drive.end(&mut runtime.core);
+        run.end(&mut runtime.core);
         Ok(0)
     })
 }

@@ -1,8 +1,8 @@
 //! One Loop's deadlines, in order. It is given the time and makes no system call.
 
 use super::heap::{Entry, Heap, Positions};
-use super::lane::Lane;
-use super::{Place, Timer};
+use super::in_order::InOrderQueue;
+use super::{QueueSlot, Timer};
 use crate::base::handle::Table;
 
 /// The most timers that one turn delivers.
@@ -16,9 +16,9 @@ impl Positions for Table<Timer> {
 }
 
 #[derive(Default)]
-pub(crate) struct Agenda {
+pub(crate) struct TimerQueue {
     heap: Heap,
-    lane: Lane,
+    in_order: InOrderQueue,
     /// Scheduled during this turn and already due: they join the heap when the turn ends.
     held: Vec<u32>,
     /// The time by which the turn in progress judges what is due.
@@ -31,26 +31,25 @@ pub(crate) struct Agenda {
     pub active: usize,
 }
 
-impl Agenda {
+impl TimerQueue {
     #[inline]
     pub fn len(&self) -> usize {
-        self.heap.entries().len() + self.lane.len() + self.held.len()
+        self.heap.entries().len() + self.in_order.len() + self.held.len()
     }
 
     pub fn capacity(&self) -> usize {
-        self.heap.capacity() + self.lane.capacity()
+        self.heap.capacity() + self.in_order.capacity()
     }
 
     /// Every timer that belongs to this Loop, each once.
     pub fn timers(&self, timers: &mut Table<Timer>) -> Vec<u32> {
-        let unplaced = self
-            .running
-            .iter()
-            .copied()
-            .filter(|&index| !matches!(timers.at(index).place, Place::Heap | Place::Lane));
+        let unplaced =
+            self.running.iter().copied().filter(|&index| {
+                !matches!(timers.at(index).place, QueueSlot::Heap | QueueSlot::InOrderQueue)
+            });
         let mut all: Vec<u32> = unplaced.filter(|index| !self.held.contains(index)).collect();
         all.extend(&self.held);
-        all.extend(self.heap.entries().iter().chain(self.lane.iter()).map(|entry| entry.timer));
+        all.extend(self.heap.entries().iter().chain(self.in_order.iter()).map(|entry| entry.timer));
         all
     }
 
@@ -69,12 +68,12 @@ impl Agenda {
         let (place, position) = (timer.place, timer.position);
         // An entry that stays too early costs nothing until `first` meets it.
         match place {
-            Place::Nowhere => return self.insert(timers, index),
+            QueueSlot::Nowhere => return self.insert(timers, index),
             _ if self.batch_time.is_some_and(|now| deadline <= now) => {}
-            Place::Heap | Place::Lane if postponed => return,
-            Place::Heap if deadline >= self.heap.entries()[position as usize].deadline => return,
-            Place::Heap => return self.heap.replace(position, entry, timers),
-            Place::Lane | Place::Held | Place::Overdue => {}
+            QueueSlot::Heap | QueueSlot::InOrderQueue if postponed => return,
+            QueueSlot::Heap if deadline >= self.heap.entries()[position as usize].deadline => return,
+            QueueSlot::Heap => return self.heap.replace(position, entry, timers),
+            QueueSlot::InOrderQueue | QueueSlot::Held | QueueSlot::Overdue => {}
         }
         self.unschedule(timers, index);
         self.insert(timers, index);
@@ -85,7 +84,7 @@ impl Agenda {
     pub fn insert(&mut self, timers: &mut Table<Timer>, index: u32) {
         let timer = timers.at(index);
         if self.batch_time.is_some_and(|now| timer.deadline <= now) {
-            (timer.place, timer.position) = (Place::Held, self.held.len() as u32);
+            (timer.place, timer.position) = (QueueSlot::Held, self.held.len() as u32);
             self.held.push(index);
         } else {
             self.file(timers, index);
@@ -96,10 +95,10 @@ impl Agenda {
     fn file(&mut self, timers: &mut Table<Timer>, index: u32) {
         let timer = timers.at(index);
         let entry = Entry { deadline: timer.deadline, sequence: timer.sequence, timer: index };
-        if let Some(position) = self.lane.push(entry) {
-            (timer.place, timer.position) = (Place::Lane, position);
+        if let Some(position) = self.in_order.push(entry) {
+            (timer.place, timer.position) = (QueueSlot::InOrderQueue, position);
         } else {
-            timer.place = Place::Heap;
+            timer.place = QueueSlot::Heap;
             self.heap.push(entry, timers);
         }
     }
@@ -108,16 +107,16 @@ impl Agenda {
     pub fn unschedule(&mut self, timers: &mut Table<Timer>, index: u32) {
         let timer = timers.at(index);
         let position = timer.position;
-        match std::mem::replace(&mut timer.place, Place::Nowhere) {
-            Place::Heap => self.heap.remove(position, timers),
-            Place::Lane => self.lane.remove(position, timers),
-            Place::Held => {
+        match std::mem::replace(&mut timer.place, QueueSlot::Nowhere) {
+            QueueSlot::Heap => self.heap.remove(position, timers),
+            QueueSlot::InOrderQueue => self.in_order.remove(position, timers),
+            QueueSlot::Held => {
                 self.held.swap_remove(position as usize);
                 if let Some(&moved) = self.held.get(position as usize) {
                     timers.place(moved, position);
                 }
             }
-            Place::Nowhere | Place::Overdue => {}
+            QueueSlot::Nowhere | QueueSlot::Overdue => {}
         }
     }
 
@@ -125,7 +124,7 @@ impl Agenda {
     #[inline]
     pub fn first(&mut self, timers: &mut Table<Timer>) -> Option<Entry> {
         loop {
-            let first = match (self.lane.front(), self.heap.entries().first()) {
+            let first = match (self.in_order.front(), self.heap.entries().first()) {
                 (Some(front), Some(root)) if root.key() < front.key() => *root,
                 (front, root) => *front.or(root)?,
             };
@@ -168,7 +167,7 @@ impl Agenda {
     #[cold]
     fn renumber(&mut self, timers: &mut Table<Timer>) {
         let mut order: Vec<u32> = self.heap.take().iter().map(|entry| entry.timer).collect();
-        order.extend(std::mem::take(&mut self.lane).iter().map(|entry| entry.timer));
+        order.extend(std::mem::take(&mut self.in_order).iter().map(|entry| entry.timer));
         order.extend(&self.held);
         order.sort_by_cached_key(|&index| timers.at(index).sequence);
         self.next_sequence = 0;
@@ -176,7 +175,7 @@ impl Agenda {
             let timer = timers.at(index);
             timer.sequence = self.next_sequence;
             self.next_sequence += 1;
-            if timer.place != Place::Held {
+            if timer.place != QueueSlot::Held {
                 self.file(timers, index);
             }
         }
@@ -189,11 +188,11 @@ mod tests {
     use crate::base::handle::Kind;
     use crate::engine::timer::State;
 
-    fn delivered(agenda: &mut Agenda, timers: &mut Table<Timer>, now: u64) -> Vec<u32> {
-        agenda.begin_batch(now);
+    fn delivered(timer_queue: &mut TimerQueue, timers: &mut Table<Timer>, now: u64) -> Vec<u32> {
+        timer_queue.begin_batch(now);
         let mut order = Vec::new();
-        while let Some(index) = agenda.next_due(timers) {
-            agenda.unschedule(timers, index);
+        while let Some(index) = timer_queue.next_due(timers) {
+            timer_queue.unschedule(timers, index);
             order.push(index);
         }
         order
@@ -209,32 +208,32 @@ mod tests {
 
     #[test]
     fn equal_deadlines_keep_their_order_when_sequence_numbers_start_again() {
-        let (mut agenda, mut timers) =
-            (Agenda { next_sequence: u32::MAX - 3, ..Agenda::default() }, table_of(5));
+        let (mut timer_queue, mut timers) =
+            (TimerQueue { next_sequence: u32::MAX - 3, ..TimerQueue::default() }, table_of(5));
         for index in [4, 2, 0, 3, 1, 2] {
-            agenda.schedule(&mut timers, index, 7);
+            timer_queue.schedule(&mut timers, index, 7);
         }
-        assert_eq!(delivered(&mut agenda, &mut timers, 7), [4, 0, 3, 1, 2]);
+        assert_eq!(delivered(&mut timer_queue, &mut timers, 7), [4, 0, 3, 1, 2]);
     }
 
     #[test]
     fn a_postponed_timer_waits_and_an_advanced_one_overtakes() {
-        let (mut agenda, mut timers) = (Agenda::default(), table_of(3));
+        let (mut timer_queue, mut timers) = (TimerQueue::default(), table_of(3));
         for (index, deadline) in [(0, 10), (1, 20), (2, 30), (0, 90), (0, 40), (2, 5)] {
-            agenda.schedule(&mut timers, index, deadline);
+            timer_queue.schedule(&mut timers, index, deadline);
         }
-        assert_eq!(delivered(&mut agenda, &mut timers, 39), [2, 1]);
-        assert_eq!(delivered(&mut agenda, &mut timers, 40), [0]);
+        assert_eq!(delivered(&mut timer_queue, &mut timers, 39), [2, 1]);
+        assert_eq!(delivered(&mut timer_queue, &mut timers, 40), [0]);
     }
 
     #[test]
     fn a_timer_scheduled_during_a_batch_waits_for_the_next() {
-        let (mut agenda, mut timers) = (Agenda::default(), table_of(2));
-        agenda.schedule(&mut timers, 0, 10);
-        agenda.begin_batch(10);
-        agenda.schedule(&mut timers, 1, 0);
-        assert_eq!(delivered(&mut agenda, &mut timers, 10), [0]);
-        agenda.end_batch(&mut timers);
-        assert_eq!(delivered(&mut agenda, &mut timers, 10), [1]);
+        let (mut timer_queue, mut timers) = (TimerQueue::default(), table_of(2));
+        timer_queue.schedule(&mut timers, 0, 10);
+        timer_queue.begin_batch(10);
+        timer_queue.schedule(&mut timers, 1, 0);
+        assert_eq!(delivered(&mut timer_queue, &mut timers, 10), [0]);
+        timer_queue.end_batch(&mut timers);
+        assert_eq!(delivered(&mut timer_queue, &mut timers, 10), [1]);
     }
 }

@@ -9,14 +9,14 @@ const GAP: u32 = u32::MAX;
 
 /// Neither end is ever a gap.
 #[derive(Default)]
-pub(crate) struct Lane {
+pub(crate) struct InOrderQueue {
     entries: VecDeque<Entry>,
     /// The position of the front. Positions wrap round.
     start: u32,
     gaps: usize,
 }
 
-impl Lane {
+impl InOrderQueue {
     #[inline]
     pub fn len(&self) -> usize {
         self.entries.len() - self.gaps

@@ -2,25 +2,25 @@
 //! packets of one batch, Timers that are due, and descriptors that are simply readable.
 //!
 //! After a system call little of our code is left in the processor's caches, so the cost is in the
-//! amount that runs. Each step here either does what [`Drive::next`] would, or leaves the rest to it.
+//! amount that runs. Each step here either does what [`Run::next`] would, or leaves the rest to it.
 
 use super::source::Source;
-use super::{Drive, Stage, Step};
+use super::{Run, Stage, Step};
 use crate::base::handle::{Handle, Kind, Table};
 use crate::engine::callback::Call;
 use crate::engine::event_loop::Work;
 use crate::engine::poller::Target;
-use crate::engine::resource::{Entry, Origin, Sequel};
+use crate::engine::resource::{CallSite, Entry, FastPath};
 use crate::engine::runtime::Runtime;
-use crate::sys::io::Room;
+use crate::sys::io::UninitBuf;
 
-impl Drive {
+impl Run {
     /// To try first when a callback has returned. It leaves the host no changes to make.
     #[inline(always)]
     pub fn next_watch(&mut self, runtime: &mut Runtime) -> Option<Call> {
         let (handle, _) =
             self.running.filter(|(handle, _)| handle.kind() == Kind::Watch && self.is_between_sources())?;
-        let (next, call) = runtime.watch_pass_on(self.home, handle)?;
+        let (next, call) = runtime.watch_pass_on(self.loop_id, handle)?;
         Some(self.hand_out(next, call))
     }
 
@@ -40,8 +40,10 @@ impl Drive {
                 return Some(Step::Changes);
             }
         }
-        let event_loop =
-            runtime.loops.get(self.home).filter(|event_loop| !event_loop.stopping && event_loop.is_ours())?;
+        let event_loop = runtime
+            .loops
+            .get(self.loop_id)
+            .filter(|event_loop| !event_loop.stopping && event_loop.is_ours())?;
         let is_their_turn =
             matches!(self.stage, Stage::Dispatch) && event_loop.ready.front() == Some(&Work::Timers);
         (is_their_turn && self.is_between_sources()).then(|| self.take_timer(runtime))?.map(Step::Call)
@@ -49,23 +51,23 @@ impl Drive {
 
     /// For a resource's callback.
     #[inline(always)]
-    pub fn next_of_run(&mut self, runtime: &mut Runtime, room: &mut Room) -> Option<Call> {
+    pub fn next_of_run(&mut self, runtime: &mut Runtime, room: &mut UninitBuf) -> Option<Call> {
         let (handle, callback) = self.running?;
-        let entry = runtime.resources.get_mut(handle).filter(|entry| entry.process.is_current())?;
-        match entry.body.as_mut()?.sequel(callback, &mut runtime.loan) {
-            Sequel::Again(arguments) => Some(Call::new(callback, entry.owner).passing(arguments)),
-            Sequel::Rest if !entry.was_passed_over => {
+        let entry = runtime.resources.get_mut(handle).filter(|entry| entry.epoch.is_current())?;
+        match entry.body.as_mut()?.fast_path(callback, &mut runtime.call_bytes) {
+            FastPath::Repeat(arguments) => Some(Call::new(callback, entry.owner).passing(arguments)),
+            FastPath::Done if !entry.was_skipped => {
                 entry.calls -= 1;
                 (self.running, self.source) = (None, Source::None);
                 self.next_reader(runtime, room)
             }
-            Sequel::Rest | Sequel::Unknown => None,
+            FastPath::Done | FastPath::Fallback => None,
         }
     }
 
     #[inline(always)]
-    fn next_reader(&mut self, runtime: &mut Runtime, room: &mut Room) -> Option<Call> {
-        let event_loop = runtime.loops.get_mut(self.home).filter(|event_loop| !event_loop.stopping)?;
+    fn next_reader(&mut self, runtime: &mut Runtime, room: &mut UninitBuf) -> Option<Call> {
+        let event_loop = runtime.loops.get_mut(self.loop_id).filter(|event_loop| !event_loop.stopping)?;
         let &Work::Descriptor(fd) = event_loop.ready.front()? else { return None };
         let target =
             event_loop.poller.readable(fd).filter(|&target| may_start_reading(&runtime.resources, target))?;
@@ -80,10 +82,10 @@ impl Drive {
         &mut self,
         runtime: &mut Runtime,
         handle: Handle,
-        room: &mut Room,
+        room: &mut UninitBuf,
     ) -> Option<Call> {
         self.source = Source::Resource { handle, then: Handle::NONE };
-        let call = runtime.with(handle, Origin::Turn, |body, cx| body.read_into(cx, room))??;
+        let call = runtime.with(handle, CallSite::Turn, |body, cx| body.read_into(cx, room))??;
         runtime.resources.at(handle.index()).calls += 1;
         Some(self.hand_out(handle, call))
     }
