@@ -75,7 +75,7 @@ sub accept_connection ($self, $listener) {
         die "$self->{class}{name}->new did not return a Stream\n"
             if !(is_native($stream) && $stream->isa($STREAM));
         $loop->add($stream) if !call($stream, 'stream.is_closed') && !call($loop, 'loop.has', $stream);
-        call($listener, 'listener.enrol', $stream);
+        call($listener, 'listener.register_accepted', $stream);
         1;
     };
     my $failure = $@;
