@@ -43,7 +43,7 @@ impl Runtime {
         for &member in &self.loops.at(loop_id.index()).members {
             self.resources.at(member.index()).body.as_ref().map_or(Ok(()), |body| body.check_fork())?;
         }
-        self.resolver.stop_threads()?;
+        self.fork_guards.clone().iter().try_for_each(|guard| guard(self))?;
         self.flush_corked_output();
         Ok(())
     }

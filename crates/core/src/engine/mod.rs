@@ -8,6 +8,7 @@ pub mod io;
 pub(crate) mod poller;
 pub mod resource;
 pub(crate) mod runtime;
+mod shared;
 pub(crate) mod stats;
 pub mod timer;
 pub mod turn;

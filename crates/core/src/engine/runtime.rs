@@ -9,10 +9,9 @@ use crate::engine::defer::Deferred;
 use crate::engine::event_loop::Loop;
 use crate::engine::io::Io;
 use crate::engine::resource::{AbandonReason, Entry};
+use crate::engine::shared::Shared;
 use crate::engine::timer::Timer;
 use crate::engine::watch::Watch;
-use crate::net::resolver::Resolver;
-use crate::net::tls::Contexts;
 use crate::sys;
 
 /// The tables of Loops and resources, and what they share.
@@ -23,10 +22,9 @@ pub struct Runtime {
     pub(crate) ios: Table<Io>,
     pub(crate) deferred: Table<Deferred>,
     pub(crate) resources: Table<Entry>,
-    pub(crate) processes: crate::resources::process::Index,
     pub(crate) changes: Changes,
     pub(crate) arguments: Vec<Value>,
-    /// See the type.
+    /// The bytes that the latest callback is passed.
     pub call_bytes: CallBytes,
     /// The method just called left callbacks to run before it returns.
     pub(crate) follow_up: bool,
@@ -34,16 +32,13 @@ pub struct Runtime {
     pub(crate) corked: Vec<Handle>,
     /// The read buffer, while no resource has leased it.
     pub(crate) read_buffer: Vec<u8>,
-    /// The same, for a batch of datagrams.
-    pub(crate) inbox: Option<Box<sys::packets::Inbox>>,
     /// Where the parts of a small frame are joined.
     pub(crate) scratch: Vec<u8>,
     /// The time that deadlines follow.
     pub clock: Clock,
-    /// Looks up names on worker threads.
-    pub resolver: Resolver,
-    /// What TLS connections share.
-    pub tls: Contexts,
+    shared: Shared,
+    /// What a managed fork calls first. Each may refuse it.
+    pub(crate) fork_guards: Vec<fn(&mut Self) -> Result<()>>,
 }
 
 impl Default for Runtime {
@@ -56,30 +51,34 @@ impl Default for Runtime {
             ios: Table::new(Kind::Io),
             deferred: Table::new(Kind::Deferred),
             resources: Table::new(Kind::Resource),
-            processes: Default::default(),
             changes: Changes::default(),
             arguments: Vec::new(),
             call_bytes: CallBytes::default(),
             follow_up: false,
             corked: Vec::new(),
             read_buffer: Vec::new(),
-            inbox: None,
             scratch: Vec::new(),
             clock: Clock::default(),
-            resolver: Resolver::default(),
-            tls: Contexts::default(),
+            shared: Shared::default(),
+            fork_guards: Vec::new(),
         }
     }
 }
 
 impl Runtime {
+    /// This interpreter's one `T`, which is made on first use.
+    #[inline]
+    pub fn shared<T: std::any::Any + Default>(&mut self) -> &mut T {
+        self.shared.get()
+    }
+
     /// The host makes these changes before it runs any other code, then calls `clear_changes`.
     #[inline]
     pub fn changes(&self) -> &[Change] {
         &self.changes.0
     }
 
-    /// See [`Self::changes`].
+    /// The host has made the changes.
     #[inline]
     pub fn clear_changes(&mut self) {
         self.changes.0.clear();

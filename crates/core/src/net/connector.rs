@@ -194,7 +194,7 @@ impl Connector {
             Endpoint::Host { host, port } => match lookup::literal(host, *port) {
                 Some(address) => address,
                 None => {
-                    let started = cx.runtime.resolver.start(host, *port);
+                    let started = super::resolver::start_lookup(cx, host, *port);
                     let lookup = started.map_err(|errno| self.describe(resolve_error(errno.into())))?;
                     return cx
                         .watch(self.lookup.insert(lookup).fd(), LOOKUP_PART, Events::READ)

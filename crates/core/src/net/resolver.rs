@@ -1,6 +1,7 @@
 //! Name lookups, on threads that start on demand and end when there is nothing left to do.
 
 use crate::base::error::{Error, Result, refuse};
+use crate::engine::resource::Context;
 use crate::sys::address::Address;
 use crate::sys::fork::ForkEpoch;
 use crate::sys::io::EventFd;
@@ -119,6 +120,14 @@ pub struct Resolver {
     scripts: HashMap<Vec<u8>, Script>,
 }
 
+/// Starts a lookup that does not block. A managed fork is refused until it has finished.
+pub fn start_lookup(cx: &mut Context<'_>, host: &[u8], port: u16) -> sys::Result<Lookup> {
+    if cx.shared::<Resolver>().pool.is_none() {
+        cx.guard_forks(|runtime| runtime.shared::<Resolver>().stop_threads());
+    }
+    cx.shared::<Resolver>().start(host, port)
+}
+
 impl Resolver {
     /// Makes a name answer as the script says.
     pub fn script(&mut self, host: Vec<u8>, script: Script) {
@@ -138,8 +147,7 @@ impl Resolver {
         }
     }
 
-    /// Starts a lookup that does not block.
-    pub fn start(&mut self, host: &[u8], port: u16) -> sys::Result<Lookup> {
+    fn start(&mut self, host: &[u8], port: u16) -> sys::Result<Lookup> {
         let question = self.question(host, port);
         let mailbox = Arc::new(Mailbox { answer: Mutex::new(None), notifier: EventFd::new()? });
         self.pool.take_if(|pool| !pool.epoch.is_current());

@@ -9,12 +9,15 @@ use linux_event_core::resources::dgram::{self, Dgram, Limits, Policy, Source};
 pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
     let ([first, second], dgram) = ([0, 1].map(|index| request.argument(index)), request.subject::<Dgram>());
     Ok(match request.name {
-        "new" => request.create(Dgram::open(
-            request.core,
-            source(first)?,
-            &socket::settings(first)?,
-            policy(first)?,
-        )?)?,
+        "new" => {
+            let opened = Dgram::open(
+                request.core.shared(),
+                source(first)?,
+                &socket::settings(first)?,
+                policy(first)?,
+            )?;
+            request.create(opened)?
+        }
         "connect" => request.create(Dgram::connect(connect_request(first)?, policy(first)?)?)?,
         "state" => dgram?.state().into(),
         "is_active" => (dgram?.state() == "active").into(),

@@ -10,12 +10,15 @@ use std::os::fd::IntoRawFd;
 pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
     let (first, listener) = (request.argument(0), request.subject::<Listener>());
     Ok(match request.name {
-        "new" => request.create(Listener::open(
-            request.core,
-            source(first)?,
-            &socket::settings(first)?,
-            pace(first)?,
-        )?)?,
+        "new" => {
+            let opened = Listener::open(
+                request.core.shared(),
+                source(first)?,
+                &socket::settings(first)?,
+                pace(first)?,
+            )?;
+            request.create(opened)?
+        }
         "state" => listener?.state().into(),
         "is_running" => matches!(listener?.state(), "listening" | "paused").into(),
         "is_paused" => (listener?.state() == "paused").into(),

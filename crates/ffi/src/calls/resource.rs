@@ -30,7 +30,10 @@ pub(super) fn runtime(request: &mut Request<'_>) -> Result<Value> {
         "advance_clock" => core.advance_clock(first.duration()?).into(),
         "thaw_clock" => core.thaw_clock().into(),
         "reaped" => core.process_reaped(first.integer()?, Status(second.integer()?)).into(),
-        "script_name" => core.resolver.script(first.bytes()?, script(second)?).into(),
+        "script_name" => core
+            .shared::<linux_event_core::net::resolver::Resolver>()
+            .script(first.bytes()?, script(second)?)
+            .into(),
         _ => return request.unknown(),
     })
 }

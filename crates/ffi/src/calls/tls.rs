@@ -11,8 +11,8 @@ use linux_event_core::net::tls::{
 pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
     let first = request.argument(0);
     let session = match request.name {
-        "client" => request.core.tls.client(&client(first)?)?,
-        "server" => request.core.tls.server(&server(first)?)?,
+        "client" => request.core.shared::<linux_event_core::net::tls::Contexts>().client(&client(first)?)?,
+        "server" => request.core.shared::<linux_event_core::net::tls::Contexts>().server(&server(first)?)?,
         "accept" => request.find::<Server>(first.handle())?.session()?,
         "load" => return request.create(Server::load(server(first)?)?),
         "reload" => return request.command(|server: &mut Server, _| server.reload()),

@@ -48,8 +48,6 @@ pub(crate) struct Loop {
     /// Registrations that a callback ended; their accessors answer until the turn ends.
     pub ended_watches: Vec<Handle>,
     pub io: Groups,
-    /// The member that reads signals for the others. It finds nothing while there is no Signal.
-    pub signal_hub: Handle,
     /// Members of which a Loop has at most one, made on first use.
     pub services: Vec<(std::any::TypeId, Handle)>,
     pub deferred: Queue,
@@ -117,7 +115,6 @@ impl Runtime {
             watches: BTreeMap::new(),
             ended_watches: Vec::new(),
             io: Groups::default(),
-            signal_hub: Handle::NONE,
             services: Vec::new(),
             deferred: Queue::default(),
             fork_requests: Queue::default(),

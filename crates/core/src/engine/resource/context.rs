@@ -2,13 +2,16 @@
 
 use super::{Entry, Lifecycle, Resource};
 use crate::base::descriptor::Descriptor;
+use crate::base::error::Result;
 use crate::base::handle::{Handle, Owner};
 use crate::base::value::{Lent, Value};
 use crate::engine::callback::{Arguments, CHANGE_CLOSE_HANDLE, CHANGE_RETURN_HANDLE, Call, Callback};
+use crate::engine::callback::{CHANGE_RELEASE, CHANGE_RETAIN, CallBytes};
 use crate::engine::poller::Target;
 use crate::engine::runtime::Runtime;
 use crate::sys;
 use crate::sys::epoll::Events;
+use std::any::TypeId;
 use std::os::fd::RawFd;
 
 /// On whose behalf a resource is running, which decides when its callbacks can follow.
@@ -22,13 +25,13 @@ pub(crate) enum CallSite {
     Turn,
     /// The same, in a drive that has been told to stop.
     StoppingTurn,
-    /// Nobody will ask it for callbacks now.
+    /// Another resource or the runtime called it, so its callbacks wait for a turn.
     Background,
 }
 
 /// One resource's view of the runtime, for the length of one call.
 pub struct Context<'a> {
-    pub(crate) runtime: &'a mut Runtime,
+    pub(super) runtime: &'a mut Runtime,
     pub(crate) handle: Handle,
     pub(crate) owner: Owner,
     pub(crate) loop_id: Handle,
@@ -39,6 +42,90 @@ impl Context<'_> {
     #[inline]
     fn entry(&self) -> Option<&Entry> {
         self.runtime.resources.get(self.handle)
+    }
+
+    /// This interpreter's one `T`, which is made on first use.
+    #[inline]
+    pub fn shared<T: std::any::Any + Default>(&mut self) -> &mut T {
+        self.runtime.shared()
+    }
+
+    /// The buffer that reads go into. It is empty while a resource has leased it.
+    #[inline]
+    pub fn read_buffer(&mut self) -> &mut Vec<u8> {
+        &mut self.runtime.read_buffer
+    }
+
+    /// Memory for use within one call.
+    #[inline]
+    pub fn scratch(&mut self) -> &mut Vec<u8> {
+        &mut self.runtime.scratch
+    }
+
+    /// Where the bytes for the next callback are named.
+    #[inline]
+    pub fn call_bytes(&mut self) -> &mut CallBytes {
+        &mut self.runtime.call_bytes
+    }
+
+    /// Has `guard` called before every managed fork, which it may refuse.
+    pub fn guard_forks(&mut self, guard: fn(&mut Runtime) -> Result<()>) {
+        self.runtime.fork_guards.push(guard);
+    }
+
+    /// Another resource, to read.
+    pub fn other<T: Resource>(&self, other: Handle) -> Option<&T> {
+        self.runtime.get(other)
+    }
+
+    /// The host's object for another resource.
+    pub fn owner_of(&self, other: Handle) -> Option<Owner> {
+        self.runtime.owner_of(other)
+    }
+
+    /// Whether a Loop still keeps a resource alive.
+    pub fn is_retained(&self, resource: Handle) -> bool {
+        self.runtime.is_retained(resource)
+    }
+
+    /// Whether another resource is attached to the same Loop, and not terminal.
+    pub fn is_beside(&self, other: Handle) -> bool {
+        self.runtime.is_current_in(other, self.loop_id)
+    }
+
+    /// Gives another resource a place in the next turn.
+    pub fn schedule_other(&mut self, other: Handle) {
+        self.runtime.schedule_next_turn(other);
+    }
+
+    /// Attaches a resource that the host does not see to the same Loop. It is freed when it is released.
+    pub fn start_helper(&mut self, helper: impl Resource) -> Result<Handle> {
+        let handle = self.runtime.resource_new(Owner::NOBODY, helper);
+        self.runtime.resource_attach(handle, self.loop_id).inspect_err(|_| self.runtime.free(handle))?;
+        Ok(handle)
+    }
+
+    /// Its Loop's one `T`, or a handle that finds nothing.
+    pub fn service<T: Resource>(&self) -> Handle {
+        let services =
+            self.runtime.loops.get(self.loop_id).map_or(&[][..], |event_loop| &event_loop.services);
+        let found =
+            services.iter().find(|&&(id, handle)| id == TypeId::of::<T>() && self.is_retained(handle));
+        found.map_or(Handle::NONE, |&(_, handle)| handle)
+    }
+
+    /// Makes `service` its Loop's one `T`.
+    pub fn start_service<T: Resource>(&mut self, service: T) -> Result<Handle> {
+        let handle = self.start_helper(service)?;
+        let services = &mut self.runtime.loops.at(self.loop_id.index()).services;
+        services.retain(|&(id, _)| id != TypeId::of::<T>());
+        services.push((TypeId::of::<T>(), handle));
+        Ok(handle)
+    }
+
+    /// Has the host keep this object alive, or stop doing so, apart from any Loop.
+    pub fn keep_alive(&mut self, is_kept: bool) {
+        self.runtime.changes.push(self.owner, if is_kept { CHANGE_RETAIN } else { CHANGE_RELEASE });
     }
 
     /// The time that deadlines follow, in nanoseconds.
@@ -89,21 +176,9 @@ impl Context<'_> {
         &mut self,
         work: impl FnOnce(&mut T, &mut Context<'_>) -> R,
     ) -> Option<R> {
-        let (id, services) = (std::any::TypeId::of::<T>(), &self.runtime.loops.get(self.loop_id)?.services);
-        let found = services.iter().find(|&&(other, handle)| other == id && self.runtime.is_retained(handle));
-        let service = match found {
-            Some(&(_, handle)) => handle,
-            None => {
-                let handle = self.runtime.resource_new(Owner::NOBODY, T::default());
-                self.runtime
-                    .resource_attach(handle, self.loop_id)
-                    .inspect_err(|_| self.runtime.free(handle))
-                    .ok()?;
-                let services = &mut self.runtime.loops.at(self.loop_id.index()).services;
-                services.retain(|&(other, _)| other != id);
-                services.push((id, handle));
-                handle
-            }
+        let service = match self.service::<T>() {
+            Handle::NONE => self.start_service(T::default()).ok()?,
+            service => service,
         };
         self.with_other(service, work)
     }

@@ -55,10 +55,7 @@ impl Dial {
             Endpoint::Host { host, port } => match lookup::literal(host, *port) {
                 Some(address) => address,
                 None => {
-                    let lookup = cx
-                        .runtime
-                        .resolver
-                        .start(host, *port)
+                    let lookup = crate::net::resolver::start_lookup(cx, host, *port)
                         .map_err(|errno| resolve_error(errno.into()))?;
                     let fd = self.lookup.insert(lookup).fd();
                     return cx.watch(fd, LOOKUP_PART, Events::READ).map_err(Error::unwatchable);

@@ -50,7 +50,7 @@ impl Dgram {
                 return Some(on_error(cx, self.socket_error("receive", errno)));
             }
         }
-        if self.lend_packet(&mut cx.runtime.call_bytes) {
+        if self.lend_packet(cx.call_bytes()) {
             return Some(cx.call(Callback::OnDatagram).passing(Arguments::Packet));
         }
         self.errors.pop_front().map(|error| on_error(cx, error))
@@ -60,12 +60,12 @@ impl Dgram {
     #[cold]
     fn next_left_over(&mut self, cx: &mut Context<'_>) -> Option<Call> {
         self.budget = 1;
-        if self.lend_packet(&mut cx.runtime.call_bytes) {
+        if self.lend_packet(cx.call_bytes()) {
             return Some(cx.call(Callback::OnDatagram).passing(Arguments::Packet));
         }
         let error = self.errors.pop_front();
         if error.is_none() {
-            self.input.end_lease(&mut cx.runtime.inbox);
+            self.input.end_lease(cx.shared());
             cx.release();
         }
         error.map(|error| on_error(cx, error))
@@ -90,7 +90,7 @@ impl Dgram {
     fn receive(&mut self, cx: &mut Context<'_>) -> std::result::Result<(), Errno> {
         let Some(fd) = self.fd() else { return Ok(()) };
         let largest = self.policy.max_datagram_size;
-        match self.input.receive(&mut cx.runtime.inbox, fd, largest, self.budget, self.has_pktinfo) {
+        match self.input.receive(cx.shared(), fd, largest, self.budget, self.has_pktinfo) {
             // An error also cuts a batch short, and no new edge would announce what lies behind it.
             Ok(may_have_more) => self.has_backlog = may_have_more || self.is_edge,
             Err(Errno::AGAIN) => self.has_backlog = false,
@@ -110,7 +110,7 @@ impl Dgram {
     /// Ends a run of callbacks, and asks for another if epoll would not bring one.
     #[inline]
     fn rest(&mut self, cx: &mut Context<'_>) {
-        self.input.end_lease(&mut cx.runtime.inbox);
+        self.input.end_lease(cx.shared());
         if !self.is_paused && (!self.input.is_empty() || self.has_backlog && self.is_edge) {
             cx.schedule_next_turn();
         }
@@ -208,7 +208,7 @@ impl Resource for Dgram {
     }
 
     fn interrupt(&mut self, cx: &mut Context<'_>) {
-        self.input.end_lease(&mut cx.runtime.inbox);
+        self.input.end_lease(cx.shared());
     }
 
     fn abandon(&mut self, cx: &mut Context<'_>, why: AbandonReason) {

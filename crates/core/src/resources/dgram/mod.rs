@@ -16,9 +16,9 @@ use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, Result, refuse};
 use crate::base::value::Value;
 use crate::engine::resource::Context;
-use crate::engine::runtime::Runtime;
 use crate::net::endpoint::{SocketFile, setup_error};
 use crate::net::options::{Settings, SocketOption};
+use crate::net::resolver::Resolver;
 use crate::sys::address::Address;
 use crate::sys::epoll::Events;
 use crate::sys::{pktinfo, socket};
@@ -89,8 +89,8 @@ pub struct Dgram {
 
 impl Dgram {
     /// Binds or adopts.
-    pub fn open(runtime: &Runtime, source: Source, settings: &Settings, policy: Policy) -> Result<Self> {
-        let (socket, file) = source.open(runtime, settings)?;
+    pub fn open(resolver: &Resolver, source: Source, settings: &Settings, policy: Policy) -> Result<Self> {
+        let (socket, file) = source.open(resolver, settings)?;
         let local = socket::local_address(socket.fd()).map_err(|errno| setup_error("socket", errno))?;
         let peer = socket::peer_address(socket.fd()).ok();
         let is_wildcard = local.ip().is_some_and(|local| local.ip().to_canonical().is_unspecified());
@@ -301,13 +301,13 @@ impl Dgram {
         if let Some(socket) = self.socket.take() {
             cx.release_descriptor(socket, SOCKET_PART);
         }
-        self.input.end_lease(&mut cx.runtime.inbox);
+        self.input.end_lease(cx.shared());
         self.queue.discard();
         self.errors.clear();
         cx.retire();
     }
 
     fn drop_input(&mut self, cx: &mut Context<'_>) {
-        std::mem::take(&mut self.input).end_lease(&mut cx.runtime.inbox);
+        std::mem::take(&mut self.input).end_lease(cx.shared());
     }
 }

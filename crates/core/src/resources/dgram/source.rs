@@ -2,9 +2,9 @@
 
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, Failure, Result, refuse};
-use crate::engine::runtime::Runtime;
 use crate::net::endpoint::{self, Endpoint, PathOptions, SocketFile, setup_error};
 use crate::net::options::{Settings, is_ip};
+use crate::net::resolver::Resolver;
 use crate::sys::address::Address;
 use crate::sys::{io, lookup, socket};
 use std::os::fd::{AsRawFd, RawFd};
@@ -20,12 +20,12 @@ pub enum Source {
 impl Source {
     pub(super) fn open(
         self,
-        runtime: &Runtime,
+        resolver: &Resolver,
         settings: &Settings,
     ) -> Result<(Descriptor, Option<SocketFile>)> {
         let (place, opened) = match self {
             Self::Udp { host, port } => {
-                let opened = bind_udp(runtime, &host, port, settings).map(|socket| (socket, None));
+                let opened = bind_udp(resolver, &host, port, settings).map(|socket| (socket, None));
                 (Endpoint::Host { host, port }, opened)
             }
             Self::Unix { path, options } => {
@@ -45,8 +45,8 @@ impl Source {
     }
 }
 
-fn bind_udp(runtime: &Runtime, host: &[u8], port: u16, settings: &Settings) -> Result<Descriptor> {
-    let answer = runtime.resolver.resolve_for_binding(host, port);
+fn bind_udp(resolver: &Resolver, host: &[u8], port: u16, settings: &Settings) -> Result<Descriptor> {
+    let answer = resolver.resolve_for_binding(host, port);
     let mut addresses = answer.map_err(|failure| Error::new("resolve", "resolve", failure.message))?;
     keep_suitable(&mut addresses, settings, lookup::literal(host, port).is_none())?;
     Ok(Descriptor::Own(endpoint::bind_first(&addresses, libc::SOCK_DGRAM, settings)?))

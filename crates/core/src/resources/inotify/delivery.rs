@@ -150,8 +150,8 @@ impl Inotify {
     /// The call goes to the Watch's object, if the Watch wants the record.
     fn call_for(&self, cx: &mut Context<'_>, serial: u64, record: Record<'_>) -> Option<Call> {
         let handle = *self.watches.get(&serial)?;
-        cx.runtime.get(handle).filter(|watch: &&Watch| watch.request.wants(record.mask))?;
-        let (owner, name) = (cx.runtime.owner_of(handle)?, record.name.map(|name| Value::Lent(name.into())));
+        cx.other(handle).filter(|watch: &&Watch| watch.request.wants(record.mask))?;
+        let (owner, name) = (cx.owner_of(handle)?, record.name.map(|name| Value::Lent(name.into())));
         let values = [record.mask.into(), record.cookie.into(), name.unwrap_or_default()];
         Some(Call { owner, ..cx.call_with(Callback::OnRecord, values) })
     }

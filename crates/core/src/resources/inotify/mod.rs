@@ -10,7 +10,7 @@ pub use watch::{Flags, Request, Watch};
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Failure, Result, refuse};
 use crate::base::handle::Handle;
-use crate::engine::callback::{CHANGE_RELEASE, CHANGE_RETAIN, Callback};
+use crate::engine::callback::Callback;
 use crate::engine::resource::{AbandonReason, Context, Disposition, Next, Resource, ResourceKind};
 use crate::sys::epoll::Events;
 use crate::sys::inotify;
@@ -60,7 +60,7 @@ impl Inotify {
         let added = cx.with_other(handle, |watch: &mut Watch, cx| {
             self.instance.as_mut().map_or(Ok(()), |instance| instance.install(serial, &watch.request))?;
             (watch.parent, watch.serial) = (parent, serial);
-            cx.runtime.changes.push(cx.owner, CHANGE_RETAIN);
+            cx.keep_alive(true);
             Ok(())
         });
         added.unwrap_or_else(|| refuse("the object is not a Watch"))?;
@@ -87,7 +87,7 @@ impl Inotify {
         cx.with_other(self.watches.remove(&serial)?, |watch: &mut Watch, cx| {
             watch.ending = Some(state);
             cx.release();
-            cx.runtime.changes.push(cx.owner, CHANGE_RELEASE);
+            cx.keep_alive(false);
         });
         self.instance.as_mut()?.forget(serial)
     }
@@ -108,9 +108,7 @@ impl Inotify {
     fn build_instance(&self, cx: &Context<'_>) -> Result<Instance> {
         let mut instance = Instance::new()?;
         for (&serial, &handle) in &self.watches {
-            cx.runtime
-                .get(handle)
-                .map_or(Ok(()), |watch: &Watch| instance.install(serial, &watch.request))?;
+            cx.other(handle).map_or(Ok(()), |watch: &Watch| instance.install(serial, &watch.request))?;
         }
         Ok(instance)
     }

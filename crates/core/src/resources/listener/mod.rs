@@ -9,9 +9,9 @@ use crate::base::error::{Error, Result, refuse};
 use crate::base::handle::Handle;
 use crate::engine::callback::Callback;
 use crate::engine::resource::{AbandonReason, Context, Disposition, Next, Resource, ResourceKind};
-use crate::engine::runtime::Runtime;
 use crate::net::endpoint::{Endpoint, SocketFile, setup_error};
 use crate::net::options::Settings;
+use crate::net::resolver::Resolver;
 use crate::sys::address::Address;
 use crate::sys::epoll::Events;
 use crate::sys::time::SECOND;
@@ -86,9 +86,14 @@ pub struct Listener {
 
 impl Listener {
     /// Binds and listens, or adopts.
-    pub fn open(runtime: &Runtime, source: Source, settings: &Settings, pace: AcceptBudget) -> Result<Self> {
+    pub fn open(
+        resolver: &Resolver,
+        source: Source,
+        settings: &Settings,
+        pace: AcceptBudget,
+    ) -> Result<Self> {
         let is_adopted = matches!(source, Source::Adopted { .. });
-        let (socket, file, place) = source.open(runtime, settings)?;
+        let (socket, file, place) = source.open(resolver, settings)?;
         let local = socket::local_address(socket.fd()).map_err(|errno| setup_error("socket", errno))?;
         if local.ip().is_some() {
             source::set_connection_defaults(socket.fd());
@@ -215,7 +220,7 @@ impl Listener {
             cx.retire();
         }
         if let Arrival::Made(connection) | Arrival::Announced(connection) = self.arrival {
-            cx.runtime.schedule_next_turn(connection);
+            cx.schedule_other(connection);
         }
     }
 
@@ -323,9 +328,9 @@ impl Resource for Listener {
 
     fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {
         match std::mem::replace(&mut self.arrival, Arrival::None) {
-            Arrival::Made(connection) if cx.runtime.is_retained(connection) => {
+            Arrival::Made(connection) if cx.is_retained(connection) => {
                 self.arrival = Arrival::Announced(connection);
-                let owner = cx.runtime.owner_of(connection);
+                let owner = cx.owner_of(connection);
                 return Some(Next::Call(cx.call_with(Callback::OnAccept, [owner.into()])));
             }
             Arrival::Announced(connection) => return Some(Next::Serve(connection)),
@@ -351,7 +356,7 @@ impl Resource for Listener {
 
     fn interrupt(&mut self, cx: &mut Context<'_>) {
         if let Arrival::Announced(connection) = self.arrival {
-            cx.runtime.schedule_next_turn(connection);
+            cx.schedule_other(connection);
         }
     }
 

@@ -2,9 +2,9 @@
 
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, Failure, Result, refuse};
-use crate::engine::runtime::Runtime;
 use crate::net::endpoint::{self, Endpoint, PathOptions, SocketFile, setup_error};
 use crate::net::options::{Settings, is_ip};
+use crate::net::resolver::Resolver;
 use crate::sys::{nonblocking, socket};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
@@ -19,12 +19,12 @@ pub enum Source {
 impl Source {
     pub(super) fn open(
         self,
-        runtime: &Runtime,
+        resolver: &Resolver,
         settings: &Settings,
     ) -> Result<(Descriptor, Option<SocketFile>, Option<Endpoint>)> {
         let (place, opened) = match self {
             Self::Tcp { host, port, backlog } => {
-                let socket = bind_tcp(runtime, &host, port, settings).map_err(Failure::from);
+                let socket = bind_tcp(resolver, &host, port, settings).map_err(Failure::from);
                 (Some(Endpoint::Host { host, port }), socket.and_then(|socket| listen(socket, None, backlog)))
             }
             Self::Unix { path, options, backlog } => {
@@ -50,12 +50,12 @@ fn as_setup_error(error: Box<Error>) -> Box<Error> {
 }
 
 fn bind_tcp(
-    runtime: &Runtime,
+    resolver: &Resolver,
     host: &[u8],
     port: u16,
     settings: &Settings,
 ) -> std::result::Result<OwnedFd, Box<Error>> {
-    let answer = runtime.resolver.resolve_for_binding(host, port);
+    let answer = resolver.resolve_for_binding(host, port);
     let mut addresses = answer.map_err(|failure| Error::new("setup", "resolve", failure.message))?;
     if settings.value("v6only").is_some() {
         addresses.retain(|address| address.family() == libc::AF_INET6);

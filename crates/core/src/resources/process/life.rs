@@ -105,7 +105,8 @@ impl Process {
             cx.unwatch(pidfd.fd(), PIDFD);
         }
         if let Some(pid) = self.pid {
-            cx.runtime.processes.0.remove(&(pid, cx.handle.0));
+            let key = (pid, cx.handle.0);
+            cx.shared::<super::Index>().0.remove(&key);
         }
         let _ = cx.set_alarm(None);
         self.stdin.discard(cx);
@@ -175,7 +176,8 @@ impl Resource for Process {
             return Err(failed("watch")(errno).into());
         }
         self.state = State::Running;
-        cx.runtime.processes.0.extend(self.pid.map(|pid| (pid, cx.handle.0)));
+        let key = self.pid.map(|pid| (pid, cx.handle.0));
+        cx.shared::<super::Index>().0.extend(key);
         self.flush_stdin(cx);
         Ok(())
     }

@@ -225,7 +225,8 @@ pub(crate) struct Index(BTreeSet<(Pid, u64)>);
 impl Runtime {
     /// Other code has reaped a child. Says whether a Process was waiting for that status.
     pub fn process_reaped(&mut self, pid: Pid, status: Status) -> bool {
-        let handles: Vec<_> = self.processes.0.range((pid, 0)..=(pid, u64::MAX)).map(|key| key.1).collect();
+        let handles: Vec<_> =
+            self.shared::<Index>().0.range((pid, 0)..=(pid, u64::MAX)).map(|key| key.1).collect();
         let mut was_awaited = false;
         for handle in handles.into_iter().filter(|_| status.is_final()) {
             self.with(Handle(handle), CallSite::Background, |body, cx| {

@@ -116,7 +116,7 @@ impl Output {
                 Allowance::Last(left) => size.min(left),
             };
             // The host copies the bytes before anything else can use the buffer.
-            let buffer = &mut cx.runtime.read_buffer;
+            let buffer = cx.read_buffer();
             buffer.clear();
             match (io::read(fd, buffer, limit), &mut self.allowance) {
                 (Ok(0), _) => break,

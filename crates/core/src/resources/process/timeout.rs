@@ -1,6 +1,5 @@
 //! TERM at the timeout and KILL later, for a process or for what is left of its group.
 
-use crate::base::handle::Owner;
 use crate::engine::resource::{Context, Resource};
 use crate::sys::Errno;
 use crate::sys::process::PidFd;
@@ -74,10 +73,7 @@ impl Stragglers {
     pub fn pursue(cx: &mut Context<'_>, leader: PidFd, countdown: Countdown) {
         if countdown.deadline().is_some() && leader.signal_group(0) != Err(Errno(libc::ESRCH)) {
             let stragglers = Self { leader, countdown, interval: Self::FIRST_INTERVAL };
-            let handle = cx.runtime.resource_new(Owner::NOBODY, stragglers);
-            if cx.runtime.resource_attach(handle, cx.loop_id).is_err() {
-                cx.runtime.free(handle);
-            }
+            let _ = cx.start_helper(stragglers);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Signal;
 use crate::base::error::{Error, Result, refuse};
-use crate::base::handle::{Handle, Owner};
+use crate::base::handle::Handle;
 use crate::engine::resource::{AbandonReason, Context, Next, Resource};
 use crate::sys::epoll::Events;
 use crate::sys::signal::{Claim, READ_BATCH, SignalFd, SignalSet, Thread};
@@ -31,12 +31,12 @@ pub(super) struct Hub {
 
 impl Hub {
     fn of(cx: &Context<'_>) -> Handle {
-        cx.runtime.loops.get(cx.loop_id).map_or(Handle::NONE, |event_loop| event_loop.signal_hub)
+        cx.service::<Self>()
     }
 
     /// Refuses a thread whose mask is not the one that the subscriptions changed.
     pub fn check_thread(cx: &Context<'_>) -> Result<()> {
-        match cx.runtime.get::<Self>(Self::of(cx)) {
+        match cx.other::<Self>(Self::of(cx)) {
             Some(hub) if hub.thread != Thread::current() => {
                 refuse("the Signals of a Loop may be changed only by their owning thread")
             }
@@ -47,7 +47,7 @@ impl Hub {
     /// Subscribes `cx`'s resource to all the numbers or to none, and returns its ticket.
     pub fn subscribe(cx: &mut Context<'_>, numbers: &[i32]) -> Result<u64> {
         Self::check_thread(cx)?;
-        if cx.runtime.get::<Self>(Self::of(cx)).is_none() {
+        if cx.other::<Self>(Self::of(cx)).is_none() {
             Self::start(cx)?;
         }
         let subscriber = cx.handle;
@@ -69,10 +69,7 @@ impl Hub {
         let source = SignalFd::new().map_err(|errno| Error::system("setup", "signalfd", errno))?;
         let (channels, delivery) = Default::default();
         let hub = Self { source, thread: Thread::current(), channels, last_ticket: 0, delivery };
-        let handle = cx.runtime.resource_new(Owner::NOBODY, hub);
-        cx.runtime.resource_attach(handle, cx.loop_id).inspect_err(|_| cx.runtime.resource_free(handle))?;
-        cx.runtime.loops.at(cx.loop_id.index()).signal_hub = handle;
-        Ok(())
+        cx.start_service(hub).map(drop)
     }
 
     fn add(&mut self, numbers: &[i32], ticket: u64, subscriber: Handle) -> Result<()> {
@@ -153,7 +150,7 @@ impl Resource for Hub {
                 self.begin_delivery();
             }
             let (subscriber, number, count) = self.delivery.pop_front()?;
-            if cx.runtime.is_current_in(subscriber, cx.loop_id) {
+            if cx.is_beside(subscriber) {
                 cx.with_other(subscriber, |signal: &mut Signal, _| signal.receive(number, count));
                 return Some(Next::Serve(subscriber));
             }

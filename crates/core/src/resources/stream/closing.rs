@@ -91,7 +91,7 @@ impl Stream {
             return;
         }
         for _ in 0..DISCARD_BUDGET {
-            let room = &mut cx.runtime.read_buffer;
+            let room = cx.read_buffer();
             room.clear();
             let outcome = match &mut self.secure {
                 Some(secure) => secure.read(room, DISCARD_SIZE),

@@ -1,5 +1,6 @@
 //! The stream's side of a turn: what it makes of readiness, and the order of its callbacks.
 
+use super::delivery::Delivery;
 use super::link::{SEPARATE_WRITE, io_error};
 use super::output::Side;
 use super::{ErrorState, Phase, Stream};
@@ -110,12 +111,11 @@ impl Stream {
 
     #[inline(always)]
     fn may_go_on_with_frames(&self) -> bool {
-        let is_plain = self.relays.is_none() && self.consumer.is_none() && self.is_healthy();
         let is_undisturbed = !(self.input.is_paused
             || self.input.awaits_output
             || self.pending.drain
             || self.pending.transport_ready);
-        is_plain && is_undisturbed && self.policy.tuning.message_batch_size == 0
+        self.delivery == Delivery::Frames && self.is_healthy() && is_undisturbed
     }
 
     fn ready_while_open(&mut self, cx: &mut Context<'_>, part: u32, ready: Events) {
@@ -214,7 +214,7 @@ impl Resource for Stream {
         self.flush_corked(cx);
         if !self.input.is_delivering {
             self.pending.input_now = false;
-            self.input.buffer.end_lease(&mut cx.runtime.read_buffer);
+            self.input.buffer.end_lease(cx.read_buffer());
         }
     }
 

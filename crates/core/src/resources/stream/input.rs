@@ -1,13 +1,12 @@
-//! Input: cutting frames, delivering, pausing, and the end of input.
+//! Input: its state, pausing, and the end of input.
 
 use super::Stream;
-use super::consumer::Ending;
+use super::delivery::consumer::Ending;
 use super::link::io_error;
 use crate::base::buffer::Buffer;
 use crate::base::error::{Error, Result, refuse};
-use crate::base::value::{Lent, Value};
-use crate::codec::framer::{Frame, FrameError, Scan};
-use crate::engine::callback::{Call, Callback};
+use crate::codec::framer::{Frame, Scan};
+use crate::engine::callback::Call;
 use crate::engine::resource::Context;
 use crate::net::options::is_ip;
 use crate::sys::epoll::Events;
@@ -27,7 +26,7 @@ pub(super) enum Side {
 pub(super) struct Input {
     pub side: Side,
     pub buffer: Buffer,
-    scan: Scan,
+    pub scan: Scan,
     /// The frame after the one being delivered, if it is complete.
     pub ahead: Option<Frame>,
     /// A failed read or write, reported after the input that came before it.
@@ -108,7 +107,7 @@ impl Input {
     pub fn discard(&mut self, cx: &mut Context<'_>) {
         self.forget_frames();
         self.buffer.discard();
-        self.buffer.end_lease(&mut cx.runtime.read_buffer);
+        self.buffer.end_lease(cx.read_buffer());
     }
 }
 
@@ -116,13 +115,7 @@ impl Stream {
     /// Whether our own side is holding input back.
     #[inline]
     pub(super) fn is_input_withheld(&self) -> bool {
-        self.input.is_paused
-            || self.input.awaits_output
-            || self.is_relay_stalled()
-            || self
-                .consumer
-                .as_ref()
-                .is_some_and(|consumer| consumer.withholds_input() && !self.is_relaying())
+        self.input.is_paused || self.input.awaits_output || self.is_destination_full()
     }
 
     #[inline]
@@ -141,19 +134,9 @@ impl Stream {
         if !cx.is_ours() {
             return None;
         }
-        if self.is_relaying() {
-            self.relay_input(cx);
-        } else if self.input_flows() && self.is_attached {
-            let call = match (&self.policy.framer, self.policy.tuning.message_batch_size) {
-                _ if self.consumer.is_some() => self.next_delivery(cx),
-                (None, _) => self.next_data(cx),
-                (Some(_), 0) => self.next_message(cx),
-                (Some(_), size) => self.next_batch(cx, size),
-            };
-            if call.is_some() {
-                (self.input.is_delivering, self.input.is_direct) = (true, false);
-                return call;
-            }
+        if let Some(call) = self.next_for_destination(cx) {
+            (self.input.is_delivering, self.input.is_direct) = (true, false);
+            return Some(call);
         }
         if let Some(call) = self.consumer.is_some().then(|| self.next_flush(cx)).flatten() {
             return Some(call);
@@ -174,15 +157,7 @@ impl Stream {
         if self.input.is_finished() || !self.is_transport_ready() || !self.is_healthy() {
             return false;
         }
-        let is_buffered = match &self.policy.framer {
-            _ if self.input.buffer.buffered().is_empty() => false,
-            _ if self.is_relaying() => true,
-            Some(framer) if framer.delivers_last_line(!self.link.is_socket()) && !self.link.is_socket() => {
-                true
-            }
-            Some(_) => self.input.ahead.is_some() || self.cut(0).is_ok_and(|frame| frame.is_some()),
-            None => self.consumer.as_ref().is_none_or(|consumer| !consumer.is_starved()),
-        };
+        let is_buffered = !self.input.buffer.buffered().is_empty() && self.can_deliver_buffered();
         let is_unread = || {
             self.secure.as_ref().is_some_and(|secure| secure.has_plaintext())
                 || self.link.read_fd().is_some_and(|fd| unread_bytes(fd).is_ok_and(|count| count > 0))
@@ -207,92 +182,6 @@ impl Stream {
             cx.schedule_next_turn();
         }
         Ok(bytes)
-    }
-
-    #[inline]
-    fn next_data(&mut self, cx: &mut Context<'_>) -> Option<Call> {
-        let batch = self.policy.tuning.read_batch_bytes;
-        while self.input.buffer.buffered().len() < batch.max(1) && self.read(cx) {}
-        let held = self.input.buffer.buffered();
-        let bytes = if batch > 0 { &held[..held.len().min(batch)] } else { held };
-        let (call, count) = (cx.call_with_bytes(Callback::OnData, bytes.into()), bytes.len());
-        self.input.buffer.consume(count);
-        (count > 0).then_some(call)
-    }
-
-    #[inline(always)]
-    pub(super) fn next_message(&mut self, cx: &mut Context<'_>) -> Option<Call> {
-        let frame = match self.input.ahead.take() {
-            Some(frame) => frame,
-            None => self.read_frame(cx, 0).unwrap_or_else(|error| self.reject(cx, &error))?,
-        };
-        Some(cx.call_with_bytes(Callback::OnMessage, self.deliver(frame)))
-    }
-
-    #[inline(always)]
-    pub(super) fn deliver(&mut self, frame: Frame) -> Lent {
-        let message = self.input.buffer.buffered()[frame.message].into();
-        self.input.buffer.consume(frame.wire_len);
-        self.look_ahead();
-        message
-    }
-
-    fn next_batch(&mut self, cx: &mut Context<'_>, size: usize) -> Option<Call> {
-        let (mut messages, mut wire_len, mut payload) = (Vec::new(), 0, 0);
-        while messages.len() < size && payload < self.policy.tuning.max_buffer {
-            let frame = match self
-                .input
-                .ahead
-                .take()
-                .map_or_else(|| self.read_frame(cx, wire_len), |frame| Ok(Some(frame)))
-            {
-                Ok(Some(frame)) => frame,
-                Err(error) if messages.is_empty() => return self.reject(cx, &error),
-                Ok(None) | Err(_) => break,
-            };
-            payload += frame.message.len();
-            messages.push(wire_len + frame.message.start..wire_len + frame.message.end);
-            wire_len += frame.wire_len;
-        }
-        let held = self.input.buffer.buffered();
-        let batch =
-            Value::List(messages.into_iter().map(|message| Value::Lent(held[message].into())).collect());
-        self.input.buffer.consume(wire_len);
-        self.look_ahead();
-        (wire_len > 0).then(|| cx.call_with(Callback::OnMessages, [batch]))
-    }
-
-    /// An error is met again when its turn comes.
-    #[inline(always)]
-    fn look_ahead(&mut self) {
-        self.input.ahead = self.cut(0).unwrap_or(None);
-    }
-
-    #[inline(always)]
-    fn cut(&mut self, offset: usize) -> std::result::Result<Option<Frame>, FrameError> {
-        let held = &self.input.buffer.buffered()[offset..];
-        let Some(framer) = self.policy.framer.as_ref().filter(|_| !held.is_empty()) else { return Ok(None) };
-        let limit = if self.input.skip_limit_until_read { usize::MAX } else { self.policy.tuning.max_buffer };
-        framer.cut(held, &mut self.input.scan, limit).inspect_err(|_| self.input.scan = Scan::default())
-    }
-
-    fn read_frame(
-        &mut self,
-        cx: &mut Context<'_>,
-        offset: usize,
-    ) -> std::result::Result<Option<Frame>, FrameError> {
-        loop {
-            let frame = self.cut(offset)?;
-            if frame.is_some() || !self.read(cx) {
-                return Ok(frame);
-            }
-        }
-    }
-
-    #[cold]
-    pub(super) fn reject<T>(&mut self, cx: &mut Context<'_>, reason: &dyn std::fmt::Display) -> Option<T> {
-        self.fail_input(cx, Ending::FramingError, Error::new("framing", "frame", reason.to_string()));
-        None
     }
 
     #[cold]
@@ -349,7 +238,7 @@ impl Stream {
     /// The end of a run of input callbacks.
     #[inline]
     pub(super) fn finish_input_run(&mut self, cx: &mut Context<'_>) {
-        self.input.buffer.end_lease(&mut cx.runtime.read_buffer);
+        self.input.buffer.end_lease(cx.read_buffer());
         if !cx.is_in_turn() {
             return;
         }

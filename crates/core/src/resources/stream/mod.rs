@@ -3,8 +3,8 @@
 //! This file holds the state and its life cycle; each other file adds one concern to [`Stream`].
 
 mod closing;
-mod consumer;
 mod deadlines;
+mod delivery;
 mod events;
 mod handshakes;
 mod input;
@@ -13,13 +13,12 @@ mod link;
 mod output;
 mod policy;
 mod reading;
-mod relay;
 mod secure;
 mod setup;
 mod view;
 
-pub use consumer::Provider;
 pub use deadlines::When;
+pub use delivery::consumer::Provider;
 pub use policy::{Coalescing, Policy, StreamPolicy, Timeouts, Tuning};
 
 use crate::base::descriptor::Descriptor;
@@ -27,12 +26,13 @@ use crate::base::error::{Error, Result, refuse};
 use crate::engine::resource::Context;
 use crate::net::connector::Connector;
 use crate::sys::address::Address;
-use consumer::Consumer;
 use deadlines::Deadlines;
+use delivery::Delivery;
+use delivery::consumer::Consumer;
+use delivery::relay::Relays;
 use input::Input;
 use link::Link;
 use output::Output;
-use relay::Relays;
 use secure::Secure;
 use std::rc::Rc;
 
@@ -66,7 +66,7 @@ struct PendingCallbacks {
     input_now: bool,
 }
 
-/// See the module.
+/// An ordered sequence of bytes in each direction.
 pub struct Stream {
     policy: Rc<Policy>,
     phase: Phase,
@@ -83,6 +83,7 @@ pub struct Stream {
     link: Link,
     secure: Option<Box<Secure>>,
     input: Input,
+    delivery: Delivery,
     output: Output,
     deadlines: Deadlines,
     relays: Option<Box<Relays>>,
@@ -261,7 +262,7 @@ impl Stream {
         self.flush_corked(cx);
         self.input.skip_limit_until_read |= tuning.max_buffer < self.policy.tuning.max_buffer;
         let before = std::mem::replace(&mut self.policy, Rc::new(policy)).tuning.timeouts;
-        self.input.forget_frames();
+        self.choose_delivery();
         self.retime(cx, before, named);
         self.update_blocked(cx);
         self.pending.drain_now = self.pending.drain;
@@ -296,7 +297,7 @@ impl Stream {
         self.pending.drain = false;
         self.call_next_source(cx);
         self.update_input_hold(cx);
-        self.input.forget_frames();
+        self.choose_delivery();
         self.consumer.iter_mut().for_each(|consumer| consumer.offer_again());
         self.preload(returned);
         self.redeliver_now(cx);

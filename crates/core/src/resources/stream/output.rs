@@ -189,7 +189,7 @@ impl Stream {
 
     #[inline(always)]
     fn transmit(&mut self, cx: &mut Context<'_>, parts: &[&[u8]], length: usize) -> Attempt<usize> {
-        let joined = &mut cx.runtime.scratch;
+        let joined = cx.scratch();
         let count = match parts {
             [bytes] => self.transmit_bytes(bytes),
             _ if length <= SMALL_FRAME => {

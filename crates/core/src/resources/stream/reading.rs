@@ -1,5 +1,6 @@
 //! Taking bytes from the kernel or the transport, within a turn's budget.
 
+use super::delivery::Delivery;
 use super::input::Side;
 use super::link::{MAIN, io_error, received};
 use super::{Stream, output};
@@ -18,7 +19,7 @@ impl Stream {
     #[inline(always)]
     pub(super) fn can_read_direct(&self) -> bool {
         let (input, pending) = (&self.input, &self.pending);
-        let is_plain = self.secure.is_none() & self.relays.is_none() & self.consumer.is_none();
+        let is_plain = self.secure.is_none() & (self.delivery == Delivery::Raw);
         let owes = pending.ready | pending.transport_ready | pending.drain | pending.input_now;
         (is_plain & self.is_open() & self.is_healthy() & !owes)
             & ((input.side == Side::Open) & !input.is_paused & !input.awaits_output & input.is_spent())
@@ -30,8 +31,7 @@ impl Stream {
     #[inline(always)]
     pub(super) fn read_directly(&mut self, cx: &mut Context<'_>, room: &mut UninitBuf) -> Option<Call> {
         let tuning = &self.policy.tuning;
-        let is_raw = self.policy.framer.is_none() && tuning.read_batch_bytes == 0;
-        if !(is_raw && tuning.read_size <= room.len() && self.can_read_direct()) {
+        if !(tuning.read_batch_bytes == 0 && tuning.read_size <= room.len() && self.can_read_direct()) {
             self.ready(cx, MAIN, Events::READ);
             return None;
         }
@@ -61,7 +61,7 @@ impl Stream {
     pub(super) fn read_once(&mut self, cx: &mut Context<'_>) -> bool {
         let (input, link, secure) = (&mut self.input, &self.link, &mut self.secure);
         let limit = self.policy.tuning.read_size.min(input.budget).min(LARGEST_READ);
-        let outcome = input.buffer.fill(&mut cx.runtime.read_buffer, |room| match secure {
+        let outcome = input.buffer.fill(cx.read_buffer(), |room| match secure {
             Some(secure) => secure.read(room, limit),
             None => link.read(room, limit),
         });

@@ -1,5 +1,6 @@
 //! The three ways in which a byte stream begins: adopted, accepted or connected.
 
+use super::delivery::Delivery;
 use super::link::Link;
 use super::{Deadlines, ErrorState, Input, Output, PendingCallbacks, Phase, Stream, StreamPolicy};
 use crate::base::descriptor::Descriptor;
@@ -14,7 +15,7 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
 impl Stream {
     fn new(policy: StreamPolicy, phase: Phase, link: Link, (has_read, has_write): (bool, bool)) -> Self {
-        Self {
+        let mut stream = Self {
             policy: policy.0,
             phase,
             is_attached: false,
@@ -33,7 +34,10 @@ impl Stream {
             error_state: ErrorState::None,
             pending: PendingCallbacks::default(),
             addresses: None,
-        }
+            delivery: Delivery::Raw,
+        };
+        stream.choose_delivery();
+        stream
     }
 
     /// A Pipe or TTY on the host's handles.

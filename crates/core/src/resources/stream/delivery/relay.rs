@@ -3,11 +3,11 @@
 //! A source looks at its sink whenever it is served; a sink only asks for its sources to be served.
 //! Sources that find the sink blocked wait in line, and each then gets one turn's budget.
 
-use super::Stream;
-use super::input::Side as InputSide;
 use crate::base::error::{Result, refuse};
 use crate::base::handle::Handle;
 use crate::engine::resource::Context;
+use crate::resources::stream::Stream;
+use crate::resources::stream::input::Side as InputSide;
 use crate::sys::epoll::Events;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,7 +20,7 @@ struct Sink {
 }
 
 #[derive(Default)]
-pub(super) struct Relays {
+pub(in crate::resources::stream) struct Relays {
     sink: Option<Sink>,
     sources: BTreeSet<Handle>,
     line: BTreeMap<u64, Handle>,
@@ -49,16 +49,16 @@ impl Stream {
     }
 
     #[inline]
-    pub(super) fn is_relaying(&self) -> bool {
+    pub(in crate::resources::stream) fn is_relaying(&self) -> bool {
         self.sink().is_some()
     }
 
     #[inline]
-    pub(super) fn is_relay_stalled(&self) -> bool {
+    pub(in crate::resources::stream) fn is_relay_stalled(&self) -> bool {
         self.sink().is_some_and(|sink| sink.ticket.is_some())
     }
 
-    pub(super) fn has_sources(&self) -> bool {
+    pub(in crate::resources::stream) fn has_sources(&self) -> bool {
         self.relays.as_ref().is_some_and(|relays| !relays.sources.is_empty())
     }
 
@@ -71,12 +71,12 @@ impl Stream {
         if sink == cx.handle {
             return refuse("the sink must be another object");
         }
-        match cx.runtime.get::<Self>(sink).map(|sink| sink.check_writable().map(|_| sink.is_terminal())) {
+        match cx.other::<Self>(sink).map(|sink| sink.check_writable().map(|_| sink.is_terminal())) {
             None => return refuse("the sink must be a Stream, Pipe or TTY"),
             Some(Err(_)) => return refuse("the sink is closed, or has no writable side left"),
             Some(Ok(_)) if !is_live => return Ok(cx.with_other(sink, Self::close_when_sent).unwrap_or(())),
             Some(Ok(true)) => return Ok(self.close_when_sent(cx)),
-            Some(Ok(false)) if cx.is_current() && cx.runtime.is_current_in(sink, cx.loop_id) => {}
+            Some(Ok(false)) if cx.is_current() && cx.is_beside(sink) => {}
             Some(Ok(false)) => return refuse("source and sink must be attached to the same Loop"),
         }
         self.flush_corked(cx);
@@ -84,7 +84,7 @@ impl Stream {
         let source = cx.handle;
         cx.with_other(sink, |sink: &mut Self, _| sink.relays.get_or_insert_default().sources.insert(source));
         self.relays.get_or_insert_default().sink = Some(Sink { handle: sink, ends_at_eof, ticket: None });
-        self.input.forget_frames();
+        self.choose_delivery();
         if self.input.side == InputSide::Eof {
             self.relay_buffered(cx, sink);
             self.end_sink(cx);
@@ -104,11 +104,16 @@ impl Stream {
     }
 
     /// Ends the relay, after doing one last thing to the sink.
-    pub(super) fn take_sink(&mut self, cx: &mut Context<'_>, last: impl FnOnce(&mut Self, &mut Context<'_>)) {
+    pub(in crate::resources::stream) fn take_sink(
+        &mut self,
+        cx: &mut Context<'_>,
+        last: impl FnOnce(&mut Self, &mut Context<'_>),
+    ) {
         let Some(Sink { handle, ticket, .. }) = self.relays.as_mut().and_then(|relays| relays.sink.take())
         else {
             return;
         };
+        self.choose_delivery();
         let source = cx.handle;
         cx.with_other(handle, |sink: &mut Self, cx| {
             if let Some(relays) = &mut sink.relays {
@@ -120,7 +125,7 @@ impl Stream {
         });
     }
 
-    pub(super) fn relay_input(&mut self, cx: &mut Context<'_>) {
+    pub(in crate::resources::stream) fn relay_input(&mut self, cx: &mut Context<'_>) {
         let Some(&Sink { handle, ticket, .. }) = self.sink() else { return };
         let source = cx.handle;
         match cx.with_other(handle, |sink: &mut Self, _| sink.admit_source(source, ticket)) {
@@ -177,7 +182,7 @@ impl Stream {
         Admission::Wait(ticket.unwrap_or_else(|| relays.join_line(source)))
     }
 
-    pub(super) fn end_sink(&mut self, cx: &mut Context<'_>) {
+    pub(in crate::resources::stream) fn end_sink(&mut self, cx: &mut Context<'_>) {
         let ends = self.sink().is_some_and(|sink| sink.ends_at_eof);
         self.take_sink(cx, |sink, cx| {
             if ends {
@@ -188,17 +193,17 @@ impl Stream {
 
     /// Serves the source at the head of the line, unless this stream is blocked.
     #[inline]
-    pub(super) fn call_next_source(&self, cx: &mut Context<'_>) {
+    pub(in crate::resources::stream) fn call_next_source(&self, cx: &mut Context<'_>) {
         let relays = self.relays.as_ref().filter(|_| !self.output.is_blocked);
         if let Some((_, &source)) = relays.and_then(|relays| relays.line.first_key_value()) {
-            cx.runtime.schedule_next_turn(source);
+            cx.schedule_other(source);
         }
     }
 
     /// This stream has ended or closed.
-    pub(super) fn notify_sources(&self, cx: &mut Context<'_>) {
+    pub(in crate::resources::stream) fn notify_sources(&self, cx: &mut Context<'_>) {
         for &source in self.relays.iter().flat_map(|relays| &relays.sources) {
-            cx.runtime.schedule_next_turn(source);
+            cx.schedule_other(source);
         }
     }
 }

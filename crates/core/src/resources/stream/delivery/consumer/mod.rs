@@ -5,10 +5,10 @@
 
 mod calls;
 
-use super::{Stream, Tuning};
 use crate::base::buffer::Buffer;
 use crate::base::error::{Result, refuse};
 use crate::engine::resource::Context;
+use crate::resources::stream::{Stream, Tuning};
 use std::mem::replace;
 
 /// What a provider's flags ask for. It takes raw input if the class has no framer.
@@ -21,7 +21,7 @@ pub struct Provider {
 
 /// The codes of the provider's `event`.
 #[derive(Clone, Copy)]
-pub(super) enum Ending {
+pub(in crate::resources::stream) enum Ending {
     Eof = 1,
     ReadError = 2,
     FramingError = 3,
@@ -54,7 +54,7 @@ struct Swap {
 }
 
 #[derive(Default)]
-pub(super) struct Consumer {
+pub(in crate::resources::stream) struct Consumer {
     provider: Provider,
     stage: Stage,
     is_paused: bool,
@@ -115,6 +115,7 @@ impl Stream {
     pub fn add_consumer(&mut self, cx: &mut Context<'_>, provider: Provider) {
         let consumer = Consumer { provider, is_paused: provider.starts_paused, ..Consumer::default() };
         self.consumer = Some(Box::new(consumer));
+        self.choose_delivery();
         cx.request_callbacks();
     }
 

@@ -110,6 +110,7 @@ impl Stream {
             (consumer.is_paused, consumer.is_starved) = (consumer.provider.starts_paused, false);
             Some(consumer)
         });
+        self.choose_delivery();
         self.rearm(cx);
     }
 
@@ -180,7 +181,7 @@ impl Stream {
     /// The stream has no callback left, but its consumer may have.
     pub(in crate::resources::stream) fn release(&mut self, cx: &mut Context<'_>) {
         let Some(consumer) = &mut self.consumer else { return cx.release() };
-        consumer.lingers = consumer.is_resuming && cx.runtime.is_retained(cx.handle);
+        consumer.lingers = consumer.is_resuming && cx.is_retained(cx.handle);
         consumer.owes_release = consumer.lingers || consumer.stage == Stage::Listening;
         if !consumer.owes_release {
             return cx.release();
