@@ -1,7 +1,7 @@
 # Targets for a git checkout. CONTRIBUTING.md describes them.
 
 JOBS        := $(shell nproc)
-CORE_HEADER = xs/linux_event_core.h
+CORE_HEADER = xs/include/linux_event_core.h
 CBINDGEN    = cbindgen --quiet --config crates/ffi/cbindgen.toml --crate linux-event-ffi
 PERL_FILES  = $(PERLRUN) tools/list-files perl
 EACH_FILE   = xargs --delimiter='\n' --no-run-if-empty --max-procs=$(JOBS) --max-args=12

@@ -9,27 +9,27 @@
 #include <pthread.h>
 
 #include "linux_event_consumer.h"
-#include "linux_event_core.h"
-#include "glue.h"
+#include "include/linux_event_core.h"
+#include "include/glue.h"
 
-#include "runtime.c"
-#include "object.c"
-#include "errors.c"
-#include "values.c"
-#include "handles.c"
-#include "changes.c"
-#include "calls.c"
-#include "arguments.c"
-#include "callback.c"
-#include "dispatch.c"
-#include "call_site.c"
-#include "timer.c"
-#include "output.c"
-#include "consumer.c"
-#include "forks.c"
-#include "departures.c"
-#include "signals.c"
-#include "environment.c"
+#include "glue/runtime.c"
+#include "glue/object.c"
+#include "glue/errors.c"
+#include "glue/values.c"
+#include "glue/handles.c"
+#include "glue/changes.c"
+#include "glue/calls.c"
+#include "fast/arguments.c"
+#include "fast/callback.c"
+#include "glue/dispatch.c"
+#include "fast/call_site.c"
+#include "xsubs/timer.c"
+#include "xsubs/output.c"
+#include "xsubs/consumer.c"
+#include "guards/forks.c"
+#include "guards/departures.c"
+#include "guards/signals.c"
+#include "guards/environment.c"
 
 MODULE = Linux::Event    PACKAGE = Linux::Event::_Core::Native
 
@@ -47,14 +47,14 @@ BOOT:
     mark_hot_methods(aTHX);
 }
 
-INCLUDE: native.xsh
+INCLUDE: xsubs/native.xsh
 
-INCLUDE: spawn.xsh
+INCLUDE: xsubs/spawn.xsh
 
-INCLUDE: loop.xsh
+INCLUDE: xsubs/loop.xsh
 
-INCLUDE: timer.xsh
+INCLUDE: xsubs/timer.xsh
 
-INCLUDE: output.xsh
+INCLUDE: xsubs/output.xsh
 
-INCLUDE: consumer.xsh
+INCLUDE: xsubs/consumer.xsh
