@@ -113,7 +113,7 @@ static Extras *extras_of(Object *object)
 static HV *memo_of(pTHX_ Object *object)
 {
     Extras *extras = extras_of(object);
-    return extras->memo ? extras->memo : (extras->memo = newHV());
+    return extras->private_hash ? extras->private_hash : (extras->private_hash = newHV());
 }
 
 /* The old value goes last, since its destructor may look at the slot. */
@@ -134,7 +134,7 @@ static void free_belongings(pTHX_ Runtime *runtime, Object *object)
         retire_consumers(aTHX_ runtime, extras);
         unpin(aTHX_ runtime, &extras->pins[0], false);
         unpin(aTHX_ runtime, &extras->pins[1], false);
-        release_later(aTHX_ runtime, (SV *)extras->memo);
+        release_later(aTHX_ runtime, (SV *)extras->private_hash);
         release_later(aTHX_ runtime, extras->last_error);
         Safefree(extras);
     }

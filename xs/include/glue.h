@@ -35,7 +35,7 @@ typedef struct {
 
 /* What most objects never need. */
 typedef struct {
-    HV *memo;
+    HV *private_hash;
     SV *last_error;
     Pin pins[2];
     SV *consumer, *successor;

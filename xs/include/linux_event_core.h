@@ -7,21 +7,6 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// The size of the host's room for input: one read, with the default tuning.
-#define LE_ROOM_SIZE 65536
-
-// The callback that stands for a Listener's new connection.
-#define LE_CALLBACK_ACCEPT 16
-
-// The callback that reports an Error.
-#define LE_CALLBACK_ON_ERROR 10
-
-// The callback for the end of input.
-#define LE_CALLBACK_ON_EOF 9
-
-// Stands for the question whether the program still refers to a stream.
-#define LE_CALLBACK_CHECK_REFERENCES 36
-
 // A Loop now keeps the object alive.
 #define LE_HOLD 1
 
@@ -39,6 +24,21 @@
 
 // The same, and the handle is to be closed.
 #define LE_CLOSE_HANDLE 32
+
+// The size of the host's room for input: one read, with the default tuning.
+#define LE_ROOM_SIZE 65536
+
+// The callback that stands for a Listener's new connection.
+#define LE_CALLBACK_ACCEPT 16
+
+// The callback that reports an Error.
+#define LE_CALLBACK_ON_ERROR 10
+
+// The callback for the end of input.
+#define LE_CALLBACK_ON_EOF 9
+
+// Stands for the question whether the program still refers to a stream.
+#define LE_CALLBACK_CHECK_REFERENCES 36
 
 // What a node is, and what its two numbers mean.
 typedef enum {
@@ -128,7 +128,7 @@ typedef struct LeRuntime LeRuntime;
 // A sum of the flags below; 0 is plain success.
 typedef uint32_t LeStatus;
 
-// Bytes on call_bytes for one call. A null start stands for none.
+// Bytes lent for one call. A null start stands for none.
 typedef struct {
   const uint8_t *start;
   size_t length;
@@ -151,16 +151,6 @@ typedef struct {
   size_t length;
 } LeValue;
 
-// The seconds that a program gave for a Timer. NaN stands for anything that is not a number.
-typedef struct {
-  double after;
-  double at;
-  double every;
-  bool has_after;
-  bool has_at;
-  bool has_every;
-} LeSchedule;
-
 // What `le_accept` is given, and what it makes.
 typedef struct {
   LeHandle listener;
@@ -175,7 +165,7 @@ typedef struct {
   LeHandle session;
 } LeArrival;
 
-// UninitBuf, on the host's stack, for the state of one run.
+// Space, on the host's stack, for the state of one run.
 typedef struct {
   uint64_t opaque[16];
 } LeRun;
@@ -217,6 +207,16 @@ typedef struct {
   // True during a call, for the host's signal handlers to see.
   bool is_busy;
 } LeOutput;
+
+// The seconds that a program gave for a Timer. NaN stands for anything that is not a number.
+typedef struct {
+  double after;
+  double at;
+  double every;
+  bool has_after;
+  bool has_at;
+  bool has_every;
+} LeSchedule;
 
 // The call failed, and the reply is the exception.
 #define LE_FAILED 1
@@ -269,6 +269,18 @@ LeStatus le_call(LeRuntime *runtime,
                  const LeValue *nodes,
                  size_t node_count);
 
+// Makes a Stream of a Listener's new connection. If that fails, the Listener reports it.
+LeStatus le_accept(LeRuntime *runtime, LeArrival *arrival);
+
+// Lends the bytes for a native consumer's `input`. They stay put until that callback has finished.
+LeBytes le_consumer_input(const LeRuntime *runtime, LeHandle stream);
+
+// Records how many of those bytes the consumer took.
+LeStatus le_consumer_took(LeRuntime *runtime, LeHandle stream, size_t count);
+
+// Sends one packet. `to` is a packed address, or none.
+LeStatus le_dgram_send(LeRuntime *runtime, LeHandle dgram, LeBytes payload, LeBytes to);
+
 // Whether one of the library's threads may be reading the environment.
 bool le_is_environment_in_use(void);
 
@@ -282,24 +294,11 @@ void le_stage_environment_change(const char *name, const char *value);
 // Once the environment is not in use: lends the next staged change, for the host to repeat.
 bool le_take_environment_change(const char **name, const char **value);
 
-// The time that deadlines follow, in seconds.
-double le_now(const LeRuntime *runtime);
-
-// Makes a Timer, and attaches it unless `loop_id` is 0.
-LeStatus le_timer_new(LeRuntime *runtime,
-                      LeOwner owner,
-                      const LeSchedule *schedule,
-                      LeHandle loop_id,
-                      LeHandle *timer);
-
-// Replaces a Timer's schedule.
-LeStatus le_timer_reschedule(LeRuntime *runtime, LeHandle timer, const LeSchedule *schedule);
+// Puts another interpreter's view of an Event into `target`. Returns 0 for anything but an Event.
+LeHandle le_event_copy(LeRuntime *target, const LeRuntime *source, LeHandle event, bool is_for_join);
 
 // Ends a Timer, a registration, an `io` handle or a deferred call.
 LeStatus le_cancel(LeRuntime *runtime, LeHandle handle);
-
-// Ends a Timer, even in a child of a plain fork.
-LeStatus le_timer_abandon(LeRuntime *runtime, LeHandle timer);
 
 // Whether a Loop belongs to this process.
 bool le_loop_is_ours(const LeRuntime *runtime, LeHandle loop_id);
@@ -314,9 +313,6 @@ LeStatus le_defer(LeRuntime *runtime,
                   bool is_between_turns,
                   LeHandle *deferred);
 
-// Where the Timer with this index lies. Only for a prefetch.
-const uint8_t *le_timer_location(const LeRuntime *runtime, uint32_t index);
-
 // Makes an `io` handle.
 LeStatus le_io_new(LeRuntime *runtime,
                    LeOwner owner,
@@ -324,27 +320,6 @@ LeStatus le_io_new(LeRuntime *runtime,
                    int32_t fd,
                    LeBytes events,
                    LeHandle *io);
-
-// Writes to a byte stream.
-LeStatus le_stream_write(LeRuntime *runtime, LeHandle stream, LeBytes bytes);
-
-// Frames a payload, and writes it.
-LeStatus le_stream_send(LeRuntime *runtime, LeHandle stream, LeBytes payload);
-
-// Sends one packet. `to` is a packed address, or none.
-LeStatus le_dgram_send(LeRuntime *runtime, LeHandle dgram, LeBytes payload, LeBytes to);
-
-// Makes a Stream of a Listener's new connection. If that fails, the Listener reports it.
-LeStatus le_accept(LeRuntime *runtime, LeArrival *arrival);
-
-// Lends the bytes for a native consumer's `input`. They stay put until that callback has finished.
-LeBytes le_consumer_input(const LeRuntime *runtime, LeHandle stream);
-
-// Records how many of those bytes the consumer took.
-LeStatus le_consumer_took(LeRuntime *runtime, LeHandle stream, size_t count);
-
-// Puts another interpreter's view of an Event into `target`. Returns 0 for anything but an Event.
-LeHandle le_event_copy(LeRuntime *target, const LeRuntime *source, LeHandle event, bool is_for_join);
 
 // Starts a run. After success, `le_run_end` must follow, whatever happens.
 LeStatus le_run_begin(LeRuntime *runtime, LeRun *run, LeHandle handle, LeRunMode mode, double time);
@@ -393,5 +368,30 @@ bool le_renew_signal_claim(int32_t number);
 
 // The host's object is being destroyed.
 LeStatus le_free(LeRuntime *runtime, LeHandle handle);
+
+// Writes to a byte stream.
+LeStatus le_stream_write(LeRuntime *runtime, LeHandle stream, LeBytes bytes);
+
+// Frames a payload, and writes it.
+LeStatus le_stream_send(LeRuntime *runtime, LeHandle stream, LeBytes payload);
+
+// The time that deadlines follow, in seconds.
+double le_now(const LeRuntime *runtime);
+
+// Makes a Timer, and attaches it unless `loop_id` is 0.
+LeStatus le_timer_new(LeRuntime *runtime,
+                      LeOwner owner,
+                      const LeSchedule *schedule,
+                      LeHandle loop_id,
+                      LeHandle *timer);
+
+// Replaces a Timer's schedule.
+LeStatus le_timer_reschedule(LeRuntime *runtime, LeHandle timer, const LeSchedule *schedule);
+
+// Ends a Timer, even in a child of a plain fork.
+LeStatus le_timer_abandon(LeRuntime *runtime, LeHandle timer);
+
+// Where the Timer with this index lies. Only for a prefetch.
+const uint8_t *le_timer_location(const LeRuntime *runtime, uint32_t index);
 
 #endif  /* LINUX_EVENT_CORE_H */

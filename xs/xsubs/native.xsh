@@ -108,16 +108,16 @@ data(...)
     XSRETURN(1);
 
 SV *
-memo(Object *object)
+private_hash(Object *object)
   CODE:
     RETVAL = newRV_inc((SV *)memo_of(aTHX_ object));
   OUTPUT:
     RETVAL
 
 SV *
-recall(Object *object, SV *key)
+private_get(Object *object, SV *key)
   CODE:
-    HE *entry = object->extras && object->extras->memo ? hv_fetch_ent(object->extras->memo, key, 0, 0) : NULL;
+    HE *entry = object->extras && object->extras->private_hash ? hv_fetch_ent(object->extras->private_hash, key, 0, 0) : NULL;
     RETVAL = entry ? newSVsv(HeVAL(entry)) : newSV(0);
   OUTPUT:
     RETVAL

@@ -12,12 +12,7 @@
 // The pattern above is the safety contract of every export.
 #![allow(clippy::missing_safety_doc)]
 
-mod argument;
+pub mod abi;
 pub mod calls;
-pub mod environment;
-pub mod hot;
-pub mod run;
-pub mod runtime;
-pub mod value;
-
-pub use runtime::{LeOutput, LeStatus};
+pub mod exports;
+mod options;

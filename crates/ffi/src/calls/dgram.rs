@@ -1,7 +1,7 @@
 //! Calls on a Dgram.
 
 use super::{Request, socket};
-use crate::argument::Argument;
+use crate::options::Argument;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::value::Value;
 use linux_event_core::resources::dgram::{self, Dgram, Limits, Policy, Source};
@@ -29,17 +29,19 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
         "peer" => dgram?.peer().cloned().into(),
         "pending_bytes" => dgram?.pending_bytes().into(),
         "pending_datagrams" => dgram?.pending_datagrams().into(),
-        "option" => request.command(|dgram: &mut Dgram, _| {
+        "option" => request.call_mut(|dgram: &mut Dgram, _| {
             dgram.option(socket::option(first)?, second.map(Argument::number)?)
         })?,
-        "pause_read" => request.act(|dgram: &mut Dgram, cx| dgram.set_paused(cx, true))?,
-        "resume_read" => request.act(|dgram: &mut Dgram, cx| dgram.set_paused(cx, false))?,
-        "close" => request.anywhere(Dgram::close)?,
-        "detach" => request.command(Dgram::detach)?,
-        "abort" => request.act(Dgram::abort)?,
-        "hook_died" => request.act(|dgram: &mut Dgram, cx| dgram.fail(cx, socket::hook_error(first)))?,
-        "fail_for_closed_handle" => request.command(Dgram::reject_for_closed_handle)?,
-        "pass_to_handle" => request.anywhere(|dgram: &mut Dgram, _| dgram.pass_to_handle())?,
+        "pause_read" => request.call_infallible(|dgram: &mut Dgram, cx| dgram.set_paused(cx, true))?,
+        "resume_read" => request.call_infallible(|dgram: &mut Dgram, cx| dgram.set_paused(cx, false))?,
+        "close" => request.call_fork_safe(Dgram::close)?,
+        "detach" => request.call_mut(Dgram::detach)?,
+        "abort" => request.call_infallible(Dgram::abort)?,
+        "hook_died" => {
+            request.call_infallible(|dgram: &mut Dgram, cx| dgram.fail(cx, socket::hook_error(first)))?
+        }
+        "fail_for_closed_handle" => request.call_mut(Dgram::reject_for_closed_handle)?,
+        "pass_to_handle" => request.call_fork_safe(|dgram: &mut Dgram, _| dgram.pass_to_handle())?,
         _ => return request.unknown(),
     })
 }

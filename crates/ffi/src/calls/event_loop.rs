@@ -1,7 +1,7 @@
 //! Calls on a Loop.
 
 use super::{Request, wrong_class};
-use crate::argument::Argument;
+use crate::options::Argument;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::handle::{Handle, Kind};
 use linux_event_core::base::value::Value;

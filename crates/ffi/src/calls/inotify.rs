@@ -1,7 +1,7 @@
 //! Calls on an Inotify and its Watches.
 
 use super::Request;
-use crate::argument::Argument;
+use crate::options::Argument;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::value::Value;
 use linux_event_core::resources::inotify::{self, Flags, Inotify, Watch};
@@ -15,8 +15,8 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
         "is_terminal" => inotify?.is_terminal().into(),
         "fd" => inotify?.fd().into(),
         "watch_count" => inotify?.watch_count().into(),
-        "add" => request.command(|inotify: &mut Inotify, cx| inotify.add(cx, first.handle()))?,
-        "close" => request.anywhere(Inotify::close)?,
+        "add" => request.call_mut(|inotify: &mut Inotify, cx| inotify.add(cx, first.handle()))?,
+        "close" => request.call_fork_safe(Inotify::close)?,
         _ => return request.unknown(),
     })
 }

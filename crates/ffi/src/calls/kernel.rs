@@ -1,7 +1,7 @@
 //! Calls on a Timer, a Signal or an Event.
 
 use super::{Request, wrong_class};
-use crate::argument::Argument;
+use crate::options::Argument;
 use linux_event_core::base::clock::seconds;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::value::Value;
@@ -33,7 +33,7 @@ pub(super) fn signal(request: &mut Request<'_>) -> Result<Value> {
         "is_active" => (signal?.state() == "active").into(),
         "is_terminal" => (signal?.state() == "cancelled").into(),
         "signals" => Value::list(signal?.numbers().iter().copied()),
-        "cancel" => request.command(Signal::cancel)?,
+        "cancel" => request.call_mut(Signal::cancel)?,
         _ => return request.unknown(),
     })
 }

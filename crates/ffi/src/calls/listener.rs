@@ -1,7 +1,7 @@
 //! Calls on a Listener.
 
 use super::{Request, socket};
-use crate::argument::Argument;
+use crate::options::Argument;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::value::Value;
 use linux_event_core::resources::listener::{AcceptBudget, Listener, Source};
@@ -32,14 +32,14 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
             let children = listener.map(|_| request.core.children_of(request.handle))?;
             Value::list(children.into_iter().map(|child| request.core.owner_of(child)))
         }
-        "pause" => request.command(Listener::pause)?,
-        "resume" => request.command(Listener::resume)?,
-        "close" => request.anywhere(Listener::close)?,
-        "detach" => request.act(Listener::detach)?,
+        "pause" => request.call_mut(Listener::pause)?,
+        "resume" => request.call_mut(Listener::resume)?,
+        "close" => request.call_fork_safe(Listener::close)?,
+        "detach" => request.call_infallible(Listener::detach)?,
         "drain" => request
-            .command(|listener: &mut Listener, cx| listener.drain(cx, first.map(Argument::duration)?))?,
-        "pass_to_handle" => request.anywhere(|listener: &mut Listener, _| listener.pass_to_handle())?,
-        "take_arrival" => request.act(|listener: &mut Listener, _| {
+            .call_mut(|listener: &mut Listener, cx| listener.drain(cx, first.map(Argument::duration)?))?,
+        "pass_to_handle" => request.call_fork_safe(|listener: &mut Listener, _| listener.pass_to_handle())?,
+        "take_arrival" => request.call_infallible(|listener: &mut Listener, _| {
             listener
                 .take_arrival()
                 .map(|(socket, peer)| Value::List(vec![socket.into_raw_fd().into(), peer.into()]))

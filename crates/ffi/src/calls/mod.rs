@@ -18,10 +18,10 @@ mod stream;
 mod stream_setup;
 mod tls;
 
-use crate::argument::Argument;
-use crate::hot::LeBytes;
-use crate::runtime::{LeRuntime, LeStatus};
-use crate::value::{self, LeValue};
+use crate::abi::LeBytes;
+use crate::abi::value::{self, LeValue};
+use crate::abi::{LeRuntime, LeStatus};
+use crate::options::Argument;
 use linux_event_core::Runtime;
 use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::base::handle::{Handle, Owner};
@@ -56,7 +56,7 @@ impl<'a> Request<'a> {
         Ok(Value::Handle(self.core.resource_new(self.owner, body)))
     }
 
-    fn command<T: Resource, R: Into<Value>>(
+    fn call_mut<T: Resource, R: Into<Value>>(
         &mut self,
         method: impl FnOnce(&mut T, &mut Context<'_>) -> Result<R>,
     ) -> Result<Value> {
@@ -64,7 +64,7 @@ impl<'a> Request<'a> {
     }
 
     /// For a method that cannot fail, and that is harmless in a child of a plain fork.
-    fn anywhere<T: Resource, R: Into<Value>>(
+    fn call_fork_safe<T: Resource, R: Into<Value>>(
         &mut self,
         method: impl FnOnce(&mut T, &mut Context<'_>) -> R,
     ) -> Result<Value> {
@@ -72,11 +72,11 @@ impl<'a> Request<'a> {
     }
 
     /// For a method that cannot fail.
-    fn act<T: Resource, R: Into<Value>>(
+    fn call_infallible<T: Resource, R: Into<Value>>(
         &mut self,
         method: impl FnOnce(&mut T, &mut Context<'_>) -> R,
     ) -> Result<Value> {
-        self.command(|body, cx| Ok(method(body, cx)))
+        self.call_mut(|body, cx| Ok(method(body, cx)))
     }
 
     fn unknown<T>(&self) -> Result<T> {

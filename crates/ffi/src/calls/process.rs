@@ -1,7 +1,7 @@
 //! Calls on a Process.
 
 use super::Request;
-use crate::argument::Argument;
+use crate::options::Argument;
 use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::base::output_queue::Watermarks;
 use linux_event_core::base::value::Value;
@@ -27,18 +27,18 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
         "raw_status" => process?.status().map(|status| status.0).into(),
         "timed_out" => process?.timed_out().into(),
         "pending_stdin_bytes" => process?.pending_stdin_bytes().into(),
-        "signal" => request.command(|process: &mut Process, _| process.signal(first.integer()?))?,
+        "signal" => request.call_mut(|process: &mut Process, _| process.signal(first.integer()?))?,
         "signal_group" => {
-            request.command(|process: &mut Process, _| process.signal_group(first.integer()?))?
+            request.call_mut(|process: &mut Process, _| process.signal_group(first.integer()?))?
         }
         "redirect" => request
-            .command(|process: &mut Process, _| Ok(process.redirect(first.integer()?, second.integer()?)))?,
+            .call_mut(|process: &mut Process, _| Ok(process.redirect(first.integer()?, second.integer()?)))?,
         "write_stdin" => {
-            request.command(|process: &mut Process, cx| process.write_stdin(cx, first.slice()?))?
+            request.call_mut(|process: &mut Process, cx| process.write_stdin(cx, first.slice()?))?
         }
-        "close_stdin" => request.command(Process::close_stdin)?,
-        "pause_output" => request.command(|process: &mut Process, cx| process.set_paused(cx, true))?,
-        "resume_output" => request.command(|process: &mut Process, cx| process.set_paused(cx, false))?,
+        "close_stdin" => request.call_mut(Process::close_stdin)?,
+        "pause_output" => request.call_mut(|process: &mut Process, cx| process.set_paused(cx, true))?,
+        "resume_output" => request.call_mut(|process: &mut Process, cx| process.set_paused(cx, false))?,
         _ => return request.unknown(),
     })
 }

@@ -1,7 +1,7 @@
 //! Calls on the handles that `watch`, `io` and `defer` return.
 
 use super::{Request, wrong_class};
-use crate::argument::Argument;
+use crate::options::Argument;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::handle::Kind;
 use linux_event_core::base::value::Value;

@@ -1,7 +1,7 @@
 //! Calls that suit every resource, and calls on the runtime as a whole.
 
 use super::Request;
-use crate::argument::Argument;
+use crate::options::Argument;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::value::Value;
 use linux_event_core::engine::resource::ResourceKind;

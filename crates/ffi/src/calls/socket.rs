@@ -1,6 +1,6 @@
 //! Arguments that Streams, Listeners and Dgrams share.
 
-use crate::argument::Argument;
+use crate::options::Argument;
 use linux_event_core::base::error::{Error, Result, refuse};
 use linux_event_core::net::endpoint::{Endpoint, LocalBinding, PathOptions};
 use linux_event_core::net::options::{OPTIONS, Settings, SocketOption};

@@ -2,7 +2,7 @@
 
 use super::stream_setup::{TIMEOUTS, retuned};
 use super::{Request, socket};
-use crate::argument::Argument;
+use crate::options::Argument;
 use linux_event_core::base::clock::seconds;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::value::Value;
@@ -48,7 +48,7 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
 
 /// These would show output that is being held, so it leaves first.
 fn inspect<R: Into<Value>>(request: &mut Request<'_>, view: fn(&Stream) -> R) -> Result<Value> {
-    request.anywhere(|stream: &mut Stream, cx| {
+    request.call_fork_safe(|stream: &mut Stream, cx| {
         stream.flush_corked(cx);
         view(stream)
     })
@@ -60,63 +60,66 @@ fn command(request: &mut Request<'_>) -> Result<Value> {
         "pending_bytes" => inspect(request, Stream::pending_bytes),
         "fd" | "read_fd" => inspect(request, Stream::read_fd),
         "write_fd" => inspect(request, Stream::write_fd),
-        "pass_to_handle" => request.anywhere(|stream: &mut Stream, _| stream.pass_to_handle()),
+        "pass_to_handle" => request.call_fork_safe(|stream: &mut Stream, _| stream.pass_to_handle()),
         "is_writable" => inspect(request, Stream::is_writable),
-        "take_input" => request.command(Stream::take_input),
-        "close" => request.anywhere(|stream: &mut Stream, cx| stream.end_by_program(cx, Stream::close)),
-        "end" => request.act(|stream: &mut Stream, cx| stream.end_by_program(cx, Stream::end_output)),
-        "close_when_sent" => {
-            request.act(|stream: &mut Stream, cx| stream.end_by_program(cx, Stream::close_when_sent))
+        "take_input" => request.call_mut(Stream::take_input),
+        "close" => request.call_fork_safe(|stream: &mut Stream, cx| stream.end_by_program(cx, Stream::close)),
+        "end" => {
+            request.call_infallible(|stream: &mut Stream, cx| stream.end_by_program(cx, Stream::end_output))
         }
+        "close_when_sent" => request
+            .call_infallible(|stream: &mut Stream, cx| stream.end_by_program(cx, Stream::close_when_sent)),
         "note_unhandled_eof" => {
-            request.anywhere(|stream: &mut Stream, cx| stream.note_unhandled_eof(cx, first.flag()))
+            request.call_fork_safe(|stream: &mut Stream, cx| stream.note_unhandled_eof(cx, first.flag()))
         }
-        "close_read" => request.command(Stream::close_read),
-        "close_write" => request.command(Stream::close_write),
-        "pause_read" => request.command(Stream::pause_read),
-        "resume_read" => request.command(Stream::resume_read),
-        "prepare_detach" => request.command(Stream::prepare_detach),
-        "detach" => request.command(Stream::detach),
-        "fail_for_closed_handle" => request.command(Stream::fail_for_closed_handle),
-        "hook_died" => request.act(|stream: &mut Stream, cx| stream.fail(cx, socket::hook_error(first))),
-        "unpipe" => request.act(Stream::unpipe),
+        "close_read" => request.call_mut(Stream::close_read),
+        "close_write" => request.call_mut(Stream::close_write),
+        "pause_read" => request.call_mut(Stream::pause_read),
+        "resume_read" => request.call_mut(Stream::resume_read),
+        "prepare_detach" => request.call_mut(Stream::prepare_detach),
+        "detach" => request.call_mut(Stream::detach),
+        "fail_for_closed_handle" => request.call_mut(Stream::fail_for_closed_handle),
+        "hook_died" => {
+            request.call_infallible(|stream: &mut Stream, cx| stream.fail(cx, socket::hook_error(first)))
+        }
+        "unpipe" => request.call_infallible(Stream::unpipe),
         "pipe_to" => {
-            request.command(|stream: &mut Stream, cx| stream.pipe_to(cx, first.handle(), second.flag()))
+            request.call_mut(|stream: &mut Stream, cx| stream.pipe_to(cx, first.handle(), second.flag()))
         }
-        "preload" => request.command(|stream: &mut Stream, _| Ok(stream.preload(first.slice()?))),
-        "clear_deadline" => request.command(|stream: &mut Stream, cx| stream.set_deadline(cx, None)),
+        "preload" => request.call_mut(|stream: &mut Stream, _| Ok(stream.preload(first.slice()?))),
+        "clear_deadline" => request.call_mut(|stream: &mut Stream, cx| stream.set_deadline(cx, None)),
         "set_deadline" => {
-            request.command(|stream: &mut Stream, cx| stream.set_deadline(cx, Some(deadline(first)?)))
+            request.call_mut(|stream: &mut Stream, cx| stream.set_deadline(cx, Some(deadline(first)?)))
         }
-        "sendfile" => request.command(|stream: &mut Stream, cx| {
+        "sendfile" => request.call_mut(|stream: &mut Stream, cx| {
             stream.send_file(cx, first.integer()?, second.integer()?, third.integer()?)
         }),
-        "tune" => request.command(|stream: &mut Stream, cx| {
+        "tune" => request.call_mut(|stream: &mut Stream, cx| {
             let tuning = retuned(stream.policy().tuning, first)?;
             stream.tune(cx, tuning, TIMEOUTS.map(|name| first.get(name).is_given()))
         }),
-        "check_tuning" => request.command(|stream: &mut Stream, _| {
+        "check_tuning" => request.call_mut(|stream: &mut Stream, _| {
             stream.check_tuning(retuned(stream.policy().tuning, first)?).map(drop)
         }),
         "check_transition" | "transition" => {
             let (target, input) = (request.find::<StreamPolicy>(first.handle())?.clone(), second.slice()?);
             match request.name {
                 "transition" => {
-                    request.command(|stream: &mut Stream, cx| stream.transition(cx, target, input))
+                    request.call_mut(|stream: &mut Stream, cx| stream.transition(cx, target, input))
                 }
                 _ => request
-                    .command(|stream: &mut Stream, cx| stream.check_transition(cx, &target.0, input.len())),
+                    .call_mut(|stream: &mut Stream, cx| stream.check_transition(cx, &target.0, input.len())),
             }
         }
         "secure" => {
             let transport = request.find::<Session>(first.handle())?.bind()?;
-            request.command(|stream: &mut Stream, cx| stream.secure(cx, transport, second.flag()))
+            request.call_mut(|stream: &mut Stream, cx| stream.secure(cx, transport, second.flag()))
         }
-        "configure" => request.command(|stream: &mut Stream, _| {
+        "configure" => request.call_mut(|stream: &mut Stream, _| {
             let (fd, family) = stream.socket()?;
             Ok(socket::settings(first)?.apply(fd, family)?)
         }),
-        "option" => request.command(|stream: &mut Stream, _| {
+        "option" => request.call_mut(|stream: &mut Stream, _| {
             if stream.has_closed_by_itself() {
                 return Ok(Value::Nothing);
             }
@@ -144,15 +147,15 @@ pub(super) fn consumer(request: &mut Request<'_>) -> Result<Value> {
         wants_flush: first.get("wants_flush").flag(),
     };
     match request.name {
-        "add" => request.act(|stream: &mut Stream, cx| stream.add_consumer(cx, provider)),
-        "replace" => request.act(|stream: &mut Stream, _| {
+        "add" => request.call_infallible(|stream: &mut Stream, cx| stream.add_consumer(cx, provider)),
+        "replace" => request.call_infallible(|stream: &mut Stream, _| {
             stream.replace_consumer(first.is_given().then_some(provider), second.flag());
         }),
-        "release" => request.anywhere(Stream::release_consumer),
-        "pause" => request.anywhere(|stream: &mut Stream, cx| stream.pause_consumer(cx, true)),
-        "unpause" => request.anywhere(|stream: &mut Stream, cx| stream.pause_consumer(cx, false)),
-        "resume" => request.anywhere(Stream::resume_consumer),
-        "end_resume" => request.anywhere(|stream: &mut Stream, _| stream.end_resume()),
+        "release" => request.call_fork_safe(Stream::release_consumer),
+        "pause" => request.call_fork_safe(|stream: &mut Stream, cx| stream.pause_consumer(cx, true)),
+        "unpause" => request.call_fork_safe(|stream: &mut Stream, cx| stream.pause_consumer(cx, false)),
+        "resume" => request.call_fork_safe(Stream::resume_consumer),
+        "end_resume" => request.call_fork_safe(|stream: &mut Stream, _| stream.end_resume()),
         _ => request.unknown(),
     }
 }

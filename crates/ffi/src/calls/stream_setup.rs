@@ -1,7 +1,7 @@
 //! Making a byte stream, and the policy of its class.
 
 use super::{Request, socket};
-use crate::argument::Argument;
+use crate::options::Argument;
 use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::base::value::Value;
 use linux_event_core::codec::framer::{Endian, Format, Framer};

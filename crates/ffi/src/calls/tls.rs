@@ -1,7 +1,7 @@
 //! Calls on a TLS session, and on a Listener's TLS settings.
 
 use super::Request;
-use crate::argument::Argument;
+use crate::options::Argument;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::value::Value;
 use linux_event_core::net::tls::{
@@ -15,7 +15,7 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
         "server" => request.core.shared::<linux_event_core::net::tls::Contexts>().server(&server(first)?)?,
         "accept" => request.find::<Server>(first.handle())?.session()?,
         "load" => return request.create(Server::load(server(first)?)?),
-        "reload" => return request.command(|server: &mut Server, _| server.reload()),
+        "reload" => return request.call_mut(|server: &mut Server, _| server.reload()),
         _ => return report(request),
     };
     request.create(session)

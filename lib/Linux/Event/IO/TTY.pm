@@ -13,14 +13,15 @@ my %RULES = (
 );
 
 sub new ($class, @options) {
-    my $self    = Linux::Event::_Stream::Construct::new_on_handles($class, \%RULES, \&_complaint_about, @options);
+    my $self =
+        Linux::Event::_Stream::Construct::new_on_handles($class, \%RULES, \&_complaint_about, @options);
     my %options = @options;
-    Linux::Event::_Core::Native::memo($self)->{owns_handles} = $options{owns_handles};
+    Linux::Event::_Core::Native::private_hash($self)->{owns_handles} = $options{owns_handles};
     Linux::Event::_Core::Refusal::warn_of_discarded($self) if !$options{loop} && !defined wantarray;
     return $self;
 }
 
-sub owns_handles ($self) { Linux::Event::_Core::Native::recall($self, 'owns_handles') ? 1 : 0 }
+sub owns_handles ($self) { Linux::Event::_Core::Native::private_get($self, 'owns_handles') ? 1 : 0 }
 
 sub _complaint_about ($handle) {
     my $is_terminal = defined Linux::Event::_Core::Handles::descriptor_of($handle)

@@ -5,11 +5,12 @@ use v5.36;
 use parent 'Linux::Event::_Core::Resource';
 
 use Linux::Event::_Core::Handles qw(descriptor_of);
-use Linux::Event::_Core::Native  qw(call call_runtime create forward hide_imports memo recall);
-use Linux::Event::_Core::Options qw(boolean check check_class_method coderefs common_rules integer is_digits pairs);
-use Linux::Event::_Core::Refusal qw(refuse);
+use Linux::Event::_Core::Native  qw(call call_runtime create forward hide_imports private_hash private_get);
+use Linux::Event::_Core::Options
+    qw(boolean check check_class_method coderefs common_rules integer is_digits pairs);
+use Linux::Event::_Core::Refusal     qw(refuse);
 use Linux::Event::_Core::SignalNames ();
-use Linux::Event::_Options::Spawn ();
+use Linux::Event::_Options::Spawn    ();
 
 our $VERSION = '0.200';
 
@@ -36,11 +37,12 @@ sub spawn ($class, @options) {
     for my $name (grep { $NEEDS_PIPE{$_} && $callbacks->{$_} } @CALLBACKS) {
         refuse("$name requires $NEEDS_PIPE{$name} => pipe") if $recipe->{ $NEEDS_PIPE{$name} } ne 'pipe';
     }
-    Linux::Event::_Core::Native::check_taint($recipe->{command}->@*, $recipe->{cwd}, ($recipe->{env} // [])->@*);
+    Linux::Event::_Core::Native::check_taint($recipe->{command}->@*,
+        $recipe->{cwd}, ($recipe->{env} // [])->@*);
     delete $recipe->@{ qw(data loop), @CALLBACKS };
     my @handles = map { ref $recipe->{$_} ? delete $recipe->{$_} : undef } @STDIO;
     my $self    = create($class, hash => 'process.spawn', $recipe);
-    memo($self)->{handles} = \@handles;
+    private_hash($self)->{handles} = \@handles;
     return _start($self, $options, $callbacks);
 }
 
@@ -74,7 +76,7 @@ sub write_stdin ($self, $bytes = undef) {
 
 # A handle means what it means at attachment, and is not kept open for longer.
 sub _attach_to_loop ($self, $loop) {
-    my $handles = recall($self, 'handles') // [];
+    my $handles = private_get($self, 'handles') // [];
     Linux::Event::_Core::Native::check_taint() if @$handles;    # PATH may have changed since `spawn`
     for my $standard (grep { defined $handles->[$_] } keys @$handles) {
         my $fd = descriptor_of($handles->[$standard])

@@ -7,7 +7,7 @@ package Linux::Event::_Core::Native;
 #   call_runtime($call, @arguments)            the same, with no object
 #   call_apart($code, @arguments)              a program's callback, which `last` and `goto` cannot leave
 #   callbacks, set_callbacks                   an object's one sub, or its table of them
-#   memo($object), recall($object, $key)       a private hash that lasts as long as the object, and one value
+#   private_hash($object), private_get($object, $key)       a private hash that lasts as long as the object, and one value
 #   note_override($object, $bool)              turns off the object's direct path
 #
 # Arguments for the core must be checked copies: plain values, arrays, hashes and our own objects.
@@ -19,14 +19,14 @@ use Sub::Util ();
 use Symbol    ();
 use XSLoader;
 
-use Linux::Event::Address  ();
-use Linux::Event::Error    ();
+use Linux::Event::Address        ();
+use Linux::Event::Error          ();
 use Linux::Event::_Core::Refusal ();
 
 our $VERSION   = '0.200';
 our @EXPORT_OK = qw(
-    call call_apart call_runtime callbacks create forward hide_imports is_loop is_native memo note_override recall
-    set_callbacks setup table
+    call call_apart call_runtime callbacks create forward hide_imports is_loop is_native private_hash note_override private_get
+    set_callbacks callback_meta table
 );
 
 XSLoader::load('Linux::Event', $VERSION);
@@ -43,14 +43,14 @@ sub forward ($family, $returns, @names) {
     return;
 }
 
-# Callbacks as XS reads them. `$setup` is kept with them, and goes when they do.
-sub table ($setup, %callbacks) {
-    my @table = $setup;
+# Callbacks as XS reads them. `$meta` is kept with them, and goes when they do.
+sub table ($meta, %callbacks) {
+    my @table = $meta;
     $table[$SLOT{$_}] = $callbacks{$_} for grep { $callbacks{$_} } keys %callbacks;
     return \@table;
 }
 
-sub setup ($object) {
+sub callback_meta ($object) {
     return (callbacks($object) // return undef)->[0];
 }
 

@@ -4,7 +4,7 @@ package Linux::Event::_Loop::Stall;
 
 use v5.36;
 
-use Linux::Event::_Core::Native  qw(memo recall);
+use Linux::Event::_Core::Native  qw(private_hash private_get);
 use Linux::Event::_Core::Options qw(coderef seconds);
 
 our $VERSION = '0.200';
@@ -12,7 +12,7 @@ our $VERSION = '0.200';
 sub set_handler ($loop, $seconds, $handler) {
     $seconds = seconds(seconds => $seconds) if defined $seconds;
     coderef(handler => $handler)            if defined $handler;
-    memo($loop)->{stall_handler} = defined $seconds ? $handler : undef;
+    private_hash($loop)->{stall_handler} = defined $seconds ? $handler : undef;
 
     # A Loop has no data of its own, and XS finds the limit in that place.
     Linux::Event::_Core::Native::data($loop, $seconds);
@@ -28,12 +28,12 @@ sub obey_environment ($loop) {
 sub report ($loop, $seconds, $object, $name, $code, $table) {
 
     # Where a sub of ours stands in front of the program's, the program wants to hear of its own.
-    my $setup = ref $table eq 'ARRAY' && ref $table->[0] eq 'HASH' ? $table->[0] : {};
-    $name = $setup->{slowest}          // $name;
-    $code = $setup->{callbacks}{$name} // $code;
+    my $meta = ref $table eq 'ARRAY' && ref $table->[0] eq 'HASH' ? $table->[0] : {};
+    $name = $meta->{slowest}          // $name;
+    $code = $meta->{callbacks}{$name} // $code;
 
     my %report = (seconds => $seconds, object => $object, callback => $name, _locate($code));
-    (recall($loop, 'stall_handler') // \&_warn)->(\%report);
+    (private_get($loop, 'stall_handler') // \&_warn)->(\%report);
     return;
 }
 

@@ -4,7 +4,7 @@ package Linux::Event::_Loop::Watch;
 
 use v5.36;
 
-use Linux::Event::_Core::Native  qw(call create forward hide_imports set_callbacks setup table);
+use Linux::Event::_Core::Native  qw(call create forward hide_imports set_callbacks callback_meta table);
 use Linux::Event::_Core::Options qw(coderef is_digits);
 use Linux::Event::_Core::Refusal qw(refuse);
 
@@ -18,7 +18,7 @@ forward(watch => result  => qw(fd lean loop));
 forward(watch => nothing => qw(cancel disable_read disable_write enable_read enable_write));
 hide_imports();
 
-sub fh   ($self) { setup($self) }
+sub fh   ($self) { callback_meta($self) }
 sub data ($self) { Linux::Event::_Core::Native::data($self) }
 
 sub CLONE_SKIP (@) { 1 }

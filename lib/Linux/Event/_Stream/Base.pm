@@ -6,12 +6,12 @@ use v5.36;
 
 use parent 'Linux::Event::_Core::Resource';
 
-use Linux::Event::_Stream::Construct    ();
+use Linux::Event::_Stream::Construct ();
 use Linux::Event::_Core::Handles     qw(handle_for unread);
-use Linux::Event::_Core::Native      qw(call forward hide_imports is_native recall setup);
+use Linux::Event::_Core::Native      qw(call forward hide_imports is_native private_get callback_meta);
 use Linux::Event::_Core::Options     qw(anything check pairs);
 use Linux::Event::_Core::Refusal     qw(refuse);
-use Linux::Event::_Stream::Class ();
+use Linux::Event::_Stream::Class     ();
 
 our $VERSION = '0.200';
 
@@ -28,7 +28,7 @@ sub connect (@) { refuse('connect is available only on Linux::Event::IO::Sock::S
 
 sub loop       ($self) { call($self, 'resource.last_loop') }
 sub last_error ($self) { Linux::Event::_Core::Native::last_error($self) }
-sub transport  ($self) { recall($self, 'transport') }
+sub transport  ($self) { private_get($self, 'transport') }
 
 sub read_fh  ($self) { handle_for($self, stream => call($self, 'stream.read_fd')) }
 sub write_fh ($self) { handle_for($self, stream => call($self, 'stream.write_fd')) }
@@ -55,7 +55,8 @@ sub detach ($self) {
 
 sub set_deadline ($self, @options) {
     call($self, 'stream.check_live');
-    call($self, 'stream.set_deadline', Linux::Event::_Stream::Construct::deadline(deadline => pairs(@options)));
+    call($self, 'stream.set_deadline',
+        Linux::Event::_Stream::Construct::deadline(deadline => pairs(@options)));
     return $self;
 }
 
@@ -65,9 +66,9 @@ sub tune ($self, @options) {
     return $self if !$is_live;
     call($self, 'stream.check_tuning', $tuning);
     if (exists $tuning->{message_batch_size} && call($self, 'stream.is_input_open')) {
-        my $setup  = setup($self);
-        my $needed = $setup->{class}->input_callback($tuning->{message_batch_size});
-        refuse("changing message_batch_size requires $needed") if $needed && !$setup->{callbacks}{$needed};
+        my $meta   = callback_meta($self);
+        my $needed = $meta->{class}->input_callback($tuning->{message_batch_size});
+        refuse("changing message_batch_size requires $needed") if $needed && !$meta->{callbacks}{$needed};
     }
     call($self, 'stream.tune', $tuning);
     return $self;
@@ -86,12 +87,12 @@ sub transition_to ($self, $name = undef, @options) {
     call($self, 'stream.check_transition', $target->{policy}, $input);
     return $self if !call($self, 'stream.check_live');    # that wrote held output, which may have failed
 
-    my $setup = setup($self);
-    if (call($self, 'stream.is_input_open') && $target->input_complaint($setup->{given})) {
+    my $meta = callback_meta($self);
+    if (call($self, 'stream.is_input_open') && $target->input_complaint($meta->{given})) {
         refuse("$name has no " . ($target->{framer} ? 'message sink' : 'on_data callback'));
     }
-    Linux::Event::_Stream::Consumer::prepare_swap($self, $setup->{class}{consumer}, $target->{consumer});
-    $target->equip(bless($self, $name), $setup->@{qw(given had_consumer)});
+    Linux::Event::_Stream::Consumer::prepare_swap($self, $meta->{class}{consumer}, $target->{consumer});
+    $target->install_callbacks(bless($self, $name), $meta->@{qw(given had_consumer)});
     call($self, 'stream.transition', $target->{policy}, $input);
     return $self;
 }
@@ -104,9 +105,9 @@ sub _input ($name, $bytes) {
 sub _target ($self, $name) {
     refuse('target class is required') if ref $name || !length $name;
     refuse("$name is already active")  if $name eq ref $self;
-    my ($from, $to) = (setup($self)->{class}{kind}, Linux::Event::_Stream::Class::kind_of($name));
+    my ($from, $to) = (callback_meta($self)->{class}{kind}, Linux::Event::_Stream::Class::kind_of($name));
     refuse("cannot change ordered-byte resource kind ($from -> $to)") if $from ne $to;
-    return setup($self)->{class}->successor($name, setup($self)->{given});
+    return callback_meta($self)->{class}->successor($name, callback_meta($self)->{given});
 }
 
 1;

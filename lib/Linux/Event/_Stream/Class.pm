@@ -4,13 +4,13 @@ package Linux::Event::_Stream::Class;
 
 use v5.36;
 
-use Linux::Event::_Stream::Consumer      ();
-use Linux::Event::_Stream::Declarations  ();
-use Linux::Event::_Options::Framer ();
-use Linux::Event::_Core::Native        qw(call create note_override set_callbacks table);
-use Linux::Event::_Core::Options       qw(class_options hash_of non_negative one_of positive seconds);
-use Linux::Event::_Core::Refusal       qw(refuse);
-use Linux::Event::_Options::Socket qw(stream_rules);
+use Linux::Event::_Stream::Consumer     ();
+use Linux::Event::_Stream::Declarations ();
+use Linux::Event::_Options::Framer      ();
+use Linux::Event::_Core::Native         qw(call create note_override set_callbacks table);
+use Linux::Event::_Core::Options        qw(class_options hash_of non_negative one_of positive seconds);
+use Linux::Event::_Core::Refusal        qw(refuse);
+use Linux::Event::_Options::Socket      qw(stream_rules);
 
 our $VERSION = '0.200';
 
@@ -130,7 +130,7 @@ sub callback_table ($self, $given, $had_consumer = 0) {
     );
 }
 
-sub equip ($self, $object, $given, $had_consumer = 0) {
+sub install_callbacks ($self, $object, $given, $had_consumer = 0) {
     note_override($object, $self->{overrides_write});
     set_callbacks($object, $self->callback_table($given, $had_consumer));
     return;

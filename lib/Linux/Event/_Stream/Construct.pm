@@ -8,7 +8,7 @@ use Linux::Event::_Core::Handles qw(descriptor_of empty_buffers pin);
 use Linux::Event::_Core::Native  qw(call create);
 use Linux::Event::_Core::Options
     qw(anything check check_class_method coderefs common_rules hash_reference pairs seconds);
-use Linux::Event::_Core::Refusal     qw(refuse);
+use Linux::Event::_Core::Refusal qw(refuse);
 use Linux::Event::_Stream::Class ();
 
 our $VERSION = '0.200';
@@ -83,7 +83,7 @@ sub adopt ($class, $options, $reader, $writer, $prepare = undef) {
     pin($self, $reader, 0) if $reader && !($writer && _is_same_handle($reader, $writer));
     pin($self, $writer, 1) if $writer;
     call($self, 'stream.preload', $read_ahead) if length $read_ahead;
-    $class->equip($self, $given);
+    $class->install_callbacks($self, $given);
     return finish($self, $class, $options, $prepare);
 }
 
@@ -91,15 +91,16 @@ sub adopt ($class, $options, $reader, $writer, $prepare = undef) {
 sub finish ($self, $class, $options, $prepare) {
     local $@ = undef;
     my $is_done = eval {
-        Linux::Event::_Core::Native::data($self, $options->{data})     if defined $options->{data};
-        call($self, 'stream.set_deadline', $options->{deadline}) if $options->{deadline};
-        $prepare->($self)                                        if $prepare;
-        call($self, 'consumer.add', $class->{consumer}{flags})   if $class->{consumer};
-        $options->{loop}->add($self)                             if $options->{loop};
+        Linux::Event::_Core::Native::data($self, $options->{data}) if defined $options->{data};
+        call($self, 'stream.set_deadline', $options->{deadline})   if $options->{deadline};
+        $prepare->($self)                                          if $prepare;
+        call($self, 'consumer.add', $class->{consumer}{flags})     if $class->{consumer};
+        $options->{loop}->add($self)                               if $options->{loop};
         1;
     };
-    Linux::Event::_Core::Refusal::warn_of_discarded($self) if $is_done && !$options->{loop} && !defined wantarray;
-    return $self                                     if $is_done;
+    Linux::Event::_Core::Refusal::warn_of_discarded($self)
+        if $is_done && !$options->{loop} && !defined wantarray;
+    return $self if $is_done;
     my $failure = $@;
     call($self, 'resource.discard');
     die $failure;

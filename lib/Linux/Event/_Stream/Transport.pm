@@ -4,8 +4,8 @@ package Linux::Event::_Stream::Transport;
 
 use v5.36;
 
-use Linux::Event::TLS      ();
-use Linux::Event::_Core::Native  qw(call is_native memo);
+use Linux::Event::TLS            ();
+use Linux::Event::_Core::Native  qw(call is_native private_hash);
 use Linux::Event::_Core::Options qw(check one_of);
 use Linux::Event::_Core::Refusal qw(refuse);
 
@@ -46,7 +46,7 @@ sub complaint ($transport) {
 }
 
 sub install ($stream, $transport, $is_upgrade) {
-    memo($stream)->{transport} = $transport;
+    private_hash($stream)->{transport} = $transport;
     call($stream, 'stream.secure', $transport, $is_upgrade);
     return;
 }

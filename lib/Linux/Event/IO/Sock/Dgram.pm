@@ -5,10 +5,10 @@ use v5.36;
 use parent 'Linux::Event::_Core::Resource';
 
 use Linux::Event::_Options::Dgram ();
-use Linux::Event::_Core::Handles      qw(handle_for pin);
-use Linux::Event::_Core::Native       qw(call create forward hide_imports memo setup);
-use Linux::Event::_Core::Options      qw(check check_class_method coderefs common_rules pairs);
-use Linux::Event::_Core::Refusal      qw(refuse);
+use Linux::Event::_Core::Handles  qw(handle_for pin);
+use Linux::Event::_Core::Native   qw(call create forward hide_imports private_hash callback_meta);
+use Linux::Event::_Core::Options  qw(check check_class_method coderefs common_rules pairs);
+use Linux::Event::_Core::Refusal  qw(refuse);
 
 our $VERSION = '0.200';
 
@@ -45,8 +45,8 @@ sub connect ($class, @options) {
     return _start($self, $options);
 }
 
-sub local      ($self) { memo($self)->{local} //= call($self, 'dgram.local') }
-sub peer       ($self) { memo($self)->{peer}  //= call($self, 'dgram.peer') }
+sub local      ($self) { private_hash($self)->{local} //= call($self, 'dgram.local') }
+sub peer       ($self) { private_hash($self)->{peer}  //= call($self, 'dgram.peer') }
 sub fh         ($self) { handle_for($self, dgram => call($self, 'dgram.fd')) }
 sub last_error ($self) { Linux::Event::_Core::Native::last_error($self) }
 
@@ -72,7 +72,8 @@ sub _create ($class, $constructor, @options) {
     my $hook = $callbacks->{configure_socket};
     my $self = create($class, dgram => "dgram.$constructor", { %$request, has_hook => $hook ? 1 : 0 });
     $callbacks->{on_error} //= \&Linux::Event::_Core::Resource::_warn_of_error;
-    Linux::Event::_Core::Resource::_install($self, $callbacks, configure_socket => $hook && \&_configure_attempt);
+    Linux::Event::_Core::Resource::_install($self, $callbacks,
+        configure_socket => $hook && \&_configure_attempt);
     Linux::Event::_Core::Native::data($self, $options->{data});
     return ($self, $options, $hook);
 }
@@ -83,15 +84,17 @@ sub _start ($self, $options) {
 }
 
 sub _configure_attempt ($self, $address) {
-    my $hook      = setup($self)->{callbacks}{configure_socket};
-    my $complaint = Linux::Event::_Core::Resource::_try(sub () { $hook->($self, fh($self), 'connect', $address) });
+    my $hook = callback_meta($self)->{callbacks}{configure_socket};
+    my $complaint =
+        Linux::Event::_Core::Resource::_try(sub () { $hook->($self, fh($self), 'connect', $address) });
     call($self, 'dgram.hook_died', $complaint) if defined $complaint;
     return;
 }
 
 sub _option ($self, $name, @value) {
     my $rules = \%Linux::Event::_Options::Dgram::POLICY;
-    return call($self, 'dgram.option', $name, Linux::Event::_Options::Socket::new_value($rules, $name, @value));
+    return call($self, 'dgram.option', $name,
+        Linux::Event::_Options::Socket::new_value($rules, $name, @value));
 }
 
 1;

@@ -7,11 +7,12 @@ use parent 'Linux::Event::_Core::Resource';
 use Socket qw(AF_UNIX);
 
 use Linux::Event::_Core::Handles qw(descriptor_of handle_for pin);
-use Linux::Event::_Core::Native  qw(call create forward hide_imports memo set_callbacks setup table);
+use Linux::Event::_Core::Native
+    qw(call create forward hide_imports private_hash set_callbacks callback_meta table);
 use Linux::Event::_Core::Options
     qw(anything boolean check check_class_method coderefs common_rules integer optional pairs seconds text);
-use Linux::Event::_Stream::Recipe        ();
-use Linux::Event::_Core::Refusal       qw(refuse);
+use Linux::Event::_Stream::Recipe  ();
+use Linux::Event::_Core::Refusal   qw(refuse);
 use Linux::Event::_Options::Socket qw(check_host_and_port choose_source device_rules path_rules);
 
 our $VERSION = '0.200';
@@ -66,7 +67,7 @@ sub new ($class, @options) {
 sub on_error ($self, $error) {
     die "listener failed: $error\n" if $error->fatal || $RUNS_PROGRAM_CODE{ $error->operation // '' };
     my $now         = Linux::Event::Kernel::Timer->now;
-    my $quiet_until = memo($self)->{quiet_until} //= {};
+    my $quiet_until = private_hash($self)->{quiet_until} //= {};
     return if $now < ($quiet_until->{ $error->type } // 0);
     $quiet_until->{ $error->type } = $now + $WARNING_INTERVAL;
     return warn 'listener ' . ($error->type eq 'resource' ? 'paused' : 'lost a connection') . ": $error\n";
@@ -97,14 +98,14 @@ sub drain ($self, @options) {
 
 sub reload_tls ($self) {
     refuse('Listener is closed') if call($self, 'listener.is_terminal');
-    call(setup($self)->{recipe}{tls} // refuse('the recipe has no tls key'), 'tls.reload');
+    call(callback_meta($self)->{recipe}{tls} // refuse('the recipe has no tls key'), 'tls.reload');
     return $self;
 }
 
 sub _attach_to_loop ($self, $loop) {
     $self->SUPER::_attach_to_loop($loop);
-    my $setup = setup($self);
-    _install($self, $setup, $setup->{recipe}->template($loop));
+    my $meta = callback_meta($self);
+    _install($self, $meta, $meta->{recipe}->template($loop));
     return $self;
 }
 
@@ -124,34 +125,34 @@ sub _request ($options) {
 }
 
 sub _address ($self) {
-    return memo($self)->{address} //= call($self, 'listener.local');
+    return private_hash($self)->{address} //= call($self, 'listener.local');
 }
 
-sub _install ($self, $setup, $template = undef) {
-    my $callbacks = $setup->{callbacks};
+sub _install ($self, $meta, $template = undef) {
+    my $callbacks = $meta->{callbacks};
     my %glue      = (accept => $template // \&_accept, on_accept => $callbacks->{on_accept} && \&_announce);
-    return set_callbacks($self, table($setup, %$callbacks, %glue));
+    return set_callbacks($self, table($meta, %$callbacks, %glue));
 }
 
 sub _accept ($self) {
-    my $setup   = setup($self);
+    my $meta    = callback_meta($self);
     my $failure = do {
         local $@ = undef;
-        return if eval { $setup->{recipe}->accept_connection($self); 1 };
+        return if eval { $meta->{recipe}->accept_connection($self); 1 };
         $@;
     };
-    return _report($self, $setup, $failure) if $failure isa Linux::Event::Error;
-    return _report($self, $setup, _error($self, setup => accepted_socket => "$failure" =~ s/\s+\z//r));
+    return _report($self, $meta, $failure) if $failure isa Linux::Event::Error;
+    return _report($self, $meta, _error($self, setup => accepted_socket => "$failure" =~ s/\s+\z//r));
 }
 
 sub _announce ($self, $stream) {
-    my $setup = setup($self);
+    my $meta = callback_meta($self);
     my $complaint =
-        Linux::Event::_Core::Resource::_try($setup->{callbacks}{on_accept}, my @copies = ($self, $stream))
+        Linux::Event::_Core::Resource::_try($meta->{callbacks}{on_accept}, my @copies = ($self, $stream))
         // return;
     local $@ = undef;
     my @thrown_by_on_close = eval { call($stream, 'stream.close'); 1 } ? () : $@;
-    _report($self, $setup, _error($self, callback => on_accept => $complaint));
+    _report($self, $meta, _error($self, callback => on_accept => $complaint));
     die $_ for @thrown_by_on_close;
     return;
 }
@@ -161,9 +162,9 @@ sub _error ($self, $type, $operation, $message) {
     return Linux::Event::Error->new(type => $type, operation => $operation, message => $message, %place);
 }
 
-sub _report ($self, $setup, $error) {
+sub _report ($self, $meta, $error) {
     Linux::Event::_Core::Native::last_error($self, $error);
-    return $setup->{callbacks}{on_error}->($self, $error);
+    return $meta->{callbacks}{on_error}->($self, $error);
 }
 
 1;

@@ -8,21 +8,25 @@ use Fcntl     qw(F_GETFL O_ACCMODE O_WRONLY);
 use Sub::Util qw(set_subname);
 use Symbol    qw(qualify_to_ref);
 
-use Linux::Event::TLS             ();
+use Linux::Event::TLS               ();
 use Linux::Event::_Options::Connect ();
-use Linux::Event::_Core::Handles        qw(descriptor_of open_socket);
-use Linux::Event::_Core::Native         qw(call call_runtime create hide_imports memo recall setup);
-use Linux::Event::_Core::Options        qw(anything check check_class_method non_negative pairs);
-use Linux::Event::_Core::Refusal        qw(refuse);
-use Linux::Event::_Options::Socket  qw(stream_rules);
-use Linux::Event::_Stream::Transport      ();
+use Linux::Event::_Core::Handles    qw(descriptor_of open_socket);
+use Linux::Event::_Core::Native
+    qw(call call_runtime create hide_imports private_hash private_get callback_meta);
+use Linux::Event::_Core::Options     qw(anything check check_class_method non_negative pairs);
+use Linux::Event::_Core::Refusal     qw(refuse);
+use Linux::Event::_Options::Socket   qw(stream_rules);
+use Linux::Event::_Stream::Transport ();
 
 our $VERSION = '0.200';
 
 my %SOCKET_OPTIONS = stream_rules();
 my %RULES          = (Linux::Event::_Stream::Construct::rules(), %SOCKET_OPTIONS, transport => \&anything);
-my %CONNECT_RULES =
-    (%RULES, Linux::Event::_Options::Connect::rules(), tls => \&Linux::Event::_Core::Options::hash_reference);
+my %CONNECT_RULES  = (
+    %RULES,
+    Linux::Event::_Options::Connect::rules(),
+    tls => \&Linux::Event::_Core::Options::hash_reference
+);
 my %NEW_RULES = (
     %RULES,
     Linux::Event::_Stream::Construct::handle_rules(),
@@ -50,7 +54,7 @@ sub new ($name, @options) {
     return Linux::Event::_Stream::Construct::adopt(
         $class, $options, $fh, $fh,
         sub ($self) {
-            memo($self)->{peer} = $peer if defined $peer;
+            private_hash($self)->{peer} = $peer if defined $peer;
             _configure_adopted($self, $class, $options);
             Linux::Event::_Stream::Transport::install($self, $transport, 0) if $transport;
         }
@@ -71,10 +75,11 @@ sub connect ($name, @options) {
     );
     $class->check_callbacks($given);
     my $transport = Linux::Event::_Stream::Transport::for_connect($class, $options);
-    $request{veto} = $class->input_complaint($given) // Linux::Event::_Stream::Transport::complaint($transport);
+    $request{veto} = $class->input_complaint($given)
+        // Linux::Event::_Stream::Transport::complaint($transport);
 
     my $self = create($name, stream => 'stream_setup.connect', \%request);
-    $class->equip($self, $given);
+    $class->install_callbacks($self, $given);
     return Linux::Event::_Stream::Construct::finish(
         $self, $class, $options,
         sub ($) {
@@ -83,8 +88,8 @@ sub connect ($name, @options) {
     );
 }
 
-sub local ($self) { memo($self)->{local} //= call($self, 'stream.local') }
-sub peer  ($self) { memo($self)->{peer}  //= call($self, 'stream.peer') }
+sub local ($self) { private_hash($self)->{local} //= call($self, 'stream.local') }
+sub peer  ($self) { private_hash($self)->{peer}  //= call($self, 'stream.peer') }
 
 sub detach ($self) { Linux::Event::_Stream::Base::detach($self)->{read_fh} }
 
@@ -99,14 +104,16 @@ sub sendfile ($self, $file = undef, @options) {
     my ($size, $offset) = (-s _ || 0, $range->{offset} // 0);
     my $length = $range->{length} // $size - $offset;
     refuse('range extends beyond the source file') if $offset > $size || $length > $size - $offset;
-    return call($self, 'stream.fail_for_closed_handle') if Linux::Event::_Core::Native::has_lost_handle($self);
+    return call($self, 'stream.fail_for_closed_handle')
+        if Linux::Event::_Core::Native::has_lost_handle($self);
     return call($self, 'stream.sendfile', $fd, $offset, $length);
 }
 
 sub start_tls ($self, @options) {
     return $self if !call($self, 'stream.check_live');
     call($self, 'stream.check_upgrade');
-    Linux::Event::_Stream::Transport::install($self, Linux::Event::_Stream::Transport::for_upgrade(pairs(@options)), 1);
+    Linux::Event::_Stream::Transport::install($self,
+        Linux::Event::_Stream::Transport::for_upgrade(pairs(@options)), 1);
     return $self;
 }
 
@@ -125,7 +132,7 @@ for my $option (keys %SOCKET_OPTIONS) {
 }
 
 sub _ask_transport ($self, $question) {
-    my $transport = recall($self, 'transport') // return undef;
+    my $transport = private_get($self, 'transport') // return undef;
     return call($transport, "tls.$question");
 }
 
@@ -138,13 +145,14 @@ sub _configure_adopted ($self, $class, $options) {
     call($self, 'stream.configure', \%settings) if %settings;
     my $hook      = $class->{methods}{configure_socket} or return;
     my $role      = $options->{_accepted} ? 'accepted' : 'adopted';
-    my $complaint = Linux::Event::_Core::Resource::_try($hook, $self, $options->{fh}, $role, peer($self)) // return;
+    my $complaint = Linux::Event::_Core::Resource::_try($hook, $self, $options->{fh}, $role, peer($self))
+        // return;
     die Linux::Event::_Options::Socket::hook_error($complaint);
 }
 
 # The attempt's socket is the core's to close, so the hook gets a duplicate.
 sub _configure_attempt ($self, $fd, $address) {
-    my $hook      = setup($self)->{callbacks}{configure_socket};
+    my $hook      = callback_meta($self)->{callbacks}{configure_socket};
     my $complaint = Linux::Event::_Core::Resource::_try(sub () {
         my $fh      = open_socket($fd, '&');
         my $failure = Linux::Event::_Core::Resource::_try($hook, $self, $fh, 'connect', $address);

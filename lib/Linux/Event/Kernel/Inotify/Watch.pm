@@ -7,7 +7,8 @@ use List::Util  qw(pairkeys sum0);
 use Time::HiRes ();
 
 use Linux::Event::Kernel::Inotify::Event ();
-use Linux::Event::_Core::Native  qw(call_apart callbacks create forward hide_imports set_callbacks setup table);
+use Linux::Event::_Core::Native
+    qw(call_apart callbacks create forward hide_imports set_callbacks callback_meta table);
 use Linux::Event::_Core::Options qw(boolean check coderefs system_bytes);
 use Linux::Event::_Core::Refusal qw(refuse);
 
@@ -60,26 +61,26 @@ sub _prepare ($path, $given) {
         has_on_event => $options->{on_event} ? 1 : 0,
     );
     my $self = create(__PACKAGE__, hash => 'inotify_watch.new', \%request);
-    my %setup =
+    my %meta =
         (names => \@names, callbacks => { $options->%{@names} }, warns_at_end => $request{follows_path});
-    set_callbacks($self, table(\%setup, on_record => \&_deliver));
+    set_callbacks($self, table(\%meta, on_record => \&_deliver));
     return $self;
 }
 
 sub _deliver ($self, $mask, $cookie, $name) {
-    my $setup = setup($self);
+    my $meta  = callback_meta($self);
     my $event = bless { watch => $self, mask => $mask, cookie => $cookie, name => $name },
         'Linux::Event::Kernel::Inotify::Event';
-    $setup->{warns_at_end} = 0 if $mask & $BIT{on_unmount} && $setup->{callbacks}{on_unmount};
+    $meta->{warns_at_end} = 0 if $mask & $BIT{on_unmount} && $meta->{callbacks}{on_unmount};
     warn 'Linux::Event: ', $self->path, " is gone, so its Watch has ended; give on_ignored to handle this\n"
-        if $mask & $BIT{on_ignored} && $setup->{warns_at_end};
+        if $mask & $BIT{on_ignored} && $meta->{warns_at_end};
     my $longest = -1;
-    for my $callback (grep { $mask & $BIT{$_} } $setup->{names}->@*) {
+    for my $callback (grep { $mask & $BIT{$_} } $meta->{names}->@*) {
         last if !callbacks($self);    # an earlier one has ended the Watch
         my $started = Time::HiRes::time();
-        call_apart($setup->{callbacks}{$callback}, my $argument = $event);
+        call_apart($meta->{callbacks}{$callback}, my $argument = $event);
         my $seconds = Time::HiRes::time() - $started;
-        ($longest, $setup->{slowest}) = ($seconds, $callback) if $seconds > $longest;
+        ($longest, $meta->{slowest}) = ($seconds, $callback) if $seconds > $longest;
     }
     return;
 }

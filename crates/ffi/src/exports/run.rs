@@ -1,6 +1,6 @@
 //! Stepping through a run.
 
-use crate::runtime::{LeRuntime, LeStatus};
+use crate::abi::{LeRuntime, LeStatus};
 use linux_event_core::base::handle::{Handle, Owner};
 use linux_event_core::base::value::Lent;
 use linux_event_core::engine::callback::{Arguments, Call, CallBytes, Callback};
@@ -9,7 +9,7 @@ use linux_event_core::sys::io::UninitBuf;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicI32;
 
-/// UninitBuf, on the host's stack, for the state of one run.
+/// Space, on the host's stack, for the state of one run.
 #[repr(C)]
 pub struct LeRun {
     opaque: [u64; 16],

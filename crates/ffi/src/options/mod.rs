@@ -1,0 +1,5 @@
+//! Reading and checking what a call is given.
+
+mod argument;
+
+pub(crate) use argument::Argument;
