@@ -117,6 +117,8 @@ typedef enum {
 } LeAction;
 
 // The error number of a failed system call. Displays as the system's text.
+//
+// nix's enum is not used: it drops numbers that it does not know, and its texts differ from `$!`.
 typedef struct Errno Errno;
 
 // A set of epoll flags: what is asked for, or what is ready.

@@ -155,14 +155,14 @@ impl Runtime {
             (&mut event_loop.poller, Target { handle: Handle::of_kind(Kind::Io), part: fd as u32 });
         event_loop.io.files.remove(&fd);
         let outcome = match interest {
-            Events::NONE => Err(Errno(libc::ENOENT)),
+            Events::NONE => Err(Errno::ENOENT),
             _ if has_new_interest => poller.renew(fd, target, interest),
             _ => poller.set(fd, target, interest),
         };
         if outcome.is_err() {
             poller.remove(fd, target);
         }
-        let is_file = outcome == Err(Errno(libc::EPERM));
+        let is_file = outcome == Err(Errno::EPERM);
         if is_file && interest.has(Events::BOTH) {
             event_loop.io.files.insert(fd);
         }

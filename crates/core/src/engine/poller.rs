@@ -128,7 +128,7 @@ impl Poller {
         let Some(fd) = self.find(fd, target) else { return self.add(fd, target, interest) };
         let entry = Entry { interest, ..self.entries[fd as usize] };
         match self.control(Control::Modify, fd, &entry) {
-            Err(Errno(libc::ENOENT)) => self.add(fd, target, interest),
+            Err(Errno::ENOENT) => self.add(fd, target, interest),
             outcome => outcome.map(|()| self.entries[fd as usize] = entry),
         }
     }
@@ -139,13 +139,13 @@ impl Poller {
         let entry = Entry { target, interest, stamp, forks_at_start, ..Entry::default() };
         let taken = self.entries.get(fd as usize).is_some_and(|entry| entry.stamp != 0);
         match self.control(Control::Add, fd, &entry) {
-            Err(Errno(libc::EEXIST)) if taken => {
+            Err(Errno::EEXIST) if taken => {
                 let alias = io::duplicate(fd)?;
                 self.add(alias.as_raw_fd(), target, interest)?;
                 self.aliases.insert((fd, target), alias);
                 return Ok(());
             }
-            Err(Errno(libc::EEXIST)) => self.control(Control::Modify, fd, &entry)?,
+            Err(Errno::EEXIST) => self.control(Control::Modify, fd, &entry)?,
             outcome => outcome?,
         }
         if self.entries.len() <= fd as usize {
@@ -338,7 +338,7 @@ impl Poller {
         for (entry, fd) in self.entries.iter().zip(0..).filter(|(entry, _)| entry.stamp != 0) {
             // Any other failure is one more descriptor that the program has closed.
             let added = epoll.control(Control::Add, fd, entry.armed(self.one_shot_events > 0), entry.key(fd));
-            if let Err(errno @ Errno(libc::ENOMEM | libc::ENOSPC)) = added {
+            if let Err(errno @ (Errno::ENOMEM | Errno::ENOSPC)) = added {
                 return Err(errno);
             }
         }

@@ -114,7 +114,7 @@ impl Runtime {
         let (handle, event_loop) = (self.watches.insert(watch), self.loops.at(loop_id.index()));
         if let Err(errno) = event_loop.poller.set(fd, target(handle), interest) {
             self.watches.remove(handle);
-            let hint = if errno.0 == libc::EPERM {
+            let hint = if errno == crate::sys::Errno::EPERM {
                 "; epoll does not take regular files, but io() does"
             } else {
                 ""

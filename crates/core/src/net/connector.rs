@@ -115,7 +115,7 @@ impl Connector {
         self.step(cx, |this, cx| {
             if this.deadline.is_some_and(|deadline| deadline <= cx.now()) {
                 let error = Error::new("timeout", "connect", "connection deadline expired");
-                return Err(this.describe(error.with("errno", libc::ETIMEDOUT)));
+                return Err(this.describe(error.with("errno", Errno::ETIMEDOUT.0)));
             }
             match this.paused.take() {
                 Some(Paused::Backlogged(attempt)) => this.connect(cx, attempt),
@@ -237,7 +237,7 @@ impl Connector {
             } else {
                 address.family()
             };
-            match socket::create(family, libc::SOCK_STREAM) {
+            match socket::create(family, socket::SOCK_STREAM) {
                 Err(errno) => self.last_failure = Some(Error::system("socket", "socket", errno)),
                 Ok(socket) => {
                     let applied = self.request.settings.apply(socket.as_raw_fd(), family);
@@ -261,13 +261,13 @@ impl Connector {
     fn connect(&mut self, cx: &mut Context<'_>, attempt: Attempt) -> Failable {
         match socket::connect(attempt.socket.as_raw_fd(), &attempt.address) {
             Ok(()) => return self.win(cx, attempt, false),
-            Err(Errno(libc::EINPROGRESS)) => {
+            Err(Errno::EINPROGRESS) => {
                 cx.watch(attempt.socket.as_raw_fd(), attempt.part, Events::WRITE)
                     .map_err(Error::unwatchable)?;
                 self.running.push(attempt);
                 self.next_start = (!self.candidates.is_empty()).then(|| cx.now().saturating_add(STAGGER));
             }
-            Err(Errno::AGAIN) if attempt.address.family() == libc::AF_UNIX => {
+            Err(Errno::AGAIN) if attempt.address.family() == socket::AF_UNIX => {
                 self.paused = Some(Paused::Backlogged(attempt));
                 self.next_start = Some(cx.now().saturating_add(BACKLOG_RETRY));
             }
@@ -303,9 +303,9 @@ impl Connector {
         if is_own_address(fd, &peer) {
             // A reset leaves no TIME_WAIT behind, which would keep the server from binding its port.
             let no_linger = [1i32, 0].map(i32::to_ne_bytes);
-            let _ = socket::set_option(fd, libc::SOL_SOCKET, libc::SO_LINGER, no_linger.as_flattened());
+            let _ = socket::set_option(fd, socket::SOL_SOCKET, socket::SO_LINGER, no_linger.as_flattened());
             drop(attempt.socket);
-            return self.lose(cx, Errno(libc::ECONNREFUSED));
+            return self.lose(cx, Errno::ECONNREFUSED);
         }
         self.outcome = Some(match self.request.veto.take() {
             Some(reason) => Progress::Failed(self.describe(Error::new("connect", "attach", reason))),

@@ -55,7 +55,7 @@ pub fn bind_first(
     kind: i32,
     settings: &Settings,
 ) -> std::result::Result<OwnedFd, Box<Error>> {
-    let mut last = setup_error("bind", Errno(libc::EADDRNOTAVAIL));
+    let mut last = setup_error("bind", Errno::EADDRNOTAVAIL);
     for address in addresses {
         let socket = socket::create(address.family(), kind).map_err(|errno| setup_error("socket", errno));
         let bound = socket.and_then(|socket| {
@@ -98,8 +98,8 @@ fn identity(file: &Metadata) -> (u64, u64) {
 /// Whether no socket is bound to a socket file. The probe is a datagram socket, which a live listener
 /// turns away with `EPROTOTYPE` and never sees.
 fn is_abandoned(address: &Address) -> bool {
-    socket::create(libc::AF_UNIX, libc::SOCK_DGRAM)
-        .is_ok_and(|probe| socket::connect(probe.as_raw_fd(), address) == Err(Errno(libc::ECONNREFUSED)))
+    socket::create(socket::AF_UNIX, socket::SOCK_DGRAM)
+        .is_ok_and(|probe| socket::connect(probe.as_raw_fd(), address) == Err(Errno::ECONNREFUSED))
 }
 
 impl SocketFile {

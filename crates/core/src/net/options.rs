@@ -24,32 +24,32 @@ pub struct SocketOption {
 }
 
 const fn tcp(name: &'static str, number: i32, unit: Unit) -> SocketOption {
-    SocketOption { name, level: libc::IPPROTO_TCP, number, unit, is_tcp_only: true }
+    SocketOption { name, level: socket::IPPROTO_TCP, number, unit, is_tcp_only: true }
 }
 
 const fn general(name: &'static str, number: i32, unit: Unit) -> SocketOption {
-    SocketOption { name, level: libc::SOL_SOCKET, number, unit, is_tcp_only: false }
+    SocketOption { name, level: socket::SOL_SOCKET, number, unit, is_tcp_only: false }
 }
 
 /// Every option, in the order in which they are applied.
 pub static OPTIONS: [SocketOption; 12] = [
-    general("reuseaddr", libc::SO_REUSEADDR, Unit::Flag),
-    general("reuseport", libc::SO_REUSEPORT, Unit::Flag),
-    general("broadcast", libc::SO_BROADCAST, Unit::Flag),
-    SocketOption { level: libc::IPPROTO_IPV6, ..general("v6only", libc::IPV6_V6ONLY, Unit::Flag) },
-    tcp("tcp_nodelay", libc::TCP_NODELAY, Unit::Flag),
-    SocketOption { is_tcp_only: true, ..general("keepalive", libc::SO_KEEPALIVE, Unit::Flag) },
-    tcp("keepalive_idle", libc::TCP_KEEPIDLE, Unit::Count),
-    tcp("keepalive_interval", libc::TCP_KEEPINTVL, Unit::Count),
-    tcp("keepalive_count", libc::TCP_KEEPCNT, Unit::Count),
-    tcp("tcp_user_timeout", libc::TCP_USER_TIMEOUT, Unit::Seconds),
-    general("send_buffer", libc::SO_SNDBUF, Unit::Count),
-    general("receive_buffer", libc::SO_RCVBUF, Unit::Count),
+    general("reuseaddr", socket::SO_REUSEADDR, Unit::Flag),
+    general("reuseport", socket::SO_REUSEPORT, Unit::Flag),
+    general("broadcast", socket::SO_BROADCAST, Unit::Flag),
+    SocketOption { level: socket::IPPROTO_IPV6, ..general("v6only", socket::IPV6_V6ONLY, Unit::Flag) },
+    tcp("tcp_nodelay", socket::TCP_NODELAY, Unit::Flag),
+    SocketOption { is_tcp_only: true, ..general("keepalive", socket::SO_KEEPALIVE, Unit::Flag) },
+    tcp("keepalive_idle", socket::TCP_KEEPIDLE, Unit::Count),
+    tcp("keepalive_interval", socket::TCP_KEEPINTVL, Unit::Count),
+    tcp("keepalive_count", socket::TCP_KEEPCNT, Unit::Count),
+    tcp("tcp_user_timeout", socket::TCP_USER_TIMEOUT, Unit::Seconds),
+    general("send_buffer", socket::SO_SNDBUF, Unit::Count),
+    general("receive_buffer", socket::SO_RCVBUF, Unit::Count),
 ];
 
 /// Whether an `AF_*` number is IPv4 or IPv6.
 pub fn is_ip(family: i32) -> bool {
-    family == libc::AF_INET || family == libc::AF_INET6
+    family == socket::AF_INET || family == socket::AF_INET6
 }
 
 /// A system call failed over one option.
@@ -121,8 +121,8 @@ impl Settings {
         let Some(device) = &self.device else { return Ok(()) };
         // The kernel would cut a long name short, and might then find another interface.
         let outcome = match device.len() {
-            libc::IFNAMSIZ.. => Err(Errno(libc::ENODEV)),
-            _ => socket::set_option(fd, libc::SOL_SOCKET, libc::SO_BINDTODEVICE, device),
+            socket::IFNAMSIZ.. => Err(Errno::ENODEV),
+            _ => socket::set_option(fd, socket::SOL_SOCKET, socket::SO_BINDTODEVICE, device),
         };
         outcome.map_err(|errno| option_error("setsockopt", "bind_device", errno))
     }

@@ -38,7 +38,7 @@ struct Question {
 
 impl Question {
     fn ask(&self) -> Answer {
-        let failure = |message: &str| LookupError { message: message.into(), errno: Errno(libc::ENOENT) };
+        let failure = |message: &str| LookupError { message: message.into(), errno: Errno::ENOENT };
         let addresses: Vec<Address> = match &self.script {
             None => lookup::resolve(Some(&self.host), self.port)?,
             Some(script) => {

@@ -22,7 +22,7 @@ impl Address {
         let mut packed = (libc::AF_UNIX as u16).to_ne_bytes().to_vec();
         packed.extend_from_slice(path);
         if packed.len() > size_of::<libc::sockaddr_un>() {
-            return Err(Errno(libc::ENAMETOOLONG));
+            return Err(Errno::ENAMETOOLONG);
         }
         packed.resize(size_of::<libc::sockaddr_un>(), 0);
         Ok(Self(packed.into()))

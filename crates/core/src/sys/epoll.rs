@@ -139,7 +139,7 @@ impl Epoll {
         match self.wait_under(None, batch, capacity, UNGUARDED_WAIT) {
             Ok(0) => with_all_blocked(|usual| match signals.load(Relaxed) {
                 0 => self.wait_under(Some(usual), batch, capacity, rest),
-                _ => Err(Errno(libc::EINTR)),
+                _ => Err(Errno::EINTR),
             }),
             outcome => outcome,
         }
@@ -176,7 +176,7 @@ mod tests {
     fn a_signal_that_came_just_before_the_wait_ends_it() {
         let wait =
             |signals, limit| Epoll::new()?.wait(&mut Batch::default(), 1, limit, &AtomicI32::new(signals));
-        assert_eq!(wait(1, 20_000), Err(Errno(libc::EINTR)));
+        assert_eq!(wait(1, 20_000), Err(Errno::EINTR));
         assert_eq!(wait(0, UNGUARDED_WAIT + 1), Ok(0));
     }
 }

@@ -7,6 +7,8 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+pub use libc::{STDERR_FILENO, STDIN_FILENO};
+
 /// pwritev2(2): report `EPIPE` without raising the signal.
 const RWF_NOSIGNAL: i32 = 0x100;
 
@@ -86,7 +88,7 @@ pub(super) fn write_to_pipe_with(fd: RawFd, parts: &[IoSlice<'_>], flags: i32) -
 
 /// Whether the kernel, or a filter in front of it, has refused a newer call or flag.
 pub(super) fn is_unsupported(outcome: &Result<usize>) -> bool {
-    matches!(outcome, Err(Errno(libc::EOPNOTSUPP | libc::ENOSYS | libc::EPERM)))
+    matches!(outcome, Err(Errno::EOPNOTSUPP | Errno::ENOSYS | Errno::EPERM))
 }
 
 fn write_with_flags(fd: RawFd, parts: &[IoSlice<'_>], flags: i32) -> Result<usize> {
@@ -191,7 +193,7 @@ mod tests {
             drop(own(ends[0] as usize));
             let writer = own(ends[1] as usize);
             sigpipe.apply(libc::SIG_BLOCK);
-            assert_eq!(write(writer.as_raw_fd(), &[IoSlice::new(b"x")]), Err(Errno(libc::EPIPE)));
+            assert_eq!(write(writer.as_raw_fd(), &[IoSlice::new(b"x")]), Err(Errno::EPIPE));
             libc::sigtimedwait(&sigpipe.0, std::ptr::null_mut(), &at_once) == libc::SIGPIPE
         }
     }

@@ -41,7 +41,7 @@ pub fn literal(host: &[u8], port: u16) -> Option<Address> {
 }
 
 fn getaddrinfo(host: Option<&[u8]>, port: u16, flags: i32) -> Answer {
-    let text = |bytes: &[u8]| CString::new(bytes).map_err(|_| Errno(libc::EINVAL));
+    let text = |bytes: &[u8]| CString::new(bytes).map_err(|_| Errno::EINVAL);
     let (host, service) = (host.map(text).transpose()?, text(port.to_string().as_bytes())?);
     let (mut first, mut addresses) = (null_mut(), Vec::new());
     // SAFETY: zeroed hints are valid; the list is read as getaddrinfo(3) describes it, and freed once.
@@ -56,7 +56,7 @@ fn getaddrinfo(host: Option<&[u8]>, port: u16, flags: i32) -> Answer {
             libc::EAI_SYSTEM => return Err(Errno::last().into()),
             code => {
                 let message = CStr::from_ptr(libc::gai_strerror(code)).to_string_lossy().into_owned();
-                return Err(LookupError { message, errno: Errno(libc::ENOENT) });
+                return Err(LookupError { message, errno: Errno::ENOENT });
             }
         }
         for entry in std::iter::successors(first.as_ref(), |entry| entry.ai_next.as_ref()) {

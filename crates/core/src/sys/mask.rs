@@ -54,7 +54,7 @@ pub(super) fn without_sigpipe(length: usize, write: impl FnOnce() -> Result<usiz
     let already_pending = before.contains(libc::SIGPIPE) && pending().contains(libc::SIGPIPE);
     let outcome = write();
     // A reader that leaves in mid-write raises the signal although the call returns a count.
-    let may_have_raised = outcome.map_or_else(|errno| errno == Errno(libc::EPIPE), |count| count < length);
+    let may_have_raised = outcome.map_or_else(|errno| errno == Errno::EPIPE, |count| count < length);
     if may_have_raised && !already_pending {
         let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: the set and the timeout outlive the call, and no details are asked for.

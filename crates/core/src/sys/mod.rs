@@ -4,6 +4,7 @@
 pub mod address;
 pub mod environment;
 pub mod epoll;
+mod errno;
 #[cfg(feature = "faults")]
 mod faults;
 pub mod fork;
@@ -25,54 +26,37 @@ pub mod ssl;
 pub mod time;
 pub mod x509;
 
-use std::borrow::Cow;
-use std::ffi::CStr;
-use std::fmt;
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
-use std::sync::OnceLock;
+use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
 
-/// The error number of a failed system call. Displays as the system's text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Errno(pub i32);
+pub use errno::Errno;
 
 /// The outcome of a system call.
 pub type Result<T> = std::result::Result<T, Errno>;
 
-impl Errno {
-    /// The call would have had to wait.
-    pub const AGAIN: Self = Self(libc::EAGAIN);
-
-    fn last() -> Self {
-        std::io::Error::last_os_error().into()
+/// The seam for calls made through nix. Repeats after `EINTR`: none of these calls sleeps.
+#[inline(always)]
+#[allow(dead_code)]
+fn call_nix<T>(_name: &'static str, mut call: impl FnMut() -> nix::Result<T>) -> Result<T> {
+    loop {
+        #[cfg(feature = "faults")]
+        match faults::strike(_name) {
+            Err(Errno::EINTR) => continue,
+            outcome => outcome?,
+        }
+        match call() {
+            Err(nix::Error::EINTR) => {}
+            outcome => return Ok(outcome?),
+        }
     }
 }
 
-impl From<std::io::Error> for Errno {
-    fn from(error: std::io::Error) -> Self {
-        Self(error.raw_os_error().unwrap_or(libc::EINVAL))
-    }
-}
-
-impl Errno {
-    /// The system's text. It is kept, since finding it takes locks and a server may meet it all the time.
-    pub fn text(self) -> Cow<'static, str> {
-        static TEXTS: [OnceLock<String>; 134] = [const { OnceLock::new() }; 134];
-        let find = || {
-            let mut text = [0u8; 128];
-            // SAFETY: strerror_r writes at most the given length, and the last byte stays NUL.
-            unsafe { libc::strerror_r(self.0, text.as_mut_ptr().cast(), text.len() - 1) };
-            CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy().into_owned()
-        };
-        TEXTS
-            .get(self.0 as usize)
-            .map_or_else(|| find().into(), |text| text.get_or_init(find).as_str().into())
-    }
-}
-
-impl fmt::Display for Errno {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(&self.text())
-    }
+/// Lends a descriptor number to nix, which wants a `BorrowedFd`.
+#[inline(always)]
+#[allow(dead_code)]
+fn borrow<'a>(fd: RawFd) -> BorrowedFd<'a> {
+    // -1 is not a valid `BorrowedFd`; any other negative number gets the same `EBADF`.
+    // SAFETY: the value is used for one system call, and the caller holds the descriptor open.
+    unsafe { BorrowedFd::borrow_raw(if fd == -1 { -2 } else { fd }) }
 }
 
 /// The seam that every system call passes through.
@@ -88,7 +72,7 @@ fn call_once<T: Into<Returned>>(_name: &'static str, call: impl FnOnce() -> T) -
 fn call<T: Into<Returned>>(name: &'static str, mut call: impl FnMut() -> T) -> Result<usize> {
     loop {
         match call_once(name, &mut call) {
-            Err(Errno(libc::EINTR)) => {}
+            Err(Errno::EINTR) => {}
             outcome => return outcome,
         }
     }

@@ -58,8 +58,8 @@ impl PidFd {
     pub fn signal(&self, signal: i32) -> Result<()> {
         match self.send(signal, 0) {
             // A filter forbids the call. Until the process ends, its number is as good.
-            Err(Errno(libc::ENOSYS | libc::EPERM)) if self.has_ended() => Ok(()),
-            Err(Errno(libc::ENOSYS | libc::EPERM)) => kill(self.pid, signal),
+            Err(Errno::ENOSYS | Errno::EPERM) if self.has_ended() => Ok(()),
+            Err(Errno::ENOSYS | Errno::EPERM) => kill(self.pid, signal),
             outcome => outcome,
         }
     }
@@ -69,10 +69,8 @@ impl PidFd {
         match self.send(signal, libc::PIDFD_SIGNAL_PROCESS_GROUP) {
             // The flag came with Linux 6.9. A number is not reused while a group has it, so finding
             // it in use again means that the group is gone.
-            Err(Errno(libc::EINVAL | libc::ENOSYS | libc::EPERM)) if self.is_number_reused() => {
-                Err(Errno(libc::ESRCH))
-            }
-            Err(Errno(libc::EINVAL | libc::ENOSYS | libc::EPERM)) => kill(-self.pid, signal),
+            Err(Errno::EINVAL | Errno::ENOSYS | Errno::EPERM) if self.is_number_reused() => Err(Errno::ESRCH),
+            Err(Errno::EINVAL | Errno::ENOSYS | Errno::EPERM) => kill(-self.pid, signal),
             outcome => outcome,
         }
     }
@@ -93,12 +91,12 @@ impl PidFd {
     }
 
     fn is_number_reused(&self) -> bool {
-        !self.is_unreaped_child() && kill(self.pid, 0) != Err(Errno(libc::ESRCH))
+        !self.is_unreaped_child() && kill(self.pid, 0) != Err(Errno::ESRCH)
     }
 
     /// Whether [`Self::reap`] has something to wait for.
     pub fn is_unreaped_child(&self) -> bool {
-        self.wait(libc::WNOWAIT) != Err(Errno(libc::ECHILD))
+        self.wait(libc::WNOWAIT) != Err(Errno::ECHILD)
     }
 
     /// Collects the status; `None` if the process still runs, or a debugger still holds it.
@@ -140,7 +138,7 @@ impl PidFd {
         };
         match info.mask & exit {
             0 if info.ppid == std::process::id() => Ok(None),
-            0 => Err(Errno(libc::ECHILD)),
+            0 => Err(Errno::ECHILD),
             _ => Ok(Some(Status(info.exit_code))),
         }
     }

@@ -8,6 +8,8 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, Ordering::SeqCst};
 
+pub use libc::{SIGKILL, SIGTERM};
+
 const FREE: u8 = 0;
 const CLAIMED: u8 = 1;
 /// Claimed, and the program had not blocked it.

@@ -6,6 +6,12 @@ use super::{Errno, Result, call, own};
 use std::io::IoSlice;
 use std::os::fd::{OwnedFd, RawFd};
 
+pub use libc::{AF_INET, AF_INET6, AF_UNIX, AF_UNSPEC, IFNAMSIZ, SHUT_RD, SHUT_WR, SOCK_DGRAM, SOCK_STREAM};
+pub use libc::{IPPROTO_IPV6, IPPROTO_TCP, IPV6_V6ONLY, SOL_SOCKET};
+pub use libc::{SO_ACCEPTCONN, SO_BINDTODEVICE, SO_BROADCAST, SO_DOMAIN, SO_KEEPALIVE, SO_LINGER};
+pub use libc::{SO_RCVBUF, SO_REUSEADDR, SO_REUSEPORT, SO_SNDBUF, SO_TYPE};
+pub use libc::{TCP_KEEPCNT, TCP_KEEPIDLE, TCP_KEEPINTVL, TCP_NODELAY, TCP_QUICKACK, TCP_USER_TIMEOUT};
+
 const FOR_LOOP: i32 = libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC;
 
 /// A nonblocking, close-on-exec socket.

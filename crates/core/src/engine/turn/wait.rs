@@ -28,7 +28,7 @@ impl Run {
         }
         match event_loop.poller.wait(event_loop.event_capacity, timeout, signals) {
             Ok(_) => {}
-            Err(Errno(libc::EINTR)) => interrupted = true,
+            Err(Errno::EINTR) => interrupted = true,
             Err(errno) => return Err(Error::system("setup", "epoll_wait", errno).into()),
         }
 

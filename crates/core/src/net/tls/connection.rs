@@ -256,7 +256,7 @@ impl Transport for Connection {
         }
         match self.wire().send() {
             // A peer need not wait for our close_notify. Whether it left in good order, reading tells.
-            Ok(()) | Err(Errno(libc::EPIPE)) => Ok(()),
+            Ok(()) | Err(Errno::EPIPE) => Ok(()),
             Err(errno) => Err(self.socket_halt("shutdown", errno, Halt::WantsWrite)),
         }
     }

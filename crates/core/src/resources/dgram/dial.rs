@@ -142,7 +142,7 @@ impl Dgram {
 
     fn make_socket(&mut self, dial: &mut Dial, cx: &mut Context<'_>) -> Failable {
         let family = dial.candidates[0].family();
-        let socket = match socket::create(family, libc::SOCK_DGRAM) {
+        let socket = match socket::create(family, socket::SOCK_DGRAM) {
             Ok(socket) => self.socket.insert(Descriptor::Own(socket)),
             Err(errno) => return dial.pass_over(setup_error("socket", errno)),
         };
@@ -165,7 +165,7 @@ impl Dgram {
         let connected = socket::connect(fd, address).and_then(|()| {
             let is_by_chance = !dial.request.local.has_port();
             let is_own_peer = socket::peer_address(fd).is_ok_and(|peer| is_own_address(fd, &peer));
-            if is_by_chance && is_own_peer { Err(Errno(libc::ECONNREFUSED)) } else { Ok(()) }
+            if is_by_chance && is_own_peer { Err(Errno::ECONNREFUSED) } else { Ok(()) }
         });
         if let Err(errno) = connected {
             self.socket.take().into_iter().for_each(|socket| cx.release_descriptor(socket, SOCKET_PART));

@@ -9,7 +9,7 @@ use crate::sys::epoll::Events;
 use crate::sys::{Errno, socket};
 
 /// The kernel gives no address at all for a Unix sender that has no name.
-static UNNAMED: [u8; 2] = (libc::AF_UNIX as u16).to_ne_bytes();
+static UNNAMED: [u8; 2] = (socket::AF_UNIX as u16).to_ne_bytes();
 
 fn on_error(cx: &mut Context<'_>, error: Box<Error>) -> Call {
     cx.call_with(Callback::OnError, [error.into()])
@@ -81,7 +81,7 @@ impl Dgram {
             return false;
         }
         let from =
-            if packet.from.is_empty() && self.family == libc::AF_UNIX { &UNNAMED } else { packet.from };
+            if packet.from.is_empty() && self.family == socket::AF_UNIX { &UNNAMED } else { packet.from };
         (call_bytes.bytes, call_bytes.address) = (packet.payload.into(), from.into());
         true
     }
@@ -96,8 +96,10 @@ impl Dgram {
             Err(Errno::AGAIN) => self.has_backlog = false,
             Err(errno) => {
                 self.budget = 0;
-                if matches!(errno.0, libc::EBADF | libc::ENOTSOCK | libc::EPERM | libc::EACCES | libc::ENOSYS)
-                {
+                if matches!(
+                    errno,
+                    Errno::EBADF | Errno::ENOTSOCK | Errno::EPERM | Errno::EACCES | Errno::ENOSYS
+                ) {
                     self.has_backlog = false;
                     self.hear_only_changes(cx);
                 }

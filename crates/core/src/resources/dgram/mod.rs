@@ -96,7 +96,7 @@ impl Dgram {
         let is_wildcard = local.ip().is_some_and(|local| local.ip().to_canonical().is_unspecified());
         Ok(Self {
             has_pktinfo: is_wildcard && pktinfo::enable(socket.fd(), local.family()).is_ok(),
-            queue: Queue::new(policy.limits, local.family() == libc::AF_UNIX && peer.is_none()),
+            queue: Queue::new(policy.limits, local.family() == socket::AF_UNIX && peer.is_none()),
             socket: Some(socket),
             family: local.family(),
             file,
@@ -112,7 +112,7 @@ impl Dgram {
             phase,
             policy,
             socket: None,
-            family: libc::AF_UNSPEC,
+            family: socket::AF_UNSPEC,
             file: None,
             local: None,
             peer: None,

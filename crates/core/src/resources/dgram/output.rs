@@ -28,9 +28,10 @@ pub enum Verdict {
 /// use it all up. The buffer is enlarged for the moment of a send to another peer.
 #[cold]
 fn send_with_larger_buffer(fd: RawFd, payload: &[u8], to: &[u8]) -> sys::Result<()> {
-    let resize = |size: i32| socket::set_option(fd, libc::SOL_SOCKET, libc::SO_SNDBUF, &size.to_ne_bytes());
+    let resize =
+        |size: i32| socket::set_option(fd, socket::SOL_SOCKET, socket::SO_SNDBUF, &size.to_ne_bytes());
     // The kernel doubles what it is given, and reports the doubled size.
-    let size = socket::option(fd, libc::SOL_SOCKET, libc::SO_SNDBUF)?;
+    let size = socket::option(fd, socket::SOL_SOCKET, socket::SO_SNDBUF)?;
     resize(size.saturating_mul(8))?;
     let outcome = packets::send(fd, payload, to);
     resize(size / 2).and(outcome)
@@ -73,7 +74,7 @@ impl Dgram {
         if let Some(source) = source.filter(|_| self.has_pktinfo) {
             match packets::send_from(fd, payload, to, source) {
                 // The address is no longer ours, so the kernel chooses one.
-                Err(Errno(libc::EINVAL | libc::ENETUNREACH | libc::ENODEV)) => {}
+                Err(Errno::EINVAL | Errno::ENETUNREACH | Errno::ENODEV) => {}
                 outcome => return outcome,
             }
         }
@@ -85,8 +86,8 @@ impl Dgram {
 
     /// On a Unix socket `ENOBUFS` means that the packet is too large. On others it is given time to pass.
     fn must_wait(&self, errno: Errno) -> bool {
-        let may_pass = self.family != libc::AF_UNIX && self.retry_delay != Some(LONGEST_RETRY);
-        errno == Errno::AGAIN || errno.0 == libc::ENOBUFS && may_pass
+        let may_pass = self.family != socket::AF_UNIX && self.retry_delay != Some(LONGEST_RETRY);
+        errno == Errno::AGAIN || errno == Errno::ENOBUFS && may_pass
     }
 
     #[cold]
@@ -111,7 +112,7 @@ impl Dgram {
 
     /// The program has closed the handle, and its number is no longer the program's to send on.
     pub fn reject_for_closed_handle(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.report_now(cx, Error::system("io", "send", Errno(libc::EBADF)));
+        self.report_now(cx, Error::system("io", "send", Errno::EBADF));
         Ok(())
     }
 
@@ -144,7 +145,7 @@ impl Dgram {
                 Ok(()) => {}
                 Err(errno) if self.must_wait(errno) => return,
                 // An earlier packet was refused. This one has yet to be tried.
-                Err(errno @ Errno(libc::ECONNREFUSED)) if self.family != libc::AF_UNIX => {
+                Err(errno @ Errno::ECONNREFUSED) if self.family != socket::AF_UNIX => {
                     self.errors.push_back(self.send_error(errno, to));
                     continue;
                 }

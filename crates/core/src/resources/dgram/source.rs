@@ -49,7 +49,7 @@ fn bind_udp(resolver: &Resolver, host: &[u8], port: u16, settings: &Settings) ->
     let answer = resolver.resolve_for_binding(host, port);
     let mut addresses = answer.map_err(|failure| Error::new("resolve", "resolve", failure.message))?;
     keep_suitable(&mut addresses, settings, lookup::literal(host, port).is_none())?;
-    Ok(Descriptor::Own(endpoint::bind_first(&addresses, libc::SOCK_DGRAM, settings)?))
+    Ok(Descriptor::Own(endpoint::bind_first(&addresses, socket::SOCK_DGRAM, settings)?))
 }
 
 fn bind_unix(
@@ -58,18 +58,18 @@ fn bind_unix(
     settings: &Settings,
 ) -> Result<(Descriptor, Option<SocketFile>)> {
     let socket =
-        socket::create(libc::AF_UNIX, libc::SOCK_DGRAM).map_err(|errno| setup_error("socket", errno))?;
-    settings.apply(socket.as_raw_fd(), libc::AF_UNIX)?;
+        socket::create(socket::AF_UNIX, socket::SOCK_DGRAM).map_err(|errno| setup_error("socket", errno))?;
+    settings.apply(socket.as_raw_fd(), socket::AF_UNIX)?;
     let file = SocketFile::bind(socket.as_raw_fd(), path, options)?;
     Ok((Descriptor::Own(socket), Some(file)))
 }
 
 fn adopt(fd: RawFd, settings: &Settings) -> Result<()> {
-    let option = |name| socket::option(fd, libc::SOL_SOCKET, name).unwrap_or(0);
-    if option(libc::SO_TYPE) != libc::SOCK_DGRAM {
+    let option = |name| socket::option(fd, socket::SOL_SOCKET, name).unwrap_or(0);
+    if option(socket::SO_TYPE) != socket::SOCK_DGRAM {
         return refuse("fh must be a datagram socket");
     }
-    let family = option(libc::SO_DOMAIN);
+    let family = option(socket::SO_DOMAIN);
     if settings.device.is_some() && !is_ip(family) {
         return refuse("options not valid for a socket that is not IPv4 or IPv6: bind_device");
     }
@@ -89,8 +89,8 @@ pub(super) struct Demand {
 }
 
 impl Demand {
-    pub const BROADCAST: Self = Self { option: "broadcast", family: libc::AF_INET, family_name: "IPv4" };
-    const V6ONLY: Self = Self { option: "v6only", family: libc::AF_INET6, family_name: "IPv6" };
+    pub const BROADCAST: Self = Self { option: "broadcast", family: socket::AF_INET, family_name: "IPv4" };
+    const V6ONLY: Self = Self { option: "v6only", family: socket::AF_INET6, family_name: "IPv6" };
 
     pub fn of(settings: &Settings) -> Option<Self> {
         [Self::BROADCAST, Self::V6ONLY].into_iter().find(|demand| settings.value(demand.option).is_some())

@@ -5,6 +5,7 @@ use super::{Inotify, Instance, Watch};
 use crate::base::value::Value;
 use crate::engine::callback::{Call, Callback};
 use crate::engine::resource::Context;
+use crate::sys;
 use crate::sys::epoll::Events;
 use crate::sys::{Errno, io};
 use std::collections::BTreeSet;
@@ -76,8 +77,8 @@ impl Delivery {
             let _ = io::read(fd, &mut self.bytes, waiting);
         }
         for wd in ended {
-            self.bytes.extend(record::about_self(wd, libc::IN_DELETE_SELF));
-            self.bytes.extend(record::about_self(wd, libc::IN_IGNORED));
+            self.bytes.extend(record::about_self(wd, sys::inotify::IN_DELETE_SELF));
+            self.bytes.extend(record::about_self(wd, sys::inotify::IN_IGNORED));
         }
     }
 
@@ -105,7 +106,7 @@ impl Inotify {
         let Some(fd) = self.fd() else { return Ok(None) };
         while self.delivery.audience.is_some() || self.delivery.begin_record(cx, fd, self.next_serial)? {
             let (record, size) = self.delivery.front().ok_or("malformed record")?;
-            if record.mask & libc::IN_Q_OVERFLOW != 0 {
+            if record.mask & sys::inotify::IN_Q_OVERFLOW != 0 {
                 self.delivery.end_record(size);
                 let ended = self.instance.as_ref().map(Instance::ended_watches);
                 self.delivery.append_endings(fd, ended.unwrap_or_default());
@@ -131,16 +132,18 @@ impl Inotify {
 
     /// If the record shows that a Watch's file was replaced, moves the Watch and returns what to report.
     fn follow_path(&mut self, cx: &mut Context<'_>, serial: u64, mask: u32) -> Option<u32> {
-        if mask & (libc::IN_ATTRIB | libc::IN_IGNORED | libc::IN_UNMOUNT) == 0 {
+        if mask & (sys::inotify::IN_ATTRIB | sys::inotify::IN_IGNORED | sys::inotify::IN_UNMOUNT) == 0 {
             return None;
         }
         let instance = self.instance.as_mut()?;
         let has_moved = cx.with_other(*self.watches.get(&serial)?, |watch: &mut Watch, _| {
             // What an unmount uncovers is no replacement.
-            watch.request.follows_path &= mask & libc::IN_UNMOUNT == 0;
+            watch.request.follows_path &= mask & sys::inotify::IN_UNMOUNT == 0;
             watch.request.follows_path && instance.relocate(serial, &watch.request)
         })?;
-        has_moved.then_some(libc::IN_MODIFY | libc::IN_CLOSE_WRITE | mask & libc::IN_ATTRIB)
+        has_moved.then_some(
+            sys::inotify::IN_MODIFY | sys::inotify::IN_CLOSE_WRITE | mask & sys::inotify::IN_ATTRIB,
+        )
     }
 
     fn next_watch(&self, wd: i32) -> Option<u64> {
@@ -163,7 +166,7 @@ impl Inotify {
         else {
             return;
         };
-        if mask & libc::IN_IGNORED != 0 {
+        if mask & sys::inotify::IN_IGNORED != 0 {
             let served = 0..if died { audience.end } else { audience.start };
             while let Some(serial) =
                 self.instance.as_ref().and_then(|instance| instance.first_watch(wd, served.clone()))

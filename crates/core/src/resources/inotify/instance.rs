@@ -37,7 +37,7 @@ impl Instance {
 
     pub fn install(&mut self, serial: u64, request: &Request) -> Result<()> {
         let wd = self.add_watch(request).map_err(|errno| {
-            let hint = if errno.0 == libc::ENOSPC { " (see fs.inotify.max_user_watches)" } else { "" };
+            let hint = if errno == Errno::ENOSPC { " (see fs.inotify.max_user_watches)" } else { "" };
             Failure::Message(format!("inotify_add_watch {}: {errno}{hint}", request.path.to_string_lossy()))
         })?;
         let excludes_unlinked = request.excludes_unlinked();
@@ -55,14 +55,14 @@ impl Instance {
         let add = |mask| inotify::add_watch(self.fd(), &request.path, mask);
         let mask = request.kernel_mask();
         if !request.excludes_unlinked() {
-            return add(mask | libc::IN_MASK_ADD);
+            return add(mask | sys::inotify::IN_MASK_ADD);
         }
         for _ in 0..MAX_TRIES {
-            match add(mask | libc::IN_MASK_CREATE) {
-                Err(Errno(libc::EEXIST)) => {}
+            match add(mask | sys::inotify::IN_MASK_CREATE) {
+                Err(Errno::EEXIST) => {}
                 outcome => return outcome,
             }
-            let wd = add(mask & !libc::IN_EXCL_UNLINK | libc::IN_MASK_ADD)?;
+            let wd = add(mask & !sys::inotify::IN_EXCL_UNLINK | sys::inotify::IN_MASK_ADD)?;
             if self.inodes.contains_key(&wd) {
                 return Ok(wd);
             }

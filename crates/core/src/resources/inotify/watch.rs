@@ -5,6 +5,7 @@ use crate::base::error::{Result, refuse};
 use crate::base::handle::Handle;
 use crate::engine::resource::Resource;
 use crate::engine::runtime::Runtime;
+use crate::sys;
 use std::ffi::{CStr, CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -35,16 +36,16 @@ impl Request {
     /// `named` has the bits that have a callback of their own. Without any, `on_event` means all.
     pub fn new(path: Vec<u8>, named: u32, has_on_event: bool, flags: Flags) -> Result<Self> {
         let Ok(path) = CString::new(path) else { return refuse("path must not contain NUL") };
-        let interest = match named & libc::IN_ALL_EVENTS {
-            0 if has_on_event => libc::IN_ALL_EVENTS,
+        let interest = match named & sys::inotify::IN_ALL_EVENTS {
+            0 if has_on_event => sys::inotify::IN_ALL_EVENTS,
             0 => return refuse("at least one monitorable callback is required"),
             interest => interest,
         };
         let bit = |is_set: bool, bit: u32| if is_set { bit } else { 0 };
         let follows_path = flags.follows_path;
-        let flags = bit(flags.only_dir, libc::IN_ONLYDIR)
-            | bit(flags.dont_follow, libc::IN_DONT_FOLLOW)
-            | bit(flags.excl_unlink, libc::IN_EXCL_UNLINK);
+        let flags = bit(flags.only_dir, sys::inotify::IN_ONLYDIR)
+            | bit(flags.dont_follow, sys::inotify::IN_DONT_FOLLOW)
+            | bit(flags.excl_unlink, sys::inotify::IN_EXCL_UNLINK);
         Ok(Self { path: path.into(), interest, flags, follows_path })
     }
 
@@ -53,16 +54,16 @@ impl Request {
     pub(super) fn kernel_mask(&self) -> u32 {
         let needs_link_count =
             self.follows_path && !Path::new(OsStr::from_bytes(self.path.to_bytes())).is_dir();
-        self.interest | self.flags | if needs_link_count { libc::IN_ATTRIB } else { 0 }
+        self.interest | self.flags | if needs_link_count { sys::inotify::IN_ATTRIB } else { 0 }
     }
 
     /// The kernel reports the union of an inode's interests, so each Watch picks its own.
     pub(super) fn wants(&self, mask: u32) -> bool {
-        mask & (self.interest | libc::IN_UNMOUNT | libc::IN_IGNORED) != 0
+        mask & (self.interest | sys::inotify::IN_UNMOUNT | sys::inotify::IN_IGNORED) != 0
     }
 
     pub(super) fn excludes_unlinked(&self) -> bool {
-        self.flags & libc::IN_EXCL_UNLINK != 0
+        self.flags & sys::inotify::IN_EXCL_UNLINK != 0
     }
 }
 

@@ -254,7 +254,7 @@ impl Listener {
                     self.arrival = Arrival::Socket(socket, peer);
                     return Some(Next::Call(cx.call(Callback::Accept)));
                 }
-                Err(Errno(libc::ECONNABORTED)) => {}
+                Err(Errno::ECONNABORTED) => {}
                 Err(Errno::AGAIN) => (self.has_backlog, self.has_older_clients) = (false, false),
                 Err(errno) => {
                     self.accept_failed(cx, errno);
@@ -278,7 +278,7 @@ impl Listener {
 
     fn accept_failed(&mut self, cx: &mut Context<'_>, errno: Errno) {
         self.budget = 0;
-        let is_exhaustion = matches!(errno.0, libc::EMFILE | libc::ENFILE | libc::ENOBUFS | libc::ENOMEM);
+        let is_exhaustion = matches!(errno, Errno::EMFILE | Errno::ENFILE | Errno::ENOBUFS | Errno::ENOMEM);
         if is_exhaustion {
             let _ = self.enter(cx, State::Paused);
             let (now, delay) = (cx.now(), self.pace.retry_after.unwrap_or(RETRY_DELAY));

@@ -58,18 +58,18 @@ fn bind_tcp(
     let answer = resolver.resolve_for_binding(host, port);
     let mut addresses = answer.map_err(|failure| Error::new("setup", "resolve", failure.message))?;
     if settings.value("v6only").is_some() {
-        addresses.retain(|address| address.family() == libc::AF_INET6);
+        addresses.retain(|address| address.family() == socket::AF_INET6);
         if addresses.is_empty() {
             let error = Error::new("socket_configuration", "setsockopt", "v6only requires an IPv6 address");
             return Err(error.with("option", "v6only"));
         }
     }
-    endpoint::bind_first(&addresses, libc::SOCK_STREAM, settings)
+    endpoint::bind_first(&addresses, socket::SOCK_STREAM, settings)
 }
 
 fn bind_unix(path: &[u8], options: PathOptions) -> Result<(OwnedFd, SocketFile)> {
     let socket =
-        socket::create(libc::AF_UNIX, libc::SOCK_STREAM).map_err(|errno| setup_error("socket", errno))?;
+        socket::create(socket::AF_UNIX, socket::SOCK_STREAM).map_err(|errno| setup_error("socket", errno))?;
     let file = SocketFile::bind(socket.as_raw_fd(), path, options)?;
     Ok((socket, file))
 }
@@ -85,17 +85,17 @@ fn listen(
 }
 
 fn adopt(fd: RawFd, settings: &Settings) -> Result<()> {
-    let option = |name| socket::option(fd, libc::SOL_SOCKET, name).unwrap_or(0);
-    if option(libc::SO_ACCEPTCONN) == 0 {
+    let option = |name| socket::option(fd, socket::SOL_SOCKET, name).unwrap_or(0);
+    if option(socket::SO_ACCEPTCONN) == 0 {
         return refuse("fh is not a listening socket");
     }
-    if option(libc::SO_TYPE) != libc::SOCK_STREAM {
+    if option(socket::SO_TYPE) != socket::SOCK_STREAM {
         return refuse("fh is not a SOCK_STREAM socket");
     }
-    if settings.device.is_some() && !is_ip(option(libc::SO_DOMAIN)) {
+    if settings.device.is_some() && !is_ip(option(socket::SO_DOMAIN)) {
         return refuse("bind_device is valid only for TCP listeners");
     }
-    settings.apply(fd, option(libc::SO_DOMAIN))?;
+    settings.apply(fd, option(socket::SO_DOMAIN))?;
     Ok(nonblocking::adopt_listener(fd).map_err(|errno| setup_error("fcntl", errno))?)
 }
 
@@ -105,11 +105,11 @@ pub(super) fn set_connection_defaults(fd: RawFd) {
     let set = |level, name, value: i32| {
         let _ = socket::set_option(fd, level, name, &value.to_ne_bytes());
     };
-    set(libc::IPPROTO_TCP, libc::TCP_NODELAY, 1);
-    if socket::option(fd, libc::SOL_SOCKET, libc::SO_KEEPALIVE) == Ok(0) {
-        set(libc::IPPROTO_TCP, libc::TCP_KEEPIDLE, 60);
-        set(libc::IPPROTO_TCP, libc::TCP_KEEPINTVL, 10);
-        set(libc::IPPROTO_TCP, libc::TCP_KEEPCNT, 6);
-        set(libc::SOL_SOCKET, libc::SO_KEEPALIVE, 1);
+    set(socket::IPPROTO_TCP, socket::TCP_NODELAY, 1);
+    if socket::option(fd, socket::SOL_SOCKET, socket::SO_KEEPALIVE) == Ok(0) {
+        set(socket::IPPROTO_TCP, socket::TCP_KEEPIDLE, 60);
+        set(socket::IPPROTO_TCP, socket::TCP_KEEPINTVL, 10);
+        set(socket::IPPROTO_TCP, socket::TCP_KEEPCNT, 6);
+        set(socket::SOL_SOCKET, socket::SO_KEEPALIVE, 1);
     }
 }

@@ -43,7 +43,7 @@ pub(super) fn launch(program: &Program, stdio: [Stdio; 3]) -> Result<Child> {
     let pidfd = match PidFd::open(pid) {
         Ok(pidfd) => Some(pidfd),
         // Some kernels give one of the last two for a process that is just being reaped.
-        Err(Errno(libc::ESRCH | libc::EINVAL | libc::ENOENT)) => None,
+        Err(Errno::ESRCH | Errno::EINVAL | Errno::ENOENT) => None,
         Err(errno) => {
             process::destroy(pid, program.leads_group);
             return Err(failed("pidfd_open")(errno).into());
@@ -112,7 +112,7 @@ impl Wiring {
 
     fn pipe(&mut self, to: RawFd) -> sys::Result<()> {
         let (reader, writer) = spawn::pipe()?;
-        let (ours, theirs) = if to == libc::STDIN_FILENO { (writer, reader) } else { (reader, writer) };
+        let (ours, theirs) = if to == sys::io::STDIN_FILENO { (writer, reader) } else { (reader, writer) };
         io::prepare(ours.as_raw_fd())?;
         self.ours[to as usize] = Some(ours);
         self.give(theirs, to);

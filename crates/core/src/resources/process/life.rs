@@ -53,7 +53,7 @@ impl Process {
 
     /// `None` if the status is still to come.
     fn collect(&self) -> sys::Result<Option<Status>> {
-        let lost = Errno(libc::ECHILD);
+        let lost = Errno::ECHILD;
         match &self.pidfd {
             _ if self.status.is_some() => Ok(self.status),
             Some(pidfd) if self.reaping == Reaping::Ours => match pidfd.reap() {
@@ -199,7 +199,7 @@ impl Resource for Process {
         let Some(pidfd) = self.pidfd.as_ref().filter(|pidfd| !pidfd.has_ended()) else { return };
         if let Some(signal) = self.countdown.take_signal(cx.now()) {
             let sent = if self.leads_group { pidfd.signal_group(signal) } else { pidfd.signal(signal) };
-            self.errors.extend(sent.err().filter(|errno| errno.0 != libc::ESRCH).map(failed("signal")));
+            self.errors.extend(sent.err().filter(|&errno| errno != Errno::ESRCH).map(failed("signal")));
         }
         self.errors.extend(cx.set_alarm(self.countdown.deadline()).err().map(failed("watch")));
     }

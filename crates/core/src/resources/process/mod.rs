@@ -213,7 +213,7 @@ impl Process {
 
 fn unless_gone(sent: crate::sys::Result<()>) -> Result<()> {
     match sent {
-        Ok(()) | Err(Errno(libc::ESRCH)) => Ok(()),
+        Ok(()) | Err(Errno::ESRCH) => Ok(()),
         Err(errno) => Err(failed("signal")(errno).into()),
     }
 }

@@ -1,6 +1,7 @@
 //! TERM at the timeout and KILL later, for a process or for what is left of its group.
 
 use crate::engine::resource::{Context, Resource};
+use crate::sys;
 use crate::sys::Errno;
 use crate::sys::process::PidFd;
 use crate::sys::time::SECOND;
@@ -50,9 +51,9 @@ impl Countdown {
         self.deadline().filter(|&at| at <= now)?;
         let (signal, next) = match *self {
             Self::Term { kill_after, .. } => {
-                (libc::SIGTERM, Self::Kill { at: now.saturating_add(kill_after) })
+                (sys::signal::SIGTERM, Self::Kill { at: now.saturating_add(kill_after) })
             }
-            _ => (libc::SIGKILL, Self::Spent),
+            _ => (sys::signal::SIGKILL, Self::Spent),
         };
         *self = next;
         Some(signal)
@@ -71,7 +72,7 @@ impl Stragglers {
     const FIRST_INTERVAL: u64 = SECOND / 200;
 
     pub fn pursue(cx: &mut Context<'_>, leader: PidFd, countdown: Countdown) {
-        if countdown.deadline().is_some() && leader.signal_group(0) != Err(Errno(libc::ESRCH)) {
+        if countdown.deadline().is_some() && leader.signal_group(0) != Err(Errno::ESRCH) {
             let stragglers = Self { leader, countdown, interval: Self::FIRST_INTERVAL };
             let _ = cx.start_helper(stragglers);
         }
@@ -99,7 +100,7 @@ impl Resource for Stragglers {
 
     fn alarm(&mut self, cx: &mut Context<'_>) {
         match self.leader.signal_group(self.countdown.take_signal(cx.now()).unwrap_or(0)) {
-            Err(Errno(libc::ESRCH)) => cx.release(),
+            Err(Errno::ESRCH) => cx.release(),
             _ => self.schedule(cx),
         }
     }
@@ -113,9 +114,12 @@ mod tests {
     fn the_grace_period_counts_from_the_moment_that_term_is_sent() {
         let mut countdown = Countdown::start(Timeout { term_after: 10, kill_after: 5 }, 100);
         assert_eq!((countdown.take_signal(109), countdown.has_timed_out()), (None, false));
-        assert_eq!((countdown.take_signal(200), countdown.has_timed_out()), (Some(libc::SIGTERM), true));
+        assert_eq!(
+            (countdown.take_signal(200), countdown.has_timed_out()),
+            (Some(sys::signal::SIGTERM), true)
+        );
         assert_eq!(countdown.take_signal(204), None);
-        assert_eq!(countdown.take_signal(205), Some(libc::SIGKILL));
+        assert_eq!(countdown.take_signal(205), Some(sys::signal::SIGKILL));
         assert_eq!((countdown.take_signal(u64::MAX), countdown.deadline()), (None, None));
     }
 }

@@ -121,7 +121,7 @@ impl Stream {
     fn ready_while_open(&mut self, cx: &mut Context<'_>, part: u32, ready: Events) {
         if part == SEPARATE_WRITE {
             if ready.has(Events::BROKEN) {
-                return self.break_output(cx, io_error("write", Errno(libc::EPIPE)));
+                return self.break_output(cx, io_error("write", Errno::EPIPE));
             }
         } else {
             self.input.note(ready, self.policy.tuning.read_budget_bytes);

@@ -60,7 +60,7 @@ impl Link {
     ) -> sys::Result<Self> {
         let separate_write = write.filter(|_| write != read);
         let mut inheritable = Vec::new();
-        for fd in read.into_iter().chain(separate_write).filter(|&fd| fd > libc::STDERR_FILENO) {
+        for fd in read.into_iter().chain(separate_write).filter(|&fd| fd > sys::io::STDERR_FILENO) {
             if !io::set_close_on_exec(fd, true)? {
                 inheritable.push(fd);
             }
@@ -145,7 +145,7 @@ impl Link {
         let fd = self.write_fd().unwrap_or(-1);
         match nonblocking::briefly(fd, || io::send_file(fd, file, offset, length)) {
             // The file has shrunk.
-            Ok(0) => written(Err(Errno(libc::EIO))),
+            Ok(0) => written(Err(Errno::EIO)),
             outcome => written(outcome),
         }
     }

@@ -25,6 +25,7 @@ use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, Result, refuse};
 use crate::engine::resource::Context;
 use crate::net::connector::Connector;
+use crate::sys::Errno;
 use crate::sys::address::Address;
 use deadlines::Deadlines;
 use delivery::Delivery;
@@ -134,10 +135,15 @@ impl Stream {
     /// Whether the error being reported is no news: a timeout that the program set, or what a
     /// stranger did.
     pub fn is_error_routine(&self, kind: &str, operation: &str, errno: i32) -> bool {
-        use libc::{ECONNABORTED, ECONNRESET, EHOSTUNREACH, ENETUNREACH, ENOTCONN, EPIPE, ETIMEDOUT};
         let is_peer_gone = matches!(
-            errno,
-            ECONNABORTED | ECONNRESET | EHOSTUNREACH | ENETUNREACH | ENOTCONN | EPIPE | ETIMEDOUT
+            Errno(errno),
+            Errno::ECONNABORTED
+                | Errno::ECONNRESET
+                | Errno::EHOSTUNREACH
+                | Errno::ENETUNREACH
+                | Errno::ENOTCONN
+                | Errno::EPIPE
+                | Errno::ETIMEDOUT
         );
         match kind {
             "timeout" if operation == "connect" => self.has_connect_timeout,

@@ -132,7 +132,7 @@ impl Stream {
         if self.check_writable()? {
             self.output.is_broken = true;
             self.output.discard();
-            self.fail(cx, io_error("write", Errno(libc::EBADF)));
+            self.fail(cx, io_error("write", Errno::EBADF));
         }
         Ok(false)
     }
@@ -315,7 +315,7 @@ impl Stream {
         }
         // A terminal whose other side is gone may go on saying "try again".
         if self.write_queue(cx) && has_hung_up && !self.wants_input() {
-            self.break_output(cx, io_error("write", Errno(libc::EPIPE)));
+            self.break_output(cx, io_error("write", Errno::EPIPE));
         }
         self.update_blocked(cx);
         self.advance_handshake(cx);
@@ -419,7 +419,7 @@ impl Stream {
 
     fn finish_output(&mut self, cx: &mut Context<'_>, operation: &'static str) {
         self.output.side = Side::Shut;
-        self.shut_down(cx, libc::SHUT_WR, operation);
+        self.shut_down(cx, crate::sys::socket::SHUT_WR, operation);
         self.link.finish_writing(cx);
     }
 }
