@@ -35,6 +35,28 @@ impl From<Box<Error>> for Failure {
     }
 }
 
+crate::words! {
+    /// An Error's `type`. The manual of `Linux::Event::Error` says when each arises.
+    pub enum ErrorKind {
+        Accept = "accept",
+        Connect = "connect",
+        DatagramSize = "datagram_size",
+        Framing = "framing",
+        Io = "io",
+        Listener = "listener",
+        OutputLimit = "output_limit",
+        Process = "process",
+        ProcessIo = "process_io",
+        Resolve = "resolve",
+        Resource = "resource",
+        Setup = "setup",
+        Socket = "socket",
+        SocketConfiguration = "socket_configuration",
+        Timeout = "timeout",
+        Tls = "tls",
+    }
+}
+
 /// The fields of a `Linux::Event::Error`.
 #[derive(Clone, Debug)]
 pub struct Error {
@@ -43,20 +65,20 @@ pub struct Error {
 
 impl Error {
     /// An error with a type, an operation and a message.
-    pub fn new(kind: &'static str, operation: impl Into<Value>, message: impl Into<Value>) -> Box<Self> {
+    pub fn new(kind: ErrorKind, operation: impl Into<Value>, message: impl Into<Value>) -> Box<Self> {
         let mut fields = Vec::with_capacity(6);
         fields.extend([("type", kind.into()), ("operation", operation.into()), ("message", message.into())]);
         Box::new(Self { fields })
     }
 
     /// A failed system call, with its number and the system's text.
-    pub fn system(kind: &'static str, operation: &'static str, errno: Errno) -> Box<Self> {
+    pub fn system(kind: ErrorKind, operation: &'static str, errno: Errno) -> Box<Self> {
         Self::new(kind, operation, errno.text()).with("errno", errno.0)
     }
 
     /// The Loop could not register a descriptor or a deadline.
     pub fn unwatchable(errno: Errno) -> Box<Self> {
-        Self::system("setup", "watch", errno)
+        Self::system(ErrorKind::Setup, "watch", errno)
     }
 
     /// Sets a field.

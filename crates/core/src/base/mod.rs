@@ -6,4 +6,6 @@ pub mod descriptor;
 pub mod error;
 pub mod handle;
 pub mod output_queue;
+pub mod state;
 pub mod value;
+pub mod words;

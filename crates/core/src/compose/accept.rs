@@ -1,6 +1,6 @@
 //! Where a Listener and the Streams that it accepts meet.
 
-use crate::base::error::{Error, Failure, Result};
+use crate::base::error::{Error, ErrorKind, Failure, Result};
 use crate::base::handle::{Handle, Owner};
 use crate::engine::runtime::Runtime;
 use crate::net::tls::{Server, Session};
@@ -69,8 +69,8 @@ impl Runtime {
     fn report_accept_failure(&mut self, listener: Handle, failure: Failure) {
         let error = match failure {
             Failure::Error(error) => error,
-            Failure::Refused(reason) => Error::new("setup", "accepted_socket", reason.into_owned()),
-            Failure::Message(text) => Error::new("setup", "accepted_socket", text),
+            Failure::Refused(reason) => Error::new(ErrorKind::Setup, "accepted_socket", reason.into_owned()),
+            Failure::Message(text) => Error::new(ErrorKind::Setup, "accepted_socket", text),
         };
         let _ = self.command(listener, |listener: &mut Listener, _| {
             listener.report(error);

@@ -2,6 +2,7 @@
 
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Kind, Owner};
+use crate::base::state::ObjectState;
 use crate::base::value::Value;
 use crate::engine::resource::{Lifecycle, ResourceKind};
 use crate::engine::runtime::Runtime;
@@ -25,7 +26,7 @@ impl Runtime {
             entry.lifecycle == Lifecycle::Current && entry.loop_id == loop_id && entry.kind.is_some()
         }) || self
             .timer_view(handle)
-            .is_some_and(|timer| timer.state == "active" && timer.loop_id == Some(loop_id))
+            .is_some_and(|timer| timer.state == ObjectState::Active && timer.loop_id == Some(loop_id))
     }
 
     /// The number of current resources of each kind.

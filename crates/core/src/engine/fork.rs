@@ -1,6 +1,6 @@
 //! Making a Loop the child's own after a fork. The host does the forking and the handshake.
 
-use crate::base::error::{Error, Result, refuse};
+use crate::base::error::{Error, ErrorKind, Result, refuse};
 use crate::base::handle::{Handle, Kind};
 use crate::engine::event_loop::Wakeup;
 use crate::engine::poller::Poller;
@@ -103,7 +103,8 @@ impl Runtime {
 
     /// Sheds while the old poller still ignores this process, then gives the Loop a kernel state of its own.
     fn take_over(&mut self, loop_id: Handle, kept: impl Fn(Handle) -> bool) -> Result<()> {
-        let mut poller = Poller::new().map_err(|errno| Error::system("setup", "epoll_create1", errno))?;
+        let mut poller =
+            Poller::new().map_err(|errno| Error::system(ErrorKind::Setup, "epoll_create1", errno))?;
         self.abandon_members(loop_id, AbandonReason::NotInherited, kept);
         let event_loop = self.loops.at(loop_id.index());
         poller.stats.profiling = event_loop.poller.stats.profiling;

@@ -3,7 +3,7 @@
 use super::endpoint::{Endpoint, LocalBinding, is_own_address};
 use super::options::Settings;
 use crate::base::descriptor::Descriptor;
-use crate::base::error::Error;
+use crate::base::error::{Error, ErrorKind};
 use crate::engine::resource::Context;
 use crate::net::resolver::{Lookup, resolve_error};
 use crate::sys::address::Address;
@@ -114,7 +114,7 @@ impl Connector {
     pub fn alarm(&mut self, cx: &mut Context<'_>) {
         self.step(cx, |this, cx| {
             if this.deadline.is_some_and(|deadline| deadline <= cx.now()) {
-                let error = Error::new("timeout", "connect", "connection deadline expired");
+                let error = Error::new(ErrorKind::Timeout, "connect", "connection deadline expired");
                 return Err(this.describe(error.with("errno", Errno::ETIMEDOUT.0)));
             }
             match this.paused.take() {
@@ -190,7 +190,7 @@ impl Connector {
         let address = match &self.request.target {
             Endpoint::Packed { address, .. } => address.clone(),
             Endpoint::Path(path) => Address::unix(path)
-                .map_err(|errno| self.describe(Error::system("connect", "connect", errno)))?,
+                .map_err(|errno| self.describe(Error::system(ErrorKind::Connect, "connect", errno)))?,
             Endpoint::Host { host, port } => match lookup::literal(host, *port) {
                 Some(address) => address,
                 None => {
@@ -238,7 +238,7 @@ impl Connector {
                 address.family()
             };
             match socket::create(family, socket::SOCK_STREAM) {
-                Err(errno) => self.last_failure = Some(Error::system("socket", "socket", errno)),
+                Err(errno) => self.last_failure = Some(Error::system(ErrorKind::Socket, "socket", errno)),
                 Ok(socket) => {
                     let applied = self.request.settings.apply(socket.as_raw_fd(), family);
                     applied.map_err(|error| self.request.target.describe(error))?;
@@ -308,14 +308,14 @@ impl Connector {
             return self.lose(cx, Errno::ECONNREFUSED);
         }
         self.outcome = Some(match self.request.veto.take() {
-            Some(reason) => Progress::Failed(self.describe(Error::new("connect", "attach", reason))),
+            Some(reason) => Progress::Failed(self.describe(Error::new(ErrorKind::Connect, "attach", reason))),
             None => Progress::Connected { socket: attempt.socket, peer, was_reset },
         });
         Ok(())
     }
 
     fn lose(&mut self, cx: &mut Context<'_>, errno: Errno) -> Failable {
-        self.last_failure = Some(Error::system("connect", "connect", errno));
+        self.last_failure = Some(Error::system(ErrorKind::Connect, "connect", errno));
         self.start_next(cx)
     }
 }

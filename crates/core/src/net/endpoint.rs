@@ -1,7 +1,7 @@
 //! Binding: to a host and port, or to a path that is ours to remove.
 
 use super::options::Settings;
-use crate::base::error::{Error, Result, refuse};
+use crate::base::error::{Error, ErrorKind, Result, refuse};
 use crate::sys::address::Address;
 use crate::sys::fork::ForkEpoch;
 use crate::sys::{Errno, socket};
@@ -46,7 +46,7 @@ pub fn is_own_address(fd: RawFd, peer: &Address) -> bool {
 
 /// A system call failed while a Listener or Dgram was being set up.
 pub fn setup_error(operation: &'static str, errno: impl Into<Errno>) -> Box<Error> {
-    Error::system("setup", operation, errno.into()).fatal()
+    Error::system(ErrorKind::Setup, operation, errno.into()).fatal()
 }
 
 /// Binds to the first address that takes it; otherwise gives the last error.
@@ -191,7 +191,7 @@ impl LocalBinding {
     /// No address of the target is in the family of `local_host`.
     pub fn mismatch() -> Box<Error> {
         let message = "local_host address family does not match any address of the target";
-        Error::new("socket_configuration", "bind", message).with("option", "local_host")
+        Error::new(ErrorKind::SocketConfiguration, "bind", message).with("option", "local_host")
     }
 
     /// Binds, if anything was asked for.

@@ -1,7 +1,7 @@
 //! Socket options, by the names that programs use.
 
 use crate::base::clock::nanoseconds;
-use crate::base::error::Error;
+use crate::base::error::{Error, ErrorKind};
 use crate::base::value::Value;
 use crate::sys::{Errno, socket};
 use std::os::fd::RawFd;
@@ -54,7 +54,7 @@ pub fn is_ip(family: i32) -> bool {
 
 /// A system call failed over one option.
 pub fn option_error(operation: &'static str, option: &'static str, errno: Errno) -> Box<Error> {
-    Error::system("socket_configuration", operation, errno).with("option", option)
+    Error::system(ErrorKind::SocketConfiguration, operation, errno).with("option", option)
 }
 
 impl SocketOption {
@@ -94,7 +94,9 @@ impl SocketOption {
     fn check_family(&self, operation: &'static str, family: i32) -> Result<(), Box<Error>> {
         if self.is_tcp_only && !is_ip(family) {
             let message = format!("{} is valid only for TCP sockets", self.name);
-            return Err(Error::new("socket_configuration", operation, message).with("option", self.name));
+            return Err(
+                Error::new(ErrorKind::SocketConfiguration, operation, message).with("option", self.name)
+            );
         }
         Ok(())
     }

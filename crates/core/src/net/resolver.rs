@@ -1,6 +1,6 @@
 //! Name lookups, on threads that start on demand and end when there is nothing left to do.
 
-use crate::base::error::{Error, Result, refuse};
+use crate::base::error::{Error, ErrorKind, Result, refuse};
 use crate::engine::resource::Context;
 use crate::sys::address::Address;
 use crate::sys::fork::ForkEpoch;
@@ -17,7 +17,7 @@ const MAX_THREADS: usize = 8;
 
 /// A lookup failed.
 pub fn resolve_error(failure: LookupError) -> Box<Error> {
-    let error = Error::new("resolve", "resolve", failure.message.clone());
+    let error = Error::new(ErrorKind::Resolve, "resolve", failure.message.clone());
     error.with("errno", failure.errno.0).with("resolver_message", failure.message)
 }
 

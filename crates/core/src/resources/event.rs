@@ -1,6 +1,7 @@
 //! A counter that other threads and processes add to, to wake a Loop.
 
-use crate::base::error::{Error, Result, refuse};
+use crate::base::error::{Error, ErrorKind, Result, refuse};
+use crate::base::state::ObjectState;
 use crate::engine::callback::Callback;
 use crate::engine::resource::{AbandonReason, Context, Next, Resource, ResourceKind};
 use crate::sys::epoll::Events;
@@ -16,7 +17,7 @@ const CANCELLED: &str = "Event is cancelled";
 enum State {
     Unattached(Arc<EventFd>),
     Active(Arc<EventFd>),
-    Ended(&'static str),
+    Ended(ObjectState),
     /// A thread's copy. The link is weak, so that the owner's `cancel` closes the descriptor.
     Copy(Weak<EventFd>),
     /// A thread's copy of one that had ended.
@@ -37,7 +38,7 @@ pub struct Event {
 impl Event {
     /// An unattached Event with a counter of its own.
     pub fn new() -> Result<Self> {
-        let counter = EventFd::new().map_err(|errno| Error::system("setup", "eventfd", errno))?;
+        let counter = EventFd::new().map_err(|errno| Error::system(ErrorKind::Setup, "eventfd", errno))?;
         Ok(Self::in_state(State::Unattached(Arc::new(counter))))
     }
 
@@ -80,10 +81,10 @@ impl Event {
     }
 
     /// The `state` method's answer. Like all but `signal`, it is refused to a copy and a forked child.
-    pub fn state(&self) -> Result<&'static str> {
+    pub fn state(&self) -> Result<ObjectState> {
         match self.state {
-            State::Unattached(_) if self.creator.is_current() => Ok("unattached"),
-            State::Active(_) if self.creator.is_current() => Ok("active"),
+            State::Unattached(_) if self.creator.is_current() => Ok(ObjectState::Unattached),
+            State::Active(_) if self.creator.is_current() => Ok(ObjectState::Active),
             State::Ended(state) if self.creator.is_current() => Ok(state),
             _ => refuse("an Event can be managed only by its creating interpreter"),
         }
@@ -98,12 +99,12 @@ impl Event {
     /// Ends it, and discards a count that was not delivered.
     pub fn cancel(&mut self, cx: &mut Context<'_>) -> Result<()> {
         self.state()?;
-        self.end(cx, "cancelled");
+        self.end(cx, ObjectState::Cancelled);
         cx.release();
         Ok(())
     }
 
-    fn end(&mut self, cx: &mut Context<'_>, state: &'static str) {
+    fn end(&mut self, cx: &mut Context<'_>, state: ObjectState) {
         if let State::Unattached(counter) | State::Active(counter) = &self.state {
             cx.unwatch(counter.fd(), 0);
             *self = Self::in_state(State::Ended(state));
@@ -140,7 +141,7 @@ impl Resource for Event {
     fn abandon(&mut self, cx: &mut Context<'_>, why: AbandonReason) {
         // A child of a plain fork may drop the Loop that it inherited, and go on signalling.
         if why != AbandonReason::LoopGone || self.creator.is_current() {
-            self.end(cx, why.state("cancelled"));
+            self.end(cx, why.state(ObjectState::Cancelled));
         }
     }
 

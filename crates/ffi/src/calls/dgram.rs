@@ -3,6 +3,7 @@
 use super::{Request, socket};
 use crate::options::Argument;
 use linux_event_core::base::error::Result;
+use linux_event_core::base::state::ObjectState;
 use linux_event_core::base::value::Value;
 use linux_event_core::resources::dgram::{self, Dgram, Limits, Policy, Source};
 
@@ -20,7 +21,7 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
         }
         "connect" => request.create(Dgram::connect(connect_request(first)?, policy(first)?)?)?,
         "state" => dgram?.state().into(),
-        "is_active" => (dgram?.state() == "active").into(),
+        "is_active" => (dgram?.state() == ObjectState::Active).into(),
         "is_terminal" => dgram?.is_terminal().into(),
         "is_connected" => dgram?.is_connected().into(),
         "is_read_paused" => dgram?.is_paused().into(),

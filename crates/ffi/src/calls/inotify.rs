@@ -3,6 +3,7 @@
 use super::Request;
 use crate::options::Argument;
 use linux_event_core::base::error::Result;
+use linux_event_core::base::state::ObjectState;
 use linux_event_core::base::value::Value;
 use linux_event_core::resources::inotify::{self, Flags, Inotify, Watch};
 
@@ -11,7 +12,7 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
     Ok(match request.name {
         "new" => request.create(Inotify::default())?,
         "state" => inotify?.state().into(),
-        "is_active" => (inotify?.state() == "active").into(),
+        "is_active" => (inotify?.state() == ObjectState::Active).into(),
         "is_terminal" => inotify?.is_terminal().into(),
         "fd" => inotify?.fd().into(),
         "watch_count" => inotify?.watch_count().into(),
@@ -28,8 +29,10 @@ pub(super) fn watch(request: &mut Request<'_>) -> Result<Value> {
         "path" => watch?.path().to_vec().into(),
         "inotify" => request.core.owner_of(watch?.parent()).into(),
         "state" => watch?.state(request.core).into(),
-        "is_active" => (watch?.state(request.core) == "active").into(),
-        "is_terminal" => (!matches!(watch?.state(request.core), "active" | "pending")).into(),
+        "is_active" => (watch?.state(request.core) == ObjectState::Active).into(),
+        "is_terminal" => {
+            (!matches!(watch?.state(request.core), ObjectState::Active | ObjectState::Pending)).into()
+        }
         "cancel" => watch.map(drop).and_then(|()| Watch::cancel(request.core, request.handle))?.into(),
         _ => return request.unknown(),
     })

@@ -3,6 +3,7 @@
 use super::{Request, socket};
 use crate::options::Argument;
 use linux_event_core::base::error::Result;
+use linux_event_core::base::state::ObjectState;
 use linux_event_core::base::value::Value;
 use linux_event_core::resources::listener::{AcceptBudget, Listener, Source};
 use std::os::fd::IntoRawFd;
@@ -20,8 +21,8 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
             request.create(opened)?
         }
         "state" => listener?.state().into(),
-        "is_running" => matches!(listener?.state(), "listening" | "paused").into(),
-        "is_paused" => (listener?.state() == "paused").into(),
+        "is_running" => matches!(listener?.state(), ObjectState::Listening | ObjectState::Paused).into(),
+        "is_paused" => (listener?.state() == ObjectState::Paused).into(),
         "is_terminal" => listener?.fd().is_none().into(),
         "fd" => listener?.fd().into(),
         "local" => listener?.local().clone().into(),

@@ -4,6 +4,7 @@ use super::Request;
 use crate::options::Argument;
 use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::base::output_queue::Watermarks;
+use linux_event_core::base::state::ObjectState;
 use linux_event_core::base::value::Value;
 use linux_event_core::resources::process::{Process, ReadBudget, Recipe, Stdio, Timeout};
 use linux_event_core::sys::process::Status;
@@ -17,9 +18,9 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
         "new" => request.create(Process::observing(first.integer()?, second.flag()))?,
         "spawn" => request.create(spawning(first)?)?,
         "state" => process?.state().into(),
-        "is_running" => (process?.state() == "running").into(),
-        "exited" => (process?.state() == "exited").into(),
-        "is_terminal" => (!matches!(process?.state(), "running" | "unattached")).into(),
+        "is_running" => (process?.state() == ObjectState::Running).into(),
+        "exited" => (process?.state() == ObjectState::Exited).into(),
+        "is_terminal" => (!matches!(process?.state(), ObjectState::Running | ObjectState::Unattached)).into(),
         "pid" => process?.pid().into(),
         "exit_code" => process?.status().and_then(Status::exit_code).into(),
         "term_signal" => process?.status().and_then(Status::signal).into(),

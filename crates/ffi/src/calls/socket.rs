@@ -1,7 +1,7 @@
 //! Arguments that Streams, Listeners and Dgrams share.
 
 use crate::options::Argument;
-use linux_event_core::base::error::{Error, Result, refuse};
+use linux_event_core::base::error::{Error, ErrorKind, Result, refuse};
 use linux_event_core::net::endpoint::{Endpoint, LocalBinding, PathOptions};
 use linux_event_core::net::options::{OPTIONS, Settings, SocketOption};
 use linux_event_core::sys::address::Address;
@@ -46,5 +46,5 @@ pub(super) fn path_options(options: Argument<'_>) -> Result<PathOptions> {
 
 /// `configure_socket` has died with this message.
 pub(super) fn hook_error(message: Argument<'_>) -> Box<Error> {
-    Error::new("socket_configuration", "configure_socket", message.0.cloned())
+    Error::new(ErrorKind::SocketConfiguration, "configure_socket", message.0.cloned())
 }

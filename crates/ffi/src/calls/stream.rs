@@ -4,8 +4,9 @@ use super::stream_setup::{TIMEOUTS, retuned};
 use super::{Request, socket};
 use crate::options::Argument;
 use linux_event_core::base::clock::seconds;
-use linux_event_core::base::error::Result;
+use linux_event_core::base::error::{ErrorKind, Result};
 use linux_event_core::base::value::Value;
+use linux_event_core::base::words::Word;
 use linux_event_core::net::tls::Session;
 use linux_event_core::resources::stream::{Provider, Stream, StreamPolicy, When};
 
@@ -39,7 +40,10 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
         "check_live" => stream.check_live()?.into(),
         "is_error_routine" => {
             let [kind, operation, errno] = [0, 1, 2].map(|index| request.argument(index));
-            stream.is_error_routine(kind.text()?, operation.text().unwrap_or(""), errno.integer()?).into()
+            let (operation, errno) = (operation.text().unwrap_or(""), errno.integer()?);
+            ErrorKind::named(kind.slice()?)
+                .is_some_and(|kind| stream.is_error_routine(kind, operation, errno))
+                .into()
         }
         "check_upgrade" => stream.check_upgrade()?.into(),
         _ => return command(request),

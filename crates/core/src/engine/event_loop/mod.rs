@@ -2,7 +2,7 @@
 
 mod wakeup;
 
-use crate::base::error::{Error, Result, refuse, refuse_after_fork};
+use crate::base::error::{Error, ErrorKind, Result, refuse, refuse_after_fork};
 use crate::base::handle::{Handle, Owner, Table};
 use crate::engine::defer::Queue;
 use crate::engine::io::Groups;
@@ -101,7 +101,8 @@ pub(crate) fn usable(loops: &mut Table<Loop>, loop_id: Handle) -> Result<&mut Lo
 impl Runtime {
     /// A Loop with nothing attached.
     pub fn loop_new(&mut self, owner: Owner) -> Result<Handle> {
-        let poller = Poller::new().map_err(|errno| Error::system("setup", "epoll_create1", errno))?;
+        let poller =
+            Poller::new().map_err(|errno| Error::system(ErrorKind::Setup, "epoll_create1", errno))?;
         Ok(self.loops.insert(Loop {
             owner,
             poller,

@@ -9,6 +9,7 @@ pub(crate) use table::{Entry, Lifecycle};
 
 use crate::base::error::{Result, refuse};
 use crate::base::handle::Handle;
+use crate::base::state::ObjectState;
 use crate::engine::callback::{Arguments, Call, CallBytes, Callback};
 use crate::sys::epoll::Events;
 use crate::sys::io::UninitBuf;
@@ -66,11 +67,11 @@ pub enum AbandonReason {
 
 impl AbandonReason {
     /// The `state` that it leaves behind; `ordinary` is the resource's word for a plain end.
-    pub fn state(self, ordinary: &'static str) -> &'static str {
+    pub fn state(self, ordinary: ObjectState) -> ObjectState {
         match self {
             Self::Dropped | Self::LoopGone => ordinary,
-            Self::NotInherited => "not_inherited",
-            Self::Moved => "moved",
+            Self::NotInherited => ObjectState::NotInherited,
+            Self::Moved => ObjectState::Moved,
         }
     }
 }

@@ -9,6 +9,7 @@ pub use schedule::Schedule;
 
 use crate::base::error::{Error, Result, refuse, refuse_after_fork};
 use crate::base::handle::{Handle, Owner};
+use crate::base::state::ObjectState;
 use crate::engine::callback::{CHANGE_END, CHANGE_RELEASE, CHANGE_RETAIN, Call, Callback};
 use crate::engine::runtime::Runtime;
 use crate::sys;
@@ -84,7 +85,7 @@ impl Timer {
 /// What a Timer's accessors report. Times are in nanoseconds.
 #[allow(missing_docs)]
 pub struct TimerView {
-    pub state: &'static str,
+    pub state: ObjectState,
     pub deadline: Option<u64>,
     pub interval: u64,
     pub expirations: u64,
@@ -224,10 +225,10 @@ impl Runtime {
         let timer = self.timers.get(handle)?;
         Some(TimerView {
             state: match timer.state {
-                State::Delayed | State::Dated => "unattached",
-                State::Active | State::Alarm => "active",
-                State::Cancelled => "cancelled",
-                State::Expired => "expired",
+                State::Delayed | State::Dated => ObjectState::Unattached,
+                State::Active | State::Alarm => ObjectState::Active,
+                State::Cancelled => ObjectState::Cancelled,
+                State::Expired => ObjectState::Expired,
             },
             deadline: matches!(timer.state, State::Dated | State::Active).then_some(timer.deadline),
             interval: timer.repeat.as_ref().map_or(0, |repeat| repeat.interval),

@@ -2,7 +2,7 @@
 
 use super::{Limit, Run, Stage};
 use crate::base::clock::Clock;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::handle::Kind;
 use crate::engine::event_loop::{Loop, Wakeup, Work};
 use crate::engine::runtime::Runtime;
@@ -29,7 +29,7 @@ impl Run {
         match event_loop.poller.wait(event_loop.event_capacity, timeout, signals) {
             Ok(_) => {}
             Err(Errno::EINTR) => interrupted = true,
-            Err(errno) => return Err(Error::system("setup", "epoll_wait", errno).into()),
+            Err(errno) => return Err(Error::system(ErrorKind::Setup, "epoll_wait", errno).into()),
         }
 
         event_loop.turn = event_loop.turn.wrapping_add(1);

@@ -3,7 +3,7 @@
 use super::burst::{Counted, Load};
 use super::wire::{BATCH, RECORD, Wire};
 use super::{Limits, Session, forget_old_errors, reason};
-use crate::base::error::Error;
+use crate::base::error::{Error, ErrorKind};
 use crate::base::value::Value;
 use crate::net::transport::{Attempt, Halt, Received, Transport, TransportPhase};
 use crate::sys::Errno;
@@ -64,14 +64,14 @@ impl Connection {
     #[cold]
     fn failure(&self, operation: &'static str, message: impl Into<Value>) -> Box<Error> {
         self.session.counters().error_count += 1;
-        Error::new("tls", operation, message)
+        Error::new(ErrorKind::Tls, operation, message)
     }
 
     fn socket_halt(&self, operation: &'static str, errno: Errno, wait: Halt) -> Halt {
         match operation {
             _ if errno == Errno::AGAIN => self.wait(wait),
             "handshake" => Halt::Failed(self.failure(operation, format!("TLS handshake failed: {errno}"))),
-            _ => Halt::Failed(Error::system("io", operation, errno)),
+            _ => Halt::Failed(Error::system(ErrorKind::Io, operation, errno)),
         }
     }
 
@@ -272,10 +272,10 @@ impl Transport for Connection {
     fn timed_out(&mut self, phase: TransportPhase) -> Box<Error> {
         if phase == TransportPhase::Handshake {
             self.session.counters().handshake_timeout_count += 1;
-            Error::new("tls", "handshake", "TLS handshake timed out")
+            Error::new(ErrorKind::Tls, "handshake", "TLS handshake timed out")
         } else {
             self.session.counters().shutdown_timeout_count += 1;
-            Error::new("tls", "shutdown", "TLS shutdown timed out")
+            Error::new(ErrorKind::Tls, "shutdown", "TLS shutdown timed out")
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::source::{Demand, keep_suitable};
 use super::{Dgram, Phase, Policy, SOCKET_PART};
 use crate::base::descriptor::Descriptor;
-use crate::base::error::{Error, Failure, Result, refuse};
+use crate::base::error::{Error, ErrorKind, Failure, Result, refuse};
 use crate::engine::resource::Context;
 use crate::net::endpoint::{Endpoint, LocalBinding, PathOptions, SocketFile, is_own_address, setup_error};
 use crate::net::options::Settings;
@@ -158,8 +158,8 @@ impl Dgram {
         if let Some((path, options)) = &dial.request.local_path {
             self.file = Some(SocketFile::bind(fd, path, *options).map_err(|failure| match failure {
                 Failure::Error(error) => error,
-                Failure::Refused(text) => Error::new("connect", "connect", text.into_owned()),
-                Failure::Message(text) => Error::new("connect", "connect", text),
+                Failure::Refused(text) => Error::new(ErrorKind::Connect, "connect", text.into_owned()),
+                Failure::Message(text) => Error::new(ErrorKind::Connect, "connect", text),
             })?);
         }
         let connected = socket::connect(fd, address).and_then(|()| {

@@ -1,7 +1,8 @@
 //! The Dgram's side of a turn: what it makes of readiness, and the order of its callbacks.
 
-use super::{DETACHED, Dgram, Phase, Urgent};
-use crate::base::error::{Error, Result, refuse};
+use super::{Dgram, Phase, Urgent};
+use crate::base::error::{Error, ErrorKind, Result, refuse};
+use crate::base::state::ObjectState;
 use crate::engine::callback::{Arguments, Call, CallBytes, Callback};
 use crate::engine::resource::{AbandonReason, Context, FastPath, Next, Resource, ResourceKind};
 use crate::net::endpoint::describe_address;
@@ -18,7 +19,7 @@ fn on_error(cx: &mut Context<'_>, error: Box<Error>) -> Call {
 #[cold]
 fn oversized(length: usize, limit: usize) -> Box<Error> {
     let message = format!("received a datagram of {length} bytes; max_datagram_size is {limit}");
-    Error::new("datagram_size", "receive", message).with("datagram_size", length).with("limit", limit)
+    Error::new(ErrorKind::DatagramSize, "receive", message).with("datagram_size", length).with("limit", limit)
 }
 
 impl Dgram {
@@ -122,7 +123,7 @@ impl Dgram {
     fn socket_error(&self, operation: &'static str, errno: Errno) -> Box<Error> {
         self.peer
             .iter()
-            .fold(Error::system("io", operation, errno), |error, peer| describe_address(peer, error))
+            .fold(Error::system(ErrorKind::Io, operation, errno), |error, peer| describe_address(peer, error))
     }
 
     #[cold]
@@ -181,7 +182,7 @@ impl Resource for Dgram {
             (Some(Urgent::Error(error)), _) => on_error(cx, error),
             (Some(Urgent::Close), _) => cx.call(Callback::OnClose),
             (None, Phase::Open) if cx.is_in_turn() => self.next_in_turn(cx)?,
-            (None, Phase::Ended(DETACHED)) if cx.is_in_turn() => self.next_left_over(cx)?,
+            (None, Phase::Ended(ObjectState::Detached)) if cx.is_in_turn() => self.next_left_over(cx)?,
             (None, Phase::Dialling(dial)) => {
                 let address = dial.take_hook()?;
                 cx.call_with(Callback::ConfigureSocket, [address.into()])
@@ -214,7 +215,7 @@ impl Resource for Dgram {
     }
 
     fn abandon(&mut self, cx: &mut Context<'_>, why: AbandonReason) {
-        self.end(cx, why.state("closed"));
+        self.end(cx, why.state(ObjectState::Closed));
         self.drop_input(cx);
         self.urgent = None;
     }

@@ -14,6 +14,7 @@ pub use source::Source;
 
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, Result, refuse};
+use crate::base::state::ObjectState;
 use crate::base::value::Value;
 use crate::engine::resource::Context;
 use crate::net::endpoint::{SocketFile, setup_error};
@@ -30,8 +31,6 @@ use std::collections::VecDeque;
 use std::os::fd::RawFd;
 
 const SOCKET_PART: u32 = 0;
-const FAILED: &str = "failed";
-const DETACHED: &str = "detached";
 
 /// How a Dgram receives and queues.
 #[derive(Clone, Copy)]
@@ -49,7 +48,7 @@ pub struct Policy {
 enum Phase {
     Dialling(Box<Dial>),
     Open,
-    Ended(&'static str),
+    Ended(ObjectState),
 }
 
 /// A callback that runs before the method that caused it returns.
@@ -133,12 +132,12 @@ impl Dgram {
     }
 
     /// The `state` method's answer.
-    pub fn state(&self) -> &'static str {
+    pub fn state(&self) -> ObjectState {
         match self.phase {
             Phase::Ended(state) => state,
-            _ if !self.is_attached => "unattached",
-            Phase::Dialling(_) => "resolving",
-            Phase::Open => "active",
+            _ if !self.is_attached => ObjectState::Unattached,
+            Phase::Dialling(_) => ObjectState::Resolving,
+            Phase::Open => ObjectState::Active,
         }
     }
 
@@ -150,7 +149,7 @@ impl Dgram {
 
     /// It ended by itself and has reported why, so further use is no mistake of the program's.
     fn has_failed(&self) -> bool {
-        matches!(self.phase, Phase::Ended(FAILED))
+        matches!(self.phase, Phase::Ended(ObjectState::Failed))
     }
 
     /// Whether it has, or will have, one fixed peer.
@@ -222,7 +221,7 @@ impl Dgram {
     /// Stops for good; `on_close` follows.
     pub fn close(&mut self, cx: &mut Context<'_>) {
         if !self.is_terminal() {
-            self.end(cx, "closed");
+            self.end(cx, ObjectState::Closed);
             self.urgent = Some(Urgent::Close);
             cx.request_callbacks();
         }
@@ -235,7 +234,7 @@ impl Dgram {
         let Some(socket) = &mut self.socket else { return refuse("Datagram has no active socket") };
         socket.disown();
         self.file.iter_mut().for_each(SocketFile::leave);
-        self.end(cx, DETACHED);
+        self.end(cx, ObjectState::Detached);
         if self.input.is_empty() {
             cx.release()
         } else {
@@ -247,14 +246,14 @@ impl Dgram {
     /// Setup has failed; `on_error` follows.
     pub fn fail(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
         if !self.is_terminal() {
-            self.end(cx, FAILED);
+            self.end(cx, ObjectState::Failed);
             self.report_now(cx, error.fatal());
         }
     }
 
     /// Setup has failed inside `new`, which throws the reason itself.
     pub fn abort(&mut self, cx: &mut Context<'_>) {
-        self.end(cx, FAILED);
+        self.end(cx, ObjectState::Failed);
         cx.release();
     }
 
@@ -287,7 +286,7 @@ impl Dgram {
         }
     }
 
-    fn end(&mut self, cx: &mut Context<'_>, state: &'static str) {
+    fn end(&mut self, cx: &mut Context<'_>, state: ObjectState) {
         if self.is_terminal() {
             return;
         }
@@ -295,7 +294,7 @@ impl Dgram {
             dial.stop_lookup(cx);
         }
         // A failed setup removes the path that it made, whatever `unlink_on_close` says.
-        if let Some(mut file) = self.file.take().filter(|_| state != FAILED) {
+        if let Some(mut file) = self.file.take().filter(|_| state != ObjectState::Failed) {
             file.mark_established();
         }
         if let Some(socket) = self.socket.take() {

@@ -1,7 +1,7 @@
 //! Sending: at once if the kernel takes the packet, and otherwise from the queue.
 
 use super::{Dgram, Phase};
-use crate::base::error::{Error, Result, refuse};
+use crate::base::error::{Error, ErrorKind, Result, refuse};
 use crate::engine::resource::Context;
 use crate::net::endpoint::describe_address;
 use crate::sys::address::Address;
@@ -93,7 +93,7 @@ impl Dgram {
     #[cold]
     fn send_error(&self, errno: Errno, to: &[u8]) -> Box<Error> {
         let to = self.peer.clone().unwrap_or_else(|| Address::from_packed(to));
-        describe_address(&to, Error::system("io", "send", errno))
+        describe_address(&to, Error::system(ErrorKind::Io, "send", errno))
     }
 
     fn enqueue(
@@ -112,7 +112,7 @@ impl Dgram {
 
     /// The program has closed the handle, and its number is no longer the program's to send on.
     pub fn reject_for_closed_handle(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.report_now(cx, Error::system("io", "send", Errno::EBADF));
+        self.report_now(cx, Error::system(ErrorKind::Io, "send", Errno::EBADF));
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 //! Packets leave a in_order in order. An unconnected Unix socket has a in_order for each peer, since one peer
 //! may be full while the others are not. Any other socket has one in_order.
 
-use crate::base::error::Error;
+use crate::base::error::{Error, ErrorKind};
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Bound;
 
@@ -104,8 +104,11 @@ impl Queue {
         ];
         if let Some((_, limit, unit)) = checks.into_iter().find(|&(size, limit, _)| limit > 0 && size > limit)
         {
-            let error =
-                Error::new("output_limit", "send", format!("pending output would exceed {limit} {unit}"));
+            let error = Error::new(
+                ErrorKind::OutputLimit,
+                "send",
+                format!("pending output would exceed {limit} {unit}"),
+            );
             return Err(error
                 .with("pending_bytes", bytes)
                 .with("pending_datagrams", datagrams)

@@ -1,7 +1,7 @@
 //! Binding a new datagram socket, or adopting one.
 
 use crate::base::descriptor::Descriptor;
-use crate::base::error::{Error, Failure, Result, refuse};
+use crate::base::error::{Error, ErrorKind, Failure, Result, refuse};
 use crate::net::endpoint::{self, Endpoint, PathOptions, SocketFile, setup_error};
 use crate::net::options::{Settings, is_ip};
 use crate::net::resolver::Resolver;
@@ -47,7 +47,8 @@ impl Source {
 
 fn bind_udp(resolver: &Resolver, host: &[u8], port: u16, settings: &Settings) -> Result<Descriptor> {
     let answer = resolver.resolve_for_binding(host, port);
-    let mut addresses = answer.map_err(|failure| Error::new("resolve", "resolve", failure.message))?;
+    let mut addresses =
+        answer.map_err(|failure| Error::new(ErrorKind::Resolve, "resolve", failure.message))?;
     keep_suitable(&mut addresses, settings, lookup::literal(host, port).is_none())?;
     Ok(Descriptor::Own(endpoint::bind_first(&addresses, socket::SOCK_DGRAM, settings)?))
 }
@@ -102,7 +103,7 @@ impl Demand {
 
     fn unmet(self, operation: &'static str) -> Box<Error> {
         let message = format!("{} requires an {} address", self.option, self.family_name);
-        Error::new("socket_configuration", operation, message).with("option", self.option)
+        Error::new(ErrorKind::SocketConfiguration, operation, message).with("option", self.option)
     }
 }
 

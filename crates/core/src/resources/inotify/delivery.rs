@@ -2,6 +2,7 @@
 
 use super::record::{self, Record};
 use super::{Inotify, Instance, Watch};
+use crate::base::state::ObjectState;
 use crate::base::value::Value;
 use crate::engine::callback::{Call, Callback};
 use crate::engine::resource::Context;
@@ -171,7 +172,7 @@ impl Inotify {
             while let Some(serial) =
                 self.instance.as_ref().and_then(|instance| instance.first_watch(wd, served.clone()))
             {
-                self.end_watch(cx, serial, "ignored");
+                self.end_watch(cx, serial, ObjectState::Ignored);
             }
         }
         if died {

@@ -10,6 +10,7 @@ pub use watch::{Flags, Request, Watch};
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Failure, Result, refuse};
 use crate::base::handle::Handle;
+use crate::base::state::ObjectState;
 use crate::engine::callback::Callback;
 use crate::engine::resource::{AbandonReason, Context, Disposition, Next, Resource, ResourceKind};
 use crate::sys::epoll::Events;
@@ -23,7 +24,7 @@ use std::os::fd::RawFd;
 #[derive(Default)]
 pub struct Inotify {
     instance: Option<Instance>,
-    ending: Option<&'static str>,
+    ending: Option<ObjectState>,
     /// The unfinished Watches, in order of creation. The host keeps them alive for it.
     watches: BTreeMap<u64, Handle>,
     next_serial: u64,
@@ -32,8 +33,12 @@ pub struct Inotify {
 
 impl Inotify {
     /// The `state` method's answer.
-    pub fn state(&self) -> &'static str {
-        self.ending.unwrap_or(if self.instance.is_some() { "active" } else { "unattached" })
+    pub fn state(&self) -> ObjectState {
+        self.ending.unwrap_or(if self.instance.is_some() {
+            ObjectState::Active
+        } else {
+            ObjectState::Unattached
+        })
     }
 
     /// Whether it has ended.
@@ -71,19 +76,19 @@ impl Inotify {
 
     /// Stops for good, with no callback.
     pub fn close(&mut self, cx: &mut Context<'_>) {
-        self.end(cx, "closed");
+        self.end(cx, ObjectState::Closed);
         cx.release();
     }
 
     fn cancel(&mut self, cx: &mut Context<'_>, serial: u64) {
-        if let Some((wd, fd)) = self.end_watch(cx, serial, "cancelled").zip(self.fd()) {
+        if let Some((wd, fd)) = self.end_watch(cx, serial, ObjectState::Cancelled).zip(self.fd()) {
             // The kernel may have ended it first.
             let _ = inotify::remove_watch(fd, wd);
         }
     }
 
     /// Returns the watch descriptor if no Watch uses it any more.
-    fn end_watch(&mut self, cx: &mut Context<'_>, serial: u64, state: &'static str) -> Option<i32> {
+    fn end_watch(&mut self, cx: &mut Context<'_>, serial: u64, state: ObjectState) -> Option<i32> {
         cx.with_other(self.watches.remove(&serial)?, |watch: &mut Watch, cx| {
             watch.ending = Some(state);
             cx.release();
@@ -93,7 +98,7 @@ impl Inotify {
     }
 
     /// Closing the descriptor ends the kernel's watches, unless another process still has it.
-    fn end(&mut self, cx: &mut Context<'_>, state: &'static str) {
+    fn end(&mut self, cx: &mut Context<'_>, state: ObjectState) {
         self.ending.get_or_insert(state);
         if let Some(instance) = self.instance.take() {
             cx.release_descriptor(Descriptor::Own(instance.descriptor), 0);
@@ -147,7 +152,7 @@ impl Resource for Inotify {
     }
 
     fn abandon(&mut self, cx: &mut Context<'_>, why: AbandonReason) {
-        self.end(cx, why.state("closed"));
+        self.end(cx, why.state(ObjectState::Closed));
     }
 
     fn drops_data(&self) -> bool {

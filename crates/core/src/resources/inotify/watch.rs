@@ -3,6 +3,7 @@
 use super::Inotify;
 use crate::base::error::{Result, refuse};
 use crate::base::handle::Handle;
+use crate::base::state::ObjectState;
 use crate::engine::resource::Resource;
 use crate::engine::runtime::Runtime;
 use crate::sys;
@@ -73,7 +74,7 @@ pub struct Watch {
     pub(super) parent: Handle,
     /// Its place in its parent's order of creation.
     pub(super) serial: u64,
-    pub(super) ending: Option<&'static str>,
+    pub(super) ending: Option<ObjectState>,
 }
 
 impl Resource for Watch {}
@@ -95,9 +96,9 @@ impl Watch {
     }
 
     /// The `state` method's answer.
-    pub fn state(&self, runtime: &Runtime) -> &'static str {
+    pub fn state(&self, runtime: &Runtime) -> ObjectState {
         let is_installed = || runtime.get(self.parent).and_then(Inotify::fd).is_some();
-        self.ending.unwrap_or_else(|| if is_installed() { "active" } else { "pending" })
+        self.ending.unwrap_or_else(|| if is_installed() { ObjectState::Active } else { ObjectState::Pending })
     }
 
     /// Ends a Watch, unless it has ended. No callback of it follows.

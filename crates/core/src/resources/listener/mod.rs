@@ -5,8 +5,9 @@ mod source;
 pub use source::Source;
 
 use crate::base::descriptor::Descriptor;
-use crate::base::error::{Error, Result, refuse};
+use crate::base::error::{Error, ErrorKind, Result, refuse};
 use crate::base::handle::Handle;
+use crate::base::state::ObjectState;
 use crate::engine::callback::Callback;
 use crate::engine::resource::{AbandonReason, Context, Disposition, Next, Resource, ResourceKind};
 use crate::net::endpoint::{Endpoint, SocketFile, setup_error};
@@ -40,7 +41,7 @@ enum State {
     Unattached,
     Listening,
     Paused,
-    Ended(&'static str),
+    Ended(ObjectState),
 }
 
 /// The connection that is on its way in.
@@ -121,11 +122,11 @@ impl Listener {
     }
 
     /// The `state` method's answer.
-    pub fn state(&self) -> &'static str {
+    pub fn state(&self) -> ObjectState {
         match self.state {
-            State::Unattached => "unattached",
-            State::Listening => "listening",
-            State::Paused => "paused",
+            State::Unattached => ObjectState::Unattached,
+            State::Listening => ObjectState::Listening,
+            State::Paused => ObjectState::Paused,
             State::Ended(state) => state,
         }
     }
@@ -185,7 +186,7 @@ impl Listener {
     /// Stops for good. Accepted connections go on.
     pub fn close(&mut self, cx: &mut Context<'_>) {
         if self.socket.is_some() {
-            self.end(cx, "closed");
+            self.end(cx, ObjectState::Closed);
             cx.release();
         }
     }
@@ -195,7 +196,7 @@ impl Listener {
         if let Some(socket) = &mut self.socket {
             socket.disown();
             self.file.iter_mut().for_each(SocketFile::leave);
-            self.end(cx, "detached");
+            self.end(cx, ObjectState::Detached);
             cx.release();
         }
     }
@@ -206,13 +207,13 @@ impl Listener {
             return refuse("Listener is not running");
         }
         cx.set_alarm(timeout.map(|timeout| cx.now().saturating_add(timeout))).map_err(Error::unwatchable)?;
-        self.end(cx, "closed");
+        self.end(cx, ObjectState::Closed);
         self.drain = Drain::Waiting { forced: 0 };
         cx.schedule_next_turn();
         Ok(())
     }
 
-    fn end(&mut self, cx: &mut Context<'_>, state: &'static str) {
+    fn end(&mut self, cx: &mut Context<'_>, state: ObjectState) {
         if let Some(socket) = self.socket.take() {
             self.state = State::Ended(state);
             self.file = None;
@@ -290,7 +291,11 @@ impl Listener {
         } else if std::mem::replace(&mut self.has_failed, true) {
             self.back_off(cx);
         }
-        self.report(Error::system(if is_exhaustion { "resource" } else { "accept" }, "accept", errno));
+        self.report(Error::system(
+            if is_exhaustion { ErrorKind::Resource } else { ErrorKind::Accept },
+            "accept",
+            errno,
+        ));
     }
 }
 
@@ -310,9 +315,9 @@ impl Resource for Listener {
         self.has_backlog |= ready.has(Events::READ);
         cx.renew_budget(&mut self.budget, self.pace.per_turn);
         if let Some(fd) = self.fd().filter(|_| ready.has(Events::BROKEN | Events::PEER_DONE)) {
-            let error = Error::new("listener", "watch", "the listening socket failed");
+            let error = Error::new(ErrorKind::Listener, "watch", "the listening socket failed");
             self.report(error.with("errno", socket::take_error(fd).map(|errno| errno.0)).fatal());
-            self.end(cx, "failed");
+            self.end(cx, ObjectState::Failed);
         }
     }
 
@@ -349,7 +354,9 @@ impl Resource for Listener {
     }
 
     fn finish(&mut self, cx: &mut Context<'_>, callback: Callback, _died: bool) {
-        if callback == Callback::OnDone || (self.state == State::Ended("failed") && self.error.is_none()) {
+        if callback == Callback::OnDone
+            || (self.state == State::Ended(ObjectState::Failed) && self.error.is_none())
+        {
             cx.release();
         }
     }
@@ -364,7 +371,7 @@ impl Resource for Listener {
         if why == AbandonReason::Moved {
             self.file.iter_mut().for_each(SocketFile::leave);
         }
-        self.end(cx, why.state("closed"));
+        self.end(cx, why.state(ObjectState::Closed));
         self.drain = Drain::None;
     }
 

@@ -1,7 +1,7 @@
 //! Making or adopting a listening socket.
 
 use crate::base::descriptor::Descriptor;
-use crate::base::error::{Error, Failure, Result, refuse};
+use crate::base::error::{Error, ErrorKind, Failure, Result, refuse};
 use crate::net::endpoint::{self, Endpoint, PathOptions, SocketFile, setup_error};
 use crate::net::options::{Settings, is_ip};
 use crate::net::resolver::Resolver;
@@ -46,7 +46,7 @@ impl Source {
 
 /// For a Listener, an option that the system refuses is a failure of setup like any other.
 fn as_setup_error(error: Box<Error>) -> Box<Error> {
-    if error.errno().is_some() { error.with("type", "setup") } else { error }.fatal()
+    if error.errno().is_some() { error.with("type", ErrorKind::Setup) } else { error }.fatal()
 }
 
 fn bind_tcp(
@@ -56,11 +56,12 @@ fn bind_tcp(
     settings: &Settings,
 ) -> std::result::Result<OwnedFd, Box<Error>> {
     let answer = resolver.resolve_for_binding(host, port);
-    let mut addresses = answer.map_err(|failure| Error::new("setup", "resolve", failure.message))?;
+    let mut addresses = answer.map_err(|failure| Error::new(ErrorKind::Setup, "resolve", failure.message))?;
     if settings.value("v6only").is_some() {
         addresses.retain(|address| address.family() == socket::AF_INET6);
         if addresses.is_empty() {
-            let error = Error::new("socket_configuration", "setsockopt", "v6only requires an IPv6 address");
+            let error =
+                Error::new(ErrorKind::SocketConfiguration, "setsockopt", "v6only requires an IPv6 address");
             return Err(error.with("option", "v6only"));
         }
     }

@@ -1,7 +1,7 @@
 //! The child's stdin.
 
 use super::pipe::PipeEnd;
-use crate::base::error::{Error, Result, refuse};
+use crate::base::error::{Error, ErrorKind, Result, refuse};
 use crate::base::output_queue::{Front, OutputQueue, Watermarks};
 use crate::engine::resource::Context;
 use crate::sys::epoll::Events;
@@ -84,7 +84,7 @@ impl Input {
                 self.discard(cx);
                 let limit = self.marks.limit;
                 let message = format!("pending stdin would exceed {limit} bytes");
-                let error = Error::new("output_limit", "write_stdin", message);
+                let error = Error::new(ErrorKind::OutputLimit, "write_stdin", message);
                 return Err(error.with("pending_bytes", length).with("limit", limit));
             }
             self.queue.push(&[bytes], sent);
@@ -143,7 +143,7 @@ impl Input {
 
     fn fail(&mut self, cx: &mut Context<'_>, errno: Errno) -> Box<Error> {
         self.discard(cx);
-        Error::system("process_io", "write_stdin", errno)
+        Error::system(ErrorKind::ProcessIo, "write_stdin", errno)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Starting a child with its three standard descriptors in place.
 
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::sys::process::{self, Pid, PidFd};
 use crate::sys::spawn::{self, Action, Program};
 use crate::sys::{self, Errno, io};
@@ -31,7 +31,7 @@ pub(super) struct Child {
 }
 
 pub(super) fn failed(operation: &'static str) -> impl Fn(Errno) -> Box<Error> {
-    move |errno| Error::system("process", operation, errno)
+    move |errno| Error::system(ErrorKind::Process, operation, errno)
 }
 
 /// After an error no descriptor or child is left.

@@ -14,6 +14,7 @@ pub use timeout::Timeout;
 use crate::base::error::{Error, Result, refuse};
 use crate::base::handle::Handle;
 use crate::base::output_queue::Watermarks;
+use crate::base::state::ObjectState;
 use crate::engine::resource::{CallSite, Context};
 use crate::engine::runtime::Runtime;
 use crate::sys::Errno;
@@ -121,13 +122,13 @@ impl Process {
     }
 
     /// The `state` method's answer.
-    pub fn state(&self) -> &'static str {
+    pub fn state(&self) -> ObjectState {
         match self.state {
-            State::Unattached => "unattached",
-            State::Running | State::AwaitingEof | State::Draining => "running",
-            State::Exited => "exited",
-            State::Failed => "failed",
-            State::NotInherited => "not_inherited",
+            State::Unattached => ObjectState::Unattached,
+            State::Running | State::AwaitingEof | State::Draining => ObjectState::Running,
+            State::Exited => ObjectState::Exited,
+            State::Failed => ObjectState::Failed,
+            State::NotInherited => ObjectState::NotInherited,
         }
     }
 

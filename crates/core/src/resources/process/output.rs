@@ -1,7 +1,7 @@
 //! The child's stdout or stderr.
 
 use super::pipe::PipeEnd;
-use crate::base::error::Error;
+use crate::base::error::{Error, ErrorKind};
 use crate::engine::callback::{Call, Callback};
 use crate::engine::resource::Context;
 use crate::sys::epoll::Events;
@@ -133,7 +133,7 @@ impl Output {
                     *left = io::unread_bytes(fd).unwrap_or(0).min(*left);
                 }
                 (Err(errno), _) => {
-                    errors.push_back(Error::system("process_io", self.operation, errno));
+                    errors.push_back(Error::system(ErrorKind::ProcessIo, self.operation, errno));
                     break;
                 }
             }

@@ -1,7 +1,7 @@
 //! A Loop's one signalfd, and who gets what it reads. It exists while the Loop has a Signal.
 
 use super::Signal;
-use crate::base::error::{Error, Result, refuse};
+use crate::base::error::{Error, ErrorKind, Result, refuse};
 use crate::base::handle::Handle;
 use crate::engine::resource::{AbandonReason, Context, Next, Resource};
 use crate::sys::epoll::Events;
@@ -66,7 +66,7 @@ impl Hub {
     }
 
     fn start(cx: &mut Context<'_>) -> Result<()> {
-        let source = SignalFd::new().map_err(|errno| Error::system("setup", "signalfd", errno))?;
+        let source = SignalFd::new().map_err(|errno| Error::system(ErrorKind::Setup, "signalfd", errno))?;
         let (channels, delivery) = Default::default();
         let hub = Self { source, thread: Thread::current(), channels, last_ticket: 0, delivery };
         cx.start_service(hub).map(drop)
@@ -105,7 +105,7 @@ impl Hub {
 
     fn tell_kernel(&self) -> Result<()> {
         let wanted = SignalSet::of(self.channels.keys().copied());
-        Ok(self.source.set(&wanted).map_err(|errno| Error::system("setup", "signalfd", errno))?)
+        Ok(self.source.set(&wanted).map_err(|errno| Error::system(ErrorKind::Setup, "signalfd", errno))?)
     }
 
     /// Begins the lowest number that waits. Those who subscribe from now on miss it.

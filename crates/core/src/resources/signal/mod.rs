@@ -3,6 +3,7 @@
 mod hub;
 
 use crate::base::error::{Result, refuse};
+use crate::base::state::ObjectState;
 use crate::engine::callback::Callback;
 use crate::engine::resource::{AbandonReason, Context, Next, Resource, ResourceKind};
 use crate::sys::signal::is_blockable;
@@ -50,11 +51,11 @@ impl Signal {
     }
 
     /// The `state` method's answer.
-    pub fn state(&self) -> &'static str {
+    pub fn state(&self) -> ObjectState {
         match self.state {
-            State::Unattached => "unattached",
-            State::Active { .. } => "active",
-            State::Cancelled => "cancelled",
+            State::Unattached => ObjectState::Unattached,
+            State::Active { .. } => ObjectState::Active,
+            State::Cancelled => ObjectState::Cancelled,
         }
     }
 

@@ -5,7 +5,7 @@ use super::input::Side as InputSide;
 
 use super::Stream;
 use crate::base::clock::seconds;
-use crate::base::error::Error;
+use crate::base::error::{Error, ErrorKind};
 use crate::engine::resource::Context;
 use crate::net::transport::{Halt, Received};
 use crate::sys::epoll::Events;
@@ -136,7 +136,8 @@ impl Stream {
                 *interval = SECOND.min(2 * *interval);
                 closing.check_at = (now + *interval).min(*progress_at + LINGER);
                 if closing.check_at <= now {
-                    let error = Error::new("timeout", "linger", "the peer did not take the last output");
+                    let error =
+                        Error::new(ErrorKind::Timeout, "linger", "the peer did not take the last output");
                     return self.fail(cx, error.with("timeout", seconds(LINGER)));
                 }
                 self.update_interest(cx);

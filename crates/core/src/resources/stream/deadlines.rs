@@ -5,7 +5,7 @@
 use super::input::Side;
 use super::{Phase, Stream, Timeouts};
 use crate::base::clock::seconds;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::value::Value;
 use crate::engine::resource::Context;
 use crate::sys::{self, queues};
@@ -237,7 +237,7 @@ impl Stream {
             _ => return self.time_out_transport(cx),
         };
         let error = Error::new(
-            "timeout",
+            ErrorKind::Timeout,
             Value::Text(label.clone()),
             Value::Text(format!("{label} deadline expired")),
         );

@@ -5,6 +5,7 @@ use super::link::{SEPARATE_WRITE, io_error};
 use super::output::Side;
 use super::{ErrorState, Phase, Stream};
 use crate::base::error::{Result, refuse};
+use crate::base::state::ObjectState;
 use crate::engine::callback::{Arguments, Call, CallBytes, Callback};
 use crate::engine::resource::{AbandonReason, Context, Disposition, FastPath, Next, Resource, ResourceKind};
 use crate::net::connector::Progress;
@@ -231,7 +232,7 @@ impl Resource for Stream {
         self.is_ended_by_program |= !self.is_terminal();
         self.consumer.iter_mut().for_each(|consumer| consumer.silence());
         if !self.is_terminal() {
-            self.terminate(cx, why.state("closed"));
+            self.terminate(cx, why.state(ObjectState::Closed));
         }
     }
 

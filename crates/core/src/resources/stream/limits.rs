@@ -1,7 +1,7 @@
 //! What keeps a peer that does not read from using up our memory.
 
 use super::Stream;
-use crate::base::error::Error;
+use crate::base::error::{Error, ErrorKind};
 use crate::base::output_queue::FILE_RANGE_COST;
 use crate::engine::resource::Context;
 
@@ -40,8 +40,11 @@ impl Stream {
             limit => limit,
         };
         if total > limit && !self.output.is_broken {
-            let error =
-                Error::new("output_limit", "write", format!("pending output would exceed {limit} bytes"));
+            let error = Error::new(
+                ErrorKind::OutputLimit,
+                "write",
+                format!("pending output would exceed {limit} bytes"),
+            );
             self.output.is_broken = true;
             self.fail(cx, error.with("pending_bytes", total).with("limit", limit));
         }

@@ -1,7 +1,7 @@
 //! A byte stream's descriptors, and the system calls that suit their kind.
 
 use crate::base::descriptor::Descriptor;
-use crate::base::error::Error;
+use crate::base::error::{Error, ErrorKind};
 use crate::engine::resource::{Context, ResourceKind};
 use crate::net::transport::{Attempt, Halt, Received};
 use crate::sys::epoll::Events;
@@ -43,7 +43,7 @@ pub(super) struct Link {
 /// A failed read or write.
 #[cold]
 pub(super) fn io_error(operation: &'static str, errno: Errno) -> Box<Error> {
-    Error::system("io", operation, errno)
+    Error::system(ErrorKind::Io, operation, errno)
 }
 
 impl Link {

@@ -22,7 +22,8 @@ pub use delivery::consumer::Provider;
 pub use policy::{Coalescing, Policy, StreamPolicy, Timeouts, Tuning};
 
 use crate::base::descriptor::Descriptor;
-use crate::base::error::{Error, Result, refuse};
+use crate::base::error::{Error, ErrorKind, Result, refuse};
+use crate::base::state::ObjectState;
 use crate::engine::resource::Context;
 use crate::net::connector::Connector;
 use crate::sys::Errno;
@@ -41,7 +42,7 @@ enum Phase {
     Connecting(Box<Connector>),
     Open,
     /// With the `state` that it reports.
-    Ended(&'static str),
+    Ended(ObjectState),
 }
 
 /// Every error is terminal, and only the first is reported.
@@ -134,7 +135,7 @@ impl Stream {
 
     /// Whether the error being reported is no news: a timeout that the program set, or what a
     /// stranger did.
-    pub fn is_error_routine(&self, kind: &str, operation: &str, errno: i32) -> bool {
+    pub fn is_error_routine(&self, kind: ErrorKind, operation: &str, errno: i32) -> bool {
         let is_peer_gone = matches!(
             Errno(errno),
             Errno::ECONNABORTED
@@ -146,9 +147,9 @@ impl Stream {
                 | Errno::ETIMEDOUT
         );
         match kind {
-            "timeout" if operation == "connect" => self.has_connect_timeout,
-            "timeout" => self.is_accepted || operation != "linger",
-            "framing" | "tls" | "output_limit" => self.is_accepted,
+            ErrorKind::Timeout if operation == "connect" => self.has_connect_timeout,
+            ErrorKind::Timeout => self.is_accepted || operation != "linger",
+            ErrorKind::Framing | ErrorKind::Tls | ErrorKind::OutputLimit => self.is_accepted,
             _ => self.is_accepted && is_peer_gone,
         }
     }
@@ -180,7 +181,7 @@ impl Stream {
     pub fn close(&mut self, cx: &mut Context<'_>) {
         if !self.is_terminal() {
             self.flush_corked(cx);
-            self.terminate(cx, "closed");
+            self.terminate(cx, ObjectState::Closed);
             self.pending.close = true;
             cx.request_callbacks();
         }
@@ -203,12 +204,12 @@ impl Stream {
         self.prepare_detach(cx)?;
         self.is_ended_by_program = true;
         self.link.descriptors().for_each(Descriptor::disown);
-        self.terminate(cx, "detached");
+        self.terminate(cx, ObjectState::Detached);
         self.release(cx);
         Ok(())
     }
 
-    fn terminate(&mut self, cx: &mut Context<'_>, state: &'static str) {
+    fn terminate(&mut self, cx: &mut Context<'_>, state: ObjectState) {
         if let Phase::Connecting(mut connector) = std::mem::replace(&mut self.phase, Phase::Ended(state)) {
             connector.stop(cx);
         }

@@ -4,7 +4,7 @@ use super::delivery::Delivery;
 use super::link::Link;
 use super::{Deadlines, ErrorState, Input, Output, PendingCallbacks, Phase, Stream, StreamPolicy};
 use crate::base::descriptor::Descriptor;
-use crate::base::error::{Error, Result, refuse};
+use crate::base::error::{Error, ErrorKind, Result, refuse};
 use crate::engine::resource::{Context, ResourceKind};
 use crate::net::connector::{Connector, Request};
 use crate::net::endpoint::Endpoint;
@@ -48,8 +48,8 @@ impl Stream {
         write: Option<RawFd>,
         owned: bool,
     ) -> Result<Self> {
-        let link =
-            Link::adopt(kind, read, write, owned).map_err(|errno| Error::system("setup", "fcntl", errno))?;
+        let link = Link::adopt(kind, read, write, owned)
+            .map_err(|errno| Error::system(ErrorKind::Setup, "fcntl", errno))?;
         Ok(Self::new(policy, Phase::Open, link, (read.is_some(), write.is_some())))
     }
 

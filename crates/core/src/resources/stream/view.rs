@@ -4,17 +4,18 @@ use super::input::Side as InputSide;
 use super::output::Side as OutputSide;
 use super::{Phase, Policy, Stream};
 use crate::base::error::{Result, refuse};
+use crate::base::state::ObjectState;
 use crate::sys::address::Address;
 use std::os::fd::RawFd;
 
 #[allow(missing_docs)]
 impl Stream {
-    pub fn state(&self) -> &'static str {
+    pub fn state(&self) -> ObjectState {
         match self.phase {
             Phase::Ended(state) => state,
-            _ if !self.is_attached => "unattached",
-            Phase::Connecting(_) => "connecting",
-            Phase::Open => "active",
+            _ if !self.is_attached => ObjectState::Unattached,
+            Phase::Connecting(_) => ObjectState::Connecting,
+            Phase::Open => ObjectState::Active,
         }
     }
 

@@ -1,7 +1,7 @@
 //! Input for `on_message` and `on_messages`.
 
 use super::consumer::Ending;
-use crate::base::error::Error;
+use crate::base::error::{Error, ErrorKind};
 use crate::base::value::{Lent, Value};
 use crate::codec::framer::{Frame, FrameError, Scan};
 use crate::engine::callback::{Call, Callback};
@@ -100,7 +100,11 @@ impl Stream {
         cx: &mut Context<'_>,
         reason: &dyn std::fmt::Display,
     ) -> Option<T> {
-        self.fail_input(cx, Ending::FramingError, Error::new("framing", "frame", reason.to_string()));
+        self.fail_input(
+            cx,
+            Ending::FramingError,
+            Error::new(ErrorKind::Framing, "frame", reason.to_string()),
+        );
         None
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{Ending, LentInput, Stage};
 use crate::base::error::Error;
+use crate::base::state::ObjectState;
 use crate::engine::callback::{Call, Callback};
 use crate::engine::resource::Context;
 use crate::resources::stream::input::Side;
@@ -98,7 +99,7 @@ impl Stream {
             (Some((ending, ..)), _, _) => Some(*ending),
             (_, Side::Eof, _) => Some(Ending::Eof),
             (_, Side::Closed, _) => Some(Ending::ReadClosed),
-            (_, _, Phase::Ended("detached")) => Some(Ending::Detached),
+            (_, _, Phase::Ended(ObjectState::Detached)) => Some(Ending::Detached),
             (_, _, Phase::Ended(_)) => Some(Ending::Closed),
             _ => None,
         }
