@@ -1,5 +1,6 @@
 //! The runtime, its Loops and their turn. It knows no resource but Timers, watches and deferred calls.
 
+pub mod blocking;
 pub mod callback;
 pub mod defer;
 pub mod event_loop;

@@ -155,9 +155,7 @@ impl Connector {
 
     /// Abandons the lookup and every attempt.
     pub fn stop(&mut self, cx: &mut Context<'_>) {
-        if let Some(lookup) = self.lookup.take() {
-            cx.unwatch(lookup.fd(), LOOKUP_PART);
-        }
+        self.lookup = None;
         for attempt in self.running.drain(..) {
             cx.release_descriptor(Descriptor::Own(attempt.socket), attempt.part);
         }
@@ -194,11 +192,9 @@ impl Connector {
             Endpoint::Host { host, port } => match lookup::literal(host, *port) {
                 Some(address) => address,
                 None => {
-                    let started = super::resolver::start_lookup(cx, host, *port);
-                    let lookup = started.map_err(|errno| self.describe(resolve_error(errno.into())))?;
-                    return cx
-                        .watch(self.lookup.insert(lookup).fd(), LOOKUP_PART, Events::READ)
-                        .map_err(Error::unwatchable);
+                    let started = super::resolver::start_lookup(cx, LOOKUP_PART, host, *port);
+                    self.lookup = Some(started.map_err(|errno| self.describe(resolve_error(errno.into())))?);
+                    return Ok(());
                 }
             },
         };
@@ -206,10 +202,8 @@ impl Connector {
     }
 
     fn take_answer(&mut self, cx: &mut Context<'_>) -> Failable {
-        let Some(answer) = self.lookup.as_ref().and_then(Lookup::answer) else { return Ok(()) };
-        if let Some(lookup) = self.lookup.take() {
-            cx.unwatch(lookup.fd(), LOOKUP_PART);
-        }
+        let Some(answer) = self.lookup.as_ref().and_then(Lookup::take) else { return Ok(()) };
+        self.lookup = None;
         let addresses = answer.map_err(|failure| self.describe(resolve_error(failure)))?;
         self.try_addresses(cx, addresses)
     }

@@ -1,19 +1,17 @@
-//! Name lookups, on threads that start on demand and end when there is nothing left to do.
+//! Name lookups, as jobs on blocking threads.
 
 use crate::base::error::{Error, ErrorKind, Result, refuse};
+use crate::engine::blocking::{Job, Queue};
 use crate::engine::resource::Context;
+use crate::engine::runtime::Runtime;
 use crate::sys::address::Address;
-use crate::sys::fork::ForkEpoch;
-use crate::sys::io::EventFd;
 use crate::sys::lookup::{self, Answer, LookupError};
-use crate::sys::{self, Errno, environment, mask};
-use std::collections::{HashMap, VecDeque};
-use std::os::fd::RawFd;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
-use std::thread::{self, JoinHandle};
+use crate::sys::{self, Errno, environment};
+use std::collections::HashMap;
+use std::thread;
 use std::time::Duration;
 
-const MAX_THREADS: usize = 8;
+static LOOKUPS: Queue = Queue { name: "resolver", concurrency: 8, idle_time: Duration::ZERO };
 
 /// A lookup failed.
 pub fn resolve_error(failure: LookupError) -> Box<Error> {
@@ -51,81 +49,40 @@ impl Question {
     }
 }
 
-struct Mailbox {
-    answer: Mutex<Option<Answer>>,
-    notifier: EventFd,
-}
-
 /// A lookup in flight. Dropping it abandons the answer.
-pub struct Lookup(Arc<Mailbox>);
-
-impl Lookup {
-    /// Readable once there is an answer.
-    pub fn fd(&self) -> RawFd {
-        self.0.notifier.fd()
-    }
-
-    /// Takes the answer, if it has come.
-    pub fn answer(&self) -> Option<Answer> {
-        lock(&self.0.answer).take()
-    }
-}
-
-#[derive(Default)]
-struct Backlog {
-    questions: VecDeque<(Question, Weak<Mailbox>, environment::Reader)>,
-    workers: usize,
-    unanswered: usize,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn work(backlog: &Mutex<Backlog>) {
-    let mut waiting = lock(backlog);
-    while let Some((question, mailbox, reader)) = waiting.questions.pop_front() {
-        drop(waiting);
-        let answer = (mailbox.strong_count() > 0).then(|| question.ask());
-        drop(reader);
-        waiting = lock(backlog);
-        waiting.unanswered -= 1;
-        if let Some(mailbox) = mailbox.upgrade() {
-            *lock(&mailbox.answer) = answer;
-            let _ = mailbox.notifier.add(1);
-        }
-    }
-    waiting.workers -= 1;
-}
-
-struct Pool {
-    epoch: ForkEpoch,
-    backlog: Arc<Mutex<Backlog>>,
-    threads: Vec<JoinHandle<()>>,
-}
-
-impl Drop for Pool {
-    /// A child has none of the threads, and must not touch their handles.
-    fn drop(&mut self) {
-        if !self.epoch.is_current() {
-            self.threads.drain(..).for_each(std::mem::forget);
-        }
-    }
-}
+pub type Lookup = Job<Answer>;
 
 /// One interpreter's lookups.
 #[derive(Default)]
 pub struct Resolver {
-    pool: Option<Pool>,
+    guards_forks: bool,
     scripts: HashMap<Vec<u8>, Script>,
 }
 
-/// Starts a lookup that does not block. A managed fork is refused until it has finished.
-pub fn start_lookup(cx: &mut Context<'_>, host: &[u8], port: u16) -> sys::Result<Lookup> {
-    if cx.shared::<Resolver>().pool.is_none() {
-        cx.guard_forks(|runtime| runtime.shared::<Resolver>().stop_threads());
+/// Starts a lookup that does not block. The resource's `part` is ready when the answer is.
+pub fn start_lookup(cx: &mut Context<'_>, part: u32, host: &[u8], port: u16) -> sys::Result<Lookup> {
+    let question = cx.shared::<Resolver>().question(host, port);
+    start_job(cx, part, move || question.ask())
+}
+
+fn start_job<T: Send + 'static>(
+    cx: &mut Context<'_>,
+    part: u32,
+    ask: impl FnOnce() -> T + Send + 'static,
+) -> sys::Result<Job<T>> {
+    if !std::mem::replace(&mut cx.shared::<Resolver>().guards_forks, true) {
+        cx.guard_forks(check_fork);
     }
-    cx.shared::<Resolver>().start(host, port)
+    let reader = environment::Reader::begin();
+    Job::start(cx, &LOOKUPS, part, None, move || {
+        let _reader = reader;
+        ask()
+    })
+}
+
+/// The C library's resolver takes locks, also as a thread ends, and a child would inherit them taken.
+fn check_fork(runtime: &mut Runtime) -> Result<()> {
+    if runtime.join_threads(&LOOKUPS) { Ok(()) } else { refuse("cannot fork with active resolver requests") }
 }
 
 impl Resolver {
@@ -145,44 +102,5 @@ impl Resolver {
             None if host == b"*" => lookup::resolve(None, port),
             None => self.question(host, port).ask(),
         }
-    }
-
-    fn start(&mut self, host: &[u8], port: u16) -> sys::Result<Lookup> {
-        let question = self.question(host, port);
-        let mailbox = Arc::new(Mailbox { answer: Mutex::new(None), notifier: EventFd::new()? });
-        self.pool.take_if(|pool| !pool.epoch.is_current());
-        let pool = self.pool.get_or_insert_with(|| Pool {
-            epoch: ForkEpoch::current(),
-            backlog: Arc::default(),
-            threads: Vec::new(),
-        });
-        pool.threads.retain(|thread| !thread.is_finished());
-
-        let mut backlog = lock(&pool.backlog);
-        if backlog.workers < MAX_THREADS {
-            let (shared, builder) =
-                (Arc::clone(&pool.backlog), thread::Builder::new().name("resolver".into()));
-            match mask::with_all_blocked(|_| builder.spawn(move || work(&shared))) {
-                Ok(thread) => {
-                    pool.threads.push(thread);
-                    backlog.workers += 1;
-                }
-                Err(error) if backlog.workers == 0 => return Err(error.into()),
-                Err(_) => {}
-            }
-        }
-        backlog.questions.push_back((question, Arc::downgrade(&mailbox), environment::Reader::begin()));
-        backlog.unanswered += 1;
-        Ok(Lookup(mailbox))
-    }
-
-    /// Before a managed fork: waits for finishing threads, and refuses if one is at work.
-    pub(crate) fn stop_threads(&mut self) -> Result<()> {
-        let Some(pool) = self.pool.as_mut().filter(|pool| pool.epoch.is_current()) else { return Ok(()) };
-        if lock(&pool.backlog).unanswered > 0 {
-            return refuse("cannot fork with active resolver requests");
-        }
-        pool.threads.drain(..).for_each(|thread| drop(thread.join()));
-        Ok(())
     }
 }

@@ -98,6 +98,19 @@ impl Context<'_> {
         self.runtime.schedule_next_turn(other);
     }
 
+    /// Tells another resource that one of its parts is readable, and says whether to serve it now. One
+    /// that is inside a callback gets a place in a later turn instead.
+    pub(crate) fn notify_ready(&mut self, other: Handle, part: u32) -> bool {
+        let Some(entry) = self.runtime.resources.get_mut(other).filter(|it| it.lifecycle.is_member()) else {
+            return false;
+        };
+        let is_free = entry.calls == 0;
+        entry.was_skipped |= !is_free;
+        let call_site = if is_free { self.call_site } else { CallSite::Background };
+        self.runtime.with(other, call_site, |body, cx| body.ready(cx, part, Events::READ));
+        is_free
+    }
+
     /// Attaches a resource that the host does not see to the same Loop. It is freed when it is released.
     pub fn start_helper(&mut self, helper: impl Resource) -> Result<Handle> {
         let handle = self.runtime.resource_new(Owner::NOBODY, helper);

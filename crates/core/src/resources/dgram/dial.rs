@@ -9,7 +9,6 @@ use crate::net::endpoint::{Endpoint, LocalBinding, PathOptions, SocketFile, is_o
 use crate::net::options::Settings;
 use crate::net::resolver::{Lookup, resolve_error};
 use crate::sys::address::Address;
-use crate::sys::epoll::Events;
 use crate::sys::{Errno, lookup, socket};
 use std::collections::VecDeque;
 
@@ -42,10 +41,8 @@ impl Dial {
         self.candidates.front().filter(|_| std::mem::take(&mut self.is_hook_due)).cloned()
     }
 
-    pub fn stop_lookup(&mut self, cx: &mut Context<'_>) {
-        if let Some(lookup) = self.lookup.take() {
-            cx.unwatch(lookup.fd(), LOOKUP_PART);
-        }
+    pub fn stop_lookup(&mut self) {
+        self.lookup = None;
     }
 
     fn find_addresses(&mut self, cx: &mut Context<'_>) -> Failable {
@@ -55,19 +52,18 @@ impl Dial {
             Endpoint::Host { host, port } => match lookup::literal(host, *port) {
                 Some(address) => address,
                 None => {
-                    let lookup = crate::net::resolver::start_lookup(cx, host, *port)
-                        .map_err(|errno| resolve_error(errno.into()))?;
-                    let fd = self.lookup.insert(lookup).fd();
-                    return cx.watch(fd, LOOKUP_PART, Events::READ).map_err(Error::unwatchable);
+                    let started = crate::net::resolver::start_lookup(cx, LOOKUP_PART, host, *port);
+                    self.lookup = Some(started.map_err(|errno| resolve_error(errno.into()))?);
+                    return Ok(());
                 }
             },
         };
         self.choose(vec![address], false)
     }
 
-    fn take_answer(&mut self, cx: &mut Context<'_>) -> Failable {
-        let Some(answer) = self.lookup.as_ref().and_then(Lookup::answer) else { return Ok(()) };
-        self.stop_lookup(cx);
+    fn take_answer(&mut self) -> Failable {
+        let Some(answer) = self.lookup.as_ref().and_then(Lookup::take) else { return Ok(()) };
+        self.stop_lookup();
         self.choose(answer.map_err(resolve_error)?, true)
     }
 
@@ -110,7 +106,7 @@ impl Dgram {
     }
 
     pub(super) fn lookup_ready(&mut self, cx: &mut Context<'_>) {
-        self.dial(cx, |_, dial, cx| dial.take_answer(cx));
+        self.dial(cx, |_, dial, _| dial.take_answer());
     }
 
     pub(super) fn hook_returned(&mut self, cx: &mut Context<'_>) {
@@ -129,7 +125,7 @@ impl Dgram {
         }
         match outcome.and_then(|()| if self.peer.is_some() { self.activate(cx) } else { Ok(()) }) {
             Err(error) => {
-                dial.stop_lookup(cx);
+                dial.stop_lookup();
                 self.fail(cx, dial.describe(error));
             }
             Ok(()) if self.peer.is_none() => {

@@ -291,7 +291,7 @@ impl Dgram {
             return;
         }
         if let Phase::Dialling(mut dial) = std::mem::replace(&mut self.phase, Phase::Ended(state)) {
-            dial.stop_lookup(cx);
+            dial.stop_lookup();
         }
         // A failed setup removes the path that it made, whatever `unlink_on_close` says.
         if let Some(mut file) = self.file.take().filter(|_| state != ObjectState::Failed) {
