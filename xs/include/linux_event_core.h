@@ -262,6 +262,8 @@ typedef struct {
 
 
 
+
+
 // Makes a call. `nodes` is a list of its arguments, and the result is the reply. A constructor
 // takes `owner`, and writes the new object's handle over `handle`.
 LeStatus le_call(LeRuntime *runtime,

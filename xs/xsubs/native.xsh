@@ -199,3 +199,8 @@ flush_output(SV *handle)
     RETVAL = flush_output(aTHX_ io_of(aTHX_ handle));
   OUTPUT:
     RETVAL
+
+void
+flush_all_output()
+  CODE:
+    PerlIO_flush(NULL);

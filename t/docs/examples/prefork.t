@@ -27,13 +27,12 @@ ok $is_worker{ answerer(request) }, 'a worker answers';
 my ($victim) = keys %is_worker;
 kill KILL => $victim;
 delete $is_worker{$victim};
-is $server->line, "worker $victim ended with status 9\n", 'a death is noticed';
+is $server->line, "worker $victim was killed by signal 9\n", 'a death is noticed';
 ok ++$is_worker{ next_worker() // die 'no new worker' } == 1, 'and the worker is replaced';
 
 my @in_flight = map { request } 1 .. 200;
 kill TERM => $server->pid;
 is scalar(grep { $is_worker{ answerer($_) } } @in_flight), 200, 'TERM loses no request that was in flight';
-my ($status, $output) = $server->finish;
-is_deeply [$status, scalar(() = $output =~ /ended with status 0$/mg)], [0, 2], 'and all exit in good order';
+is_deeply [$server->finish], [0, ''], 'and all exit in good order';
 
 done_testing;

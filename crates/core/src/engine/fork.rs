@@ -96,6 +96,15 @@ impl Runtime {
         Ok(())
     }
 
+    /// In a forked worker that never returns to the program: ends the resources of every Loop. The host is
+    /// not told to let go of anything, so none of the parent's destructors runs.
+    pub fn drop_inherited_loops(&mut self) {
+        for loop_id in self.loops.handles() {
+            self.abandon_members(loop_id, AbandonReason::NotInherited, |_| false);
+        }
+        self.changes.0.clear();
+    }
+
     /// Whether the Loop belongs to this process.
     pub fn is_loop_ours(&self, loop_id: Handle) -> bool {
         self.loops.get(loop_id).is_some_and(|event_loop| event_loop.is_ours())

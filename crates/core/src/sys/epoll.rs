@@ -24,6 +24,8 @@ impl Events {
     pub const PEER_DONE: Self = Self(libc::EPOLLRDHUP as u32);
     pub const EDGE: Self = Self(libc::EPOLLET as u32);
     pub const ONESHOT: Self = Self(libc::EPOLLONESHOT as u32);
+    /// Of the sets that wait for a descriptor with this flag, an event wakes the one that added it first.
+    pub const EXCLUSIVE: Self = Self(libc::EPOLLEXCLUSIVE as u32);
     /// The two that the kernel reports whether or not they were asked for.
     pub const BROKEN: Self = Self(Self::ERROR.0 | Self::HANG_UP.0);
 
@@ -110,6 +112,19 @@ impl Epoll {
 
     /// Adds, changes or deletes one entry.
     pub fn control(&self, control: Control, fd: RawFd, events: Events, key: u64) -> Result<()> {
+        // epoll_ctl(2): an exclusive entry can be neither one-shot nor modified.
+        let events =
+            if events.has(Events::ONESHOT) { Events(events.0 & !Events::EXCLUSIVE.0) } else { events };
+        match (control, self.control_once(control, fd, events, key)) {
+            (Control::Modify, Err(Errno(libc::EINVAL))) => {
+                self.control_once(Control::Delete, fd, Events::NONE, 0)?;
+                self.control_once(Control::Add, fd, events, key)
+            }
+            (_, outcome) => outcome,
+        }
+    }
+
+    fn control_once(&self, control: Control, fd: RawFd, events: Events, key: u64) -> Result<()> {
         let operation = match control {
             Control::Add => libc::EPOLL_CTL_ADD,
             Control::Modify => libc::EPOLL_CTL_MOD,

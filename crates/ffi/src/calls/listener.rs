@@ -36,6 +36,7 @@ pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
         "pause" => request.call_mut(Listener::pause)?,
         "resume" => request.call_mut(Listener::resume)?,
         "close" => request.call_fork_safe(Listener::close)?,
+        "accept_backlog" => request.call_infallible(Listener::accept_backlog)?,
         "detach" => request.call_infallible(Listener::detach)?,
         "drain" => request
             .call_mut(|listener: &mut Listener, cx| listener.drain(cx, first.map(Argument::duration)?))?,

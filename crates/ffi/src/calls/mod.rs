@@ -17,6 +17,7 @@ mod socket;
 mod stream;
 mod stream_setup;
 mod tls;
+mod worker;
 
 use crate::abi::LeBytes;
 use crate::abi::value::{self, LeValue};
@@ -107,6 +108,7 @@ fn dispatch(family: &str, request: &mut Request<'_>) -> Result<Value> {
         "inotify_watch" => inotify::watch(request),
         "process" => process::call(request),
         "tls" => tls::call(request),
+        "worker" => worker::call(request),
         "runtime" => resource::runtime(request),
         _ => request.unknown(),
     }

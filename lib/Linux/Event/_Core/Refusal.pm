@@ -10,7 +10,7 @@ our $VERSION   = '0.200';
 our @EXPORT_OK = qw(refuse refuse_bare unknown_options);
 
 # Other distributions have packages under Linux::Event too.
-my $OURS = qr/\ALinux::Event::(?:_|(?:Framer|IO|Kernel|Loop|Test|TLS)\b)/;
+my $OURS = qr/\ALinux::Event::(?:_|(?:Framer|IO|Kernel|Loop|Pool|Service|Tail|Test|TLS)\b)/;
 
 sub refuse ($reason) {
     die message($reason, undef, 0);

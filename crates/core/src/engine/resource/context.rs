@@ -319,6 +319,11 @@ impl Context<'_> {
         self.runtime.children_of(self.handle)
     }
 
+    /// How many resources it has made that are not yet released.
+    pub fn child_count(&self) -> usize {
+        self.entry().map_or(0, |entry| entry.children as usize)
+    }
+
     /// Whether all that it made are released. If not, it gets a turn when they are.
     pub fn await_children(&mut self) -> bool {
         let entry = self.runtime.resources.at(self.handle.index());

@@ -36,6 +36,23 @@ const RETRY_DELAY: u64 = SECOND / 10;
 /// How often a lasting shortage is reported by default.
 const REPORT_INTERVAL: u64 = 10 * SECOND;
 
+/// On a shared socket a turn accepts one connection, and one more for this many that are open. So a burst
+/// is left for the other workers to share, and a worker whose turns are long still keeps up.
+const CONNECTIONS_PER_ACCEPT: usize = 64;
+/// The most that `accept_backlog` takes: the kernel's usual limit for a backlog.
+const FULL_BACKLOG: usize = 4096;
+
+/// The addresses on which other processes accept too.
+#[derive(Default)]
+pub struct SharedSockets(Vec<Address>);
+
+impl SharedSockets {
+    /// Has every later Listener on this socket take turns with those processes.
+    pub fn add(&mut self, fd: RawFd) {
+        self.0.extend(socket::local_address(fd));
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Unattached,
@@ -79,6 +96,8 @@ pub struct Listener {
     quiet_until: u64,
     /// Connections may be waiting that arrived before the socket had the options that they inherit.
     has_older_clients: bool,
+    /// It takes turns with other processes.
+    is_shared: bool,
     budget: usize,
     arrival: Arrival,
     error: Option<Box<Error>>,
@@ -114,6 +133,7 @@ impl Listener {
             has_failed: false,
             quiet_until: 0,
             has_older_clients,
+            is_shared: false,
             budget: 0,
             arrival: Arrival::None,
             error: None,
@@ -176,11 +196,36 @@ impl Listener {
     }
 
     fn enter(&mut self, cx: &mut Context<'_>, state: State) -> std::result::Result<(), Box<Error>> {
-        let reading = Events::READ | Events::PEER_DONE | Events::EDGE.when(self.pace.edge_triggered);
+        // The kernel refuses these two flags together.
+        let extra = if self.is_shared { Events::EXCLUSIVE } else { Events::PEER_DONE };
+        let reading = Events::READ | extra | Events::EDGE.when(self.pace.edge_triggered);
         let interest = reading.when(state == State::Listening).or_quiet();
         self.fd().map_or(Ok(()), |fd| cx.watch(fd, 0, interest)).map_err(Error::unwatchable)?;
         self.state = state;
         Ok(())
+    }
+
+    /// Has the next turn take every client that waits, as closing the socket would reset them.
+    pub fn accept_backlog(&mut self, cx: &mut Context<'_>) {
+        (self.is_shared, self.has_backlog, self.pace.per_turn) = (false, true, FULL_BACKLOG);
+        cx.schedule_next_turn();
+    }
+
+    /// Registers again, which puts this process last in line for the next connection.
+    fn yield_to_others(&mut self, cx: &mut Context<'_>) {
+        let Some(fd) = self.fd() else { return };
+        cx.unwatch(fd, 0);
+        if self.enter(cx, State::Listening).is_err() {
+            self.back_off(cx);
+        }
+    }
+
+    fn accepts_per_turn(&self, cx: &Context<'_>) -> usize {
+        let fair_share = 1 + cx.child_count() / CONNECTIONS_PER_ACCEPT;
+        match self.pace.per_turn {
+            limit if self.is_shared && limit > 0 => limit.min(fair_share),
+            limit => limit,
+        }
     }
 
     /// Stops for good. Accepted connections go on.
@@ -252,6 +297,9 @@ impl Listener {
                     if self.has_older_clients {
                         source::set_connection_defaults(socket.as_raw_fd());
                     }
+                    if self.is_shared {
+                        self.yield_to_others(cx);
+                    }
                     self.arrival = Arrival::Socket(socket, peer);
                     return Some(Next::Call(cx.call(Callback::Accept)));
                 }
@@ -305,6 +353,7 @@ impl Resource for Listener {
     }
 
     fn attach(&mut self, cx: &mut Context<'_>) -> Result<()> {
+        self.is_shared = cx.shared::<SharedSockets>().0.contains(&self.local);
         if self.pace.retry_after != Some(0) {
             cx.prepare_alarm().map_err(Error::unwatchable)?;
         }
@@ -313,7 +362,8 @@ impl Resource for Listener {
 
     fn ready(&mut self, cx: &mut Context<'_>, _part: u32, ready: Events) {
         self.has_backlog |= ready.has(Events::READ);
-        cx.renew_budget(&mut self.budget, self.pace.per_turn);
+        let per_turn = self.accepts_per_turn(cx);
+        cx.renew_budget(&mut self.budget, per_turn);
         if let Some(fd) = self.fd().filter(|_| ready.has(Events::BROKEN | Events::PEER_DONE)) {
             let error = Error::new(ErrorKind::Listener, "watch", "the listening socket failed");
             self.report(error.with("errno", socket::take_error(fd).map(|errno| errno.0)).fatal());
