@@ -1,5 +1,6 @@
 //! Bytes and file ranges waiting to be written, and the watermarks that judge them. No I/O.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io::IoSlice;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
@@ -12,6 +13,14 @@ pub const MAX_PARTS: usize = 16;
 
 /// What a file range counts as in `memory`. It has a descriptor, so their number must be bounded too.
 pub const FILE_RANGE_COST: u64 = 64 << 10;
+
+/// Enough for a batch of sends.
+const MAX_SPARE: usize = 64;
+
+thread_local! {
+    /// Lists of one empty first chunk. Most queues hold one small write for a moment, and so need not allocate.
+    static SPARE: RefCell<Vec<VecDeque<Chunk>>> = const { RefCell::new(Vec::new()) };
+}
 
 enum Chunk {
     Bytes { bytes: Vec<u8>, sent: usize },
@@ -58,6 +67,9 @@ impl OutputQueue {
     #[inline]
     pub fn push(&mut self, parts: &[&[u8]], mut skip: usize) {
         let length = parts.iter().map(|part| part.len()).sum::<usize>() - skip;
+        if self.chunks.capacity() == 0 && length <= FIRST_CHUNK {
+            self.chunks = SPARE.with_borrow_mut(Vec::pop).unwrap_or_default();
+        }
         if !matches!(self.chunks.back(), Some(Chunk::Bytes { bytes, .. }) if bytes.len() + length <= CHUNK) {
             self.chunks
                 .push_back(Chunk::Bytes { bytes: Vec::with_capacity(length.max(FIRST_CHUNK)), sent: 0 });
@@ -125,7 +137,19 @@ impl OutputQueue {
         Ok(written)
     }
 
-    fn consume(&mut self, mut count: u64) {
+    /// The bytes, if the queue is one chunk of which nothing is written. They may be taken out for a
+    /// moment, but must be back before any other call.
+    #[inline]
+    pub fn sole_chunk(&mut self) -> Option<&mut Vec<u8>> {
+        match (self.chunks.len(), self.chunks.front_mut()) {
+            (1, Some(Chunk::Bytes { bytes, sent: 0 })) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    /// Drops bytes that have been written.
+    #[inline]
+    pub fn consume(&mut self, mut count: u64) {
         self.len -= count;
         if self.len == 0 {
             return self.clear();
@@ -151,7 +175,15 @@ impl OutputQueue {
 
     /// Drops everything.
     pub fn clear(&mut self) {
-        *self = Self::default();
+        let mut spent = std::mem::take(self);
+        if let Some(Chunk::Bytes { bytes, sent }) = spent.chunks.front_mut() {
+            bytes.clear();
+            *sent = 0;
+            if bytes.capacity() == FIRST_CHUNK && spent.chunks.len() == 1 && spent.chunks.capacity() <= 4 {
+                SPARE
+                    .with_borrow_mut(|spare| spare.extend((spare.len() < MAX_SPARE).then_some(spent.chunks)));
+            }
+        }
     }
 }
 

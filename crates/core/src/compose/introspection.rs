@@ -108,6 +108,7 @@ impl Runtime {
             ("active_timers", event_loop.timer_queue.len() as u64),
             ("event_capacity", event_loop.event_capacity as u64),
             ("profile_enabled", stats.profiling.into()),
+            ("io_uring", event_loop.batching.has_ring().into()),
         ]);
         Ok(all)
     }

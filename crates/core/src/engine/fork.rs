@@ -121,6 +121,7 @@ impl Runtime {
         poller.stats.timer_schedule_calls = event_loop.timer_queue.active as u64;
         event_loop.poller = poller;
         event_loop.wakeup = Wakeup::default();
+        event_loop.batching = Default::default();
         event_loop.ready.clear();
         event_loop.next_turn.clear();
         for member in &event_loop.members {

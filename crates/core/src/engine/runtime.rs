@@ -4,6 +4,7 @@ use crate::base::clock::Clock;
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Kind, Table};
 use crate::base::value::Value;
+use crate::engine::batch::Batch;
 use crate::engine::callback::{CallBytes, Change, Changes};
 use crate::engine::defer::Deferred;
 use crate::engine::event_loop::Loop;
@@ -30,6 +31,7 @@ pub struct Runtime {
     pub(crate) follow_up: bool,
     /// Resources whose output waits for the end of the turn.
     pub(crate) corked: Vec<Handle>,
+    pub(crate) batch: Batch,
     /// The read buffer, while no resource has leased it.
     pub(crate) read_buffer: Vec<u8>,
     /// Where the parts of a small frame are joined.
@@ -56,6 +58,7 @@ impl Default for Runtime {
             call_bytes: CallBytes::default(),
             follow_up: false,
             corked: Vec::new(),
+            batch: Batch::default(),
             read_buffer: Vec::new(),
             scratch: Vec::new(),
             clock: Clock::default(),

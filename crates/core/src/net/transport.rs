@@ -49,6 +49,13 @@ pub trait Transport {
     /// again, perhaps at another address and with more behind them. After `WantsRead`, a `read` comes first.
     fn write(&mut self, bytes: &[u8]) -> Attempt<usize>;
 
+    /// The first half of `write`, for a caller that makes the system call: returns what to send.
+    fn prepare_write(&mut self, bytes: &[u8]) -> Option<Vec<u8>>;
+
+    /// The second half: takes that back, with how much was sent, and says how many of the `offered`
+    /// bytes are now written.
+    fn complete_write(&mut self, prepared: Vec<u8>, sent: usize, offered: usize) -> usize;
+
     /// Tells the peer that output has ended; `Ok` once that is written.
     fn shutdown(&mut self) -> Attempt<()>;
 

@@ -25,6 +25,7 @@ pub mod spawn;
 pub mod ssl;
 pub mod time;
 pub mod worker;
+pub mod uring;
 pub mod x509;
 
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};

@@ -4,6 +4,7 @@ mod wakeup;
 
 use crate::base::error::{Error, ErrorKind, Result, refuse, refuse_after_fork};
 use crate::base::handle::{Handle, Owner, Table};
+use crate::engine::batch::Batching;
 use crate::engine::defer::Queue;
 use crate::engine::io::Groups;
 use crate::engine::poller::Poller;
@@ -35,6 +36,7 @@ pub(crate) struct Loop {
     pub owner: Owner,
     pub poller: Poller,
     pub wakeup: Wakeup,
+    pub batching: Batching,
     pub timer_queue: TimerQueue,
     /// The turn's work. What a `stop` or an exception leaves here goes first in the next turn.
     pub ready: VecDeque<Work>,
@@ -107,6 +109,7 @@ impl Runtime {
             owner,
             poller,
             wakeup: Wakeup::default(),
+            batching: Batching::default(),
             timer_queue: TimerQueue::default(),
             ready: VecDeque::new(),
             next_turn: Vec::new(),

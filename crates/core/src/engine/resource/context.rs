@@ -7,6 +7,7 @@ use crate::base::handle::{Handle, Owner};
 use crate::base::value::{Lent, Value};
 use crate::engine::callback::{Arguments, CHANGE_CLOSE_HANDLE, CHANGE_RETURN_HANDLE, Call, Callback};
 use crate::engine::callback::{CHANGE_RELEASE, CHANGE_RETAIN, CallBytes};
+use crate::engine::event_loop::Loop;
 use crate::engine::poller::Target;
 use crate::engine::runtime::Runtime;
 use crate::sys;
@@ -271,6 +272,19 @@ impl Context<'_> {
         if !std::mem::replace(&mut self.runtime.resources.at(self.handle.index()).is_corked, true) {
             self.runtime.corked.push(self.handle);
         }
+    }
+
+    /// Asks for `flush` within a short time, if its output can share a system call with others'.
+    /// Otherwise it should write now.
+    #[inline]
+    pub fn join_batch(&mut self) -> bool {
+        let Runtime { loops, resources, batch, .. } = &mut *self.runtime;
+        let should_batch = |event_loop: &mut Loop| event_loop.should_batch(self.handle, !batch.is_empty());
+        let joins = loops.get_mut(self.loop_id).is_some_and(should_batch);
+        if joins && !std::mem::replace(&mut resources.at(self.handle.index()).is_batched, true) {
+            batch.add(self.handle);
+        }
+        joins
     }
 
     /// It has turned terminal: introspection no longer shows it.

@@ -14,6 +14,7 @@ use crate::engine::callback::{Arguments, Call, CallBytes, Callback};
 use crate::sys::epoll::Events;
 use crate::sys::io::UninitBuf;
 use std::any::Any;
+use std::os::fd::RawFd;
 
 macro_rules! resource_kinds {
     ($($variant:ident $name:literal $title:literal,)*) => {
@@ -174,6 +175,22 @@ pub trait Resource: AsAny {
 
     /// Writes the output that it announced through [`Context::cork_output`].
     fn flush(&mut self, cx: &mut Context<'_>) {}
+
+    /// Lends that output, and names its socket, for a batch of sends. With `None`, `flush` is called instead.
+    fn prepare_send(&mut self) -> Option<(RawFd, Vec<u8>)> {
+        None
+    }
+
+    /// Takes back those bytes, and hears how many were sent. It must not act on other resources: if it
+    /// returns false, `flush` follows and may.
+    fn complete_send(
+        &mut self,
+        cx: &mut Context<'_>,
+        bytes: Vec<u8>,
+        outcome: crate::sys::Result<usize>,
+    ) -> bool {
+        true
+    }
 
     /// Closes, with its usual callbacks, on behalf of the resource that made it.
     fn close_for_parent(&mut self, cx: &mut Context<'_>) {}

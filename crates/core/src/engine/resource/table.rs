@@ -50,6 +50,7 @@ pub(crate) struct Entry {
     /// The turn in which it last took a budget.
     pub budget_turn: u32,
     pub is_corked: bool,
+    pub is_batched: bool,
 }
 
 impl Entry {
@@ -80,6 +81,7 @@ impl Runtime {
             is_queued: false,
             budget_turn: 0,
             is_corked: false,
+            is_batched: false,
         })
     }
 
@@ -118,9 +120,12 @@ impl Runtime {
         handle: Handle,
         method: impl FnOnce(&mut T, &mut Context<'_>) -> Result<R>,
     ) -> Result<R> {
-        self.with(handle, CallSite::Method, |body, cx| Some(method(body.as_any_mut().downcast_mut()?, cx)))
-            .flatten()
-            .unwrap_or_else(|| refuse("the object is not of this class"))
+        let outcome = self
+            .with(handle, CallSite::Method, |body, cx| Some(method(body.as_any_mut().downcast_mut()?, cx)));
+        if self.batch.is_full() {
+            self.flush_batch();
+        }
+        outcome.flatten().unwrap_or_else(|| refuse("the object is not of this class"))
     }
 
     #[inline]
@@ -262,16 +267,6 @@ impl Runtime {
             let loop_id = entry.loop_id;
             self.loops.at(loop_id.index()).next_turn.push(handle);
             self.publish_readiness(loop_id);
-        }
-    }
-
-    #[inline]
-    pub(crate) fn flush_corked_output(&mut self) {
-        while let Some(handle) = self.corked.pop() {
-            if let Some(entry) = self.resources.get_mut(handle) {
-                entry.is_corked = false;
-                self.with(handle, CallSite::Background, |body, cx| body.flush(cx));
-            }
         }
     }
 }

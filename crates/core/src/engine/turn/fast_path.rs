@@ -14,12 +14,16 @@ use crate::engine::resource::{CallSite, Entry, FastPath};
 use crate::engine::runtime::Runtime;
 use crate::sys::io::UninitBuf;
 
+/// Reading the clock after every one of these callbacks would cost too much.
+const CALLBACKS_PER_AGE_CHECK: u8 = 4;
+
 impl Run {
     /// To try first when a callback has returned. It leaves the host no changes to make.
     #[inline(always)]
     pub fn next_watch(&mut self, runtime: &mut Runtime) -> Option<Call> {
-        let (handle, _) =
-            self.running.filter(|(handle, _)| handle.kind() == Kind::Watch && self.is_between_sources())?;
+        let (handle, _) = self.running.filter(|(handle, _)| {
+            handle.kind() == Kind::Watch && self.is_between_sources() && runtime.batch.is_empty()
+        })?;
         let (next, call) = runtime.watch_pass_on(self.loop_id, handle)?;
         Some(self.hand_out(next, call))
     }
@@ -46,13 +50,21 @@ impl Run {
             .filter(|event_loop| !event_loop.stopping && event_loop.is_ours())?;
         let is_their_turn =
             matches!(self.stage, Stage::Dispatch) && event_loop.ready.front() == Some(&Work::Timers);
-        (is_their_turn && self.is_between_sources()).then(|| self.take_timer(runtime))?.map(Step::Call)
+        (is_their_turn && self.is_between_sources() && runtime.batch.is_empty())
+            .then(|| self.take_timer(runtime))?
+            .map(Step::Call)
     }
 
     /// For a resource's callback.
     #[inline(always)]
     pub fn next_of_run(&mut self, runtime: &mut Runtime, room: &mut UninitBuf) -> Option<Call> {
         let (handle, callback) = self.running?;
+        if !runtime.batch.is_empty() {
+            self.repeats = self.repeats.wrapping_add(1);
+            if self.repeats % CALLBACKS_PER_AGE_CHECK == 0 && runtime.batch.is_due() {
+                return None;
+            }
+        }
         let entry = runtime.resources.get_mut(handle).filter(|entry| entry.epoch.is_current())?;
         match entry.body.as_mut()?.fast_path(callback, &mut runtime.call_bytes) {
             FastPath::Repeat(arguments) => Some(Call::new(callback, entry.owner).passing(arguments)),

@@ -96,6 +96,8 @@ pub struct Run {
     is_unwinding: bool,
     /// Counted in the Loop's depth. False while a fork request runs.
     is_counted: bool,
+    /// Counts the callbacks that followed one another by `FastPath::Repeat`.
+    repeats: u8,
     ready_count: usize,
     dispatch_time: Stopwatch,
 }
@@ -113,6 +115,7 @@ impl Run {
             running: None,
             is_unwinding,
             is_counted,
+            repeats: 0,
             ready_count: 0,
             dispatch_time,
         }
@@ -162,6 +165,7 @@ impl Run {
         self.is_unwinding |= outcome == Outcome::Pending;
         self.finish_callback(runtime, outcome != Outcome::Returned);
         loop {
+            runtime.flush_batch_if_due(self.loop_id);
             if !runtime.changes().is_empty() {
                 return Ok(Step::Changes);
             }

@@ -169,6 +169,25 @@ impl Connection {
         Ok(false)
     }
 
+    /// Encrypts the start of `bytes`, unless an earlier try has.
+    fn encrypt(&mut self, bytes: &[u8]) -> Attempt<()> {
+        if self.in_flight == 0 {
+            let batch = &bytes[..bytes.len().min(BATCH)];
+            self.wire().make_room(batch.len());
+            forget_old_errors();
+            self.in_flight = self.ssl.ssl_write(batch).map_err(|error| self.halt("write", &error))?;
+        }
+        Ok(())
+    }
+
+    /// How many more of the `offered` bytes have left.
+    fn count_written(&mut self, offered: usize) -> usize {
+        let count = self.in_flight.saturating_sub(self.wire().unsent()).min(offered);
+        self.in_flight -= count;
+        self.session.counters().bytes_written += count as u64;
+        count
+    }
+
     /// Reading made OpenSSL write: it has declined a renegotiation.
     #[cold]
     fn send_warning(&mut self) -> Attempt<()> {
@@ -223,20 +242,24 @@ impl Transport for Connection {
         if self.fault.is_some() {
             return Err(Halt::WantsRead);
         }
-        if self.in_flight == 0 {
-            let batch = &bytes[..bytes.len().min(BATCH)];
-            self.wire().make_room(batch.len());
-            forget_old_errors();
-            self.in_flight = self.ssl.ssl_write(batch).map_err(|error| self.halt("write", &error))?;
-        }
+        self.encrypt(bytes)?;
         let outcome = self.send("write");
-        let count = self.in_flight.saturating_sub(self.wire().unsent()).min(bytes.len());
-        if count == 0 || matches!(outcome, Err(Halt::Failed(_))) {
+        if self.in_flight <= self.wire().unsent() || matches!(outcome, Err(Halt::Failed(_))) {
             outcome?;
         }
-        self.in_flight -= count;
-        self.session.counters().bytes_written += count as u64;
-        Ok(count)
+        Ok(self.count_written(bytes.len()))
+    }
+
+    fn prepare_write(&mut self, bytes: &[u8]) -> Option<Vec<u8>> {
+        (self.fault.is_none() && self.ssl.ssl().is_init_finished()).then_some(())?;
+        self.session.counters().write_calls += 1;
+        self.encrypt(bytes).ok()?;
+        Some(self.wire().take_unsent())
+    }
+
+    fn complete_write(&mut self, prepared: Vec<u8>, sent: usize, offered: usize) -> usize {
+        self.wire().return_unsent(&prepared[sent..]);
+        self.count_written(offered)
     }
 
     fn shutdown(&mut self) -> Attempt<()> {

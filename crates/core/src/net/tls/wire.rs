@@ -66,6 +66,15 @@ impl Wire {
         self.outgoing.reserve_exact(plaintext + OVERHEAD);
     }
 
+    /// Lends what is unsent, until `return_unsent`.
+    pub fn take_unsent(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.outgoing)
+    }
+
+    pub fn return_unsent(&mut self, unsent: &[u8]) {
+        self.outgoing = unsent.to_vec();
+    }
+
     /// `Ok` once nothing is unsent.
     pub fn send(&mut self) -> sys::Result<()> {
         while !self.outgoing.is_empty() {

@@ -9,10 +9,12 @@ use crate::base::state::ObjectState;
 use crate::engine::callback::{Arguments, Call, CallBytes, Callback};
 use crate::engine::resource::{AbandonReason, Context, Disposition, FastPath, Next, Resource, ResourceKind};
 use crate::net::connector::Progress;
+use crate::sys;
 use crate::sys::Errno;
 use crate::sys::epoll::Events;
 use crate::sys::io::UninitBuf;
 use std::mem::take;
+use std::os::fd::RawFd;
 
 impl Stream {
     #[inline]
@@ -221,6 +223,14 @@ impl Resource for Stream {
 
     fn flush(&mut self, cx: &mut Context<'_>) {
         self.flush_corked(cx);
+    }
+
+    fn prepare_send(&mut self) -> Option<(RawFd, Vec<u8>)> {
+        self.lend_corked()
+    }
+
+    fn complete_send(&mut self, cx: &mut Context<'_>, bytes: Vec<u8>, outcome: sys::Result<usize>) -> bool {
+        self.return_corked(cx, bytes, outcome)
     }
 
     fn close_for_parent(&mut self, cx: &mut Context<'_>) {

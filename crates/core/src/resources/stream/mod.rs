@@ -3,6 +3,7 @@
 //! This file holds the state and its life cycle; each other file adds one concern to [`Stream`].
 
 mod closing;
+mod cork;
 mod deadlines;
 mod delivery;
 mod events;
@@ -14,6 +15,7 @@ mod output;
 mod policy;
 mod reading;
 mod secure;
+mod send_file;
 mod setup;
 mod view;
 

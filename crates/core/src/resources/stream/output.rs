@@ -1,19 +1,14 @@
-//! Output: writing at once where possible, queueing, coalescing, and the end of output.
+//! Output: writing at once where possible, queueing, and the end of output.
 
+use super::Stream;
 use super::link::io_error;
-use super::{Coalescing, Stream};
 use crate::base::error::{Error, Result, refuse};
 use crate::base::output_queue::{Front, OutputQueue};
 use crate::engine::resource::Context;
 use crate::net::transport::{Attempt, Halt};
-use crate::sys::{self, Errno};
-use std::fs::File;
+use crate::sys::Errno;
 use std::io::IoSlice;
-use std::os::fd::RawFd;
-use std::os::unix::fs::{FileExt, MetadataExt};
 
-/// Held output is written when it reaches this size.
-const MAX_CORKED: u64 = 64 << 10;
 /// The most that one turn writes from the queue.
 const TURN_BUDGET: u64 = 4 << 20;
 /// The most of a file that one call or turn sends.
@@ -36,7 +31,9 @@ pub(super) struct Output {
     pub queue: OutputQueue,
     pub is_blocked: bool,
     /// The queue holds only output that waits to be coalesced; the kernel has not refused it.
-    is_corked: bool,
+    pub is_corked: bool,
+    /// Why the batch that had the corked output could not send it.
+    pub batch_error: Option<Errno>,
     /// A write has failed, so no later byte may follow.
     pub is_broken: bool,
     /// For an accepted stream: the turn that blocked it, and how long its queue may get while it stays so.
@@ -52,6 +49,7 @@ impl Output {
             queue: OutputQueue::default(),
             is_blocked: false,
             is_corked: false,
+            batch_error: None,
             is_broken: false,
             blocked_in_turn: 0,
             length_limit: 0,
@@ -107,16 +105,6 @@ impl Stream {
         Ok(self.check_writable()? && (bytes.is_empty() || self.put(cx, &[bytes], bytes.len())))
     }
 
-    /// A short cut, to try before `send`: adds a frame to replies that are being held already.
-    #[inline(always)]
-    pub fn cork_frame(&mut self, payload: &[u8]) -> bool {
-        let framer =
-            self.policy.framer.as_ref().filter(|_| self.output.is_corked && self.output.side == Side::Open);
-        let Some(trailer) = framer.and_then(|framer| framer.trailer(payload)) else { return false };
-        self.has_room_to_cork((payload.len() + trailer.len()) as u64)
-            && self.output.queue.extend_last(payload, trailer)
-    }
-
     /// Frames, and then writes.
     #[inline]
     pub fn send(&mut self, cx: &mut Context<'_>, payload: &[u8]) -> Result<bool> {
@@ -139,11 +127,7 @@ impl Stream {
 
     #[inline(always)]
     pub(super) fn put(&mut self, cx: &mut Context<'_>, parts: &[&[u8]], length: usize) -> bool {
-        if self.may_cork(cx, length as u64) {
-            self.output.queue.push(parts, 0);
-            if !std::mem::replace(&mut self.output.is_corked, true) {
-                cx.cork_output();
-            }
+        if self.cork(cx, parts, length) {
             return true;
         }
         self.flush_corked(cx);
@@ -162,28 +146,7 @@ impl Stream {
     }
 
     #[inline]
-    fn may_cork(&self, cx: &Context<'_>, length: u64) -> bool {
-        let (output, tuning) = (&self.output, &self.policy.tuning);
-        let is_wanted = output.is_corked
-            || match tuning.coalescing {
-                Coalescing::Replies => self.input.has_frames_waiting(),
-                Coalescing::Turn => cx.is_loop_running(),
-                Coalescing::Off => false,
-            } && output.queue.is_empty()
-                && self.can_transmit()
-                && self.is_healthy();
-        is_wanted && self.has_room_to_cork(length)
-    }
-
-    /// Only the kernel's answer can justify a verdict on watermarks or the limit.
-    #[inline]
-    fn has_room_to_cork(&self, length: u64) -> bool {
-        let (total, watermarks) = (self.output.queue.len() + length, &self.policy.tuning.watermarks);
-        total < MAX_CORKED && total <= watermarks.high && !watermarks.forbids(total)
-    }
-
-    #[inline]
-    fn can_transmit(&self) -> bool {
+    pub(super) fn can_transmit(&self) -> bool {
         self.is_transport_ready() && !self.output.is_broken
     }
 
@@ -247,36 +210,8 @@ impl Stream {
         self.update_input_hold(cx);
     }
 
-    /// Writes output that was waiting to be coalesced. A child of a plain fork drops it instead.
-    #[inline]
-    pub fn flush_corked(&mut self, cx: &mut Context<'_>) {
-        if self.output.is_corked {
-            self.write_corked(cx);
-        }
-    }
-
-    #[inline]
-    pub(super) fn flush_replies(&mut self, cx: &mut Context<'_>) {
-        if self.output.is_corked && self.policy.tuning.coalescing == Coalescing::Replies {
-            self.write_corked(cx);
-        }
-    }
-
-    fn write_corked(&mut self, cx: &mut Context<'_>) {
-        self.output.is_corked = false;
-        if !cx.is_ours() {
-            return self.output.discard();
-        }
-        self.write_queue(cx);
-        if !self.output.queue.is_empty() {
-            self.restart_write_clock(cx);
-            self.update_input_hold(cx);
-            self.update_interest(cx);
-        }
-    }
-
     /// Says whether the kernel refused to take more.
-    fn write_queue(&mut self, cx: &mut Context<'_>) -> bool {
+    pub(super) fn write_queue(&mut self, cx: &mut Context<'_>) -> bool {
         let mut budget = TURN_BUDGET;
         while budget > 0 && !self.output.queue.is_empty() && !self.output.is_broken {
             let (link, secure) = (&self.link, &mut self.secure);
@@ -330,38 +265,6 @@ impl Stream {
     pub(super) fn catch_up(&mut self, cx: &mut Context<'_>) {
         self.write_queue(cx);
         self.update_blocked(cx);
-    }
-
-    /// Queues a range of a file, through a descriptor of its own.
-    pub fn send_file(&mut self, cx: &mut Context<'_>, file: RawFd, offset: u64, length: u64) -> Result<bool> {
-        if !self.check_writable()? {
-            return Ok(false);
-        }
-        if self.secure.is_some() {
-            return refuse("sendfile requires a plain transport");
-        }
-        if !self.is_open() {
-            return refuse("stream is not established");
-        }
-        self.flush_corked(cx);
-        let file = File::from(sys::io::duplicate(file).map_err(|errno| io_error("write", errno))?);
-        if !has_true_size(&file) {
-            return refuse(
-                "source does not report its true size, as in /proc and /sys: read it, and use write",
-            );
-        }
-        if length == 0 {
-            return Ok(true);
-        }
-        if self.admits(cx, length, true) {
-            let was_empty = self.output.queue.is_empty();
-            self.output.queue.push_file(file.into(), offset, length);
-            if was_empty {
-                self.write_corked(cx);
-            }
-            self.update_blocked(cx);
-        }
-        Ok(!self.output.is_blocked && !self.output.is_broken)
     }
 
     /// Whether `end` still has anything to do.
@@ -421,16 +324,5 @@ impl Stream {
         self.output.side = Side::Shut;
         self.shut_down(cx, crate::sys::socket::SHUT_WR, operation);
         self.link.finish_writing(cx);
-    }
-}
-
-/// A file that the kernel makes up as it is read has no blocks, and a size that is 0 or a guess.
-fn has_true_size(file: &File) -> bool {
-    let size = || file.metadata().map_or(0, |found| found.len());
-    let has_byte = |offset| file.read_at(&mut [0], offset).is_ok_and(|count| count == 1);
-    match file.metadata() {
-        Ok(found) if found.blocks() > 0 => true,
-        Ok(found) if found.len() > 0 => has_byte(found.len() - 1),
-        _ => !has_byte(0) || size() > 0,
     }
 }

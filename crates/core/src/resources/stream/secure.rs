@@ -22,7 +22,7 @@ enum Stage {
 }
 
 pub(super) struct Secure {
-    transport: Box<dyn Transport>,
+    pub transport: Box<dyn Transport>,
     stage: Stage,
     pub deadline: Option<u64>,
     /// The handshake cannot go on until the socket is writable.
