@@ -22,7 +22,7 @@ my $PRELUDE = <<'END';
 END
 
 sub output_without ($call, $errno, $source) {
-    my ($output) = grep { /\D/ } in_child($PRELUDE . $source, $call, $errno);
+    my (undef, $output) = in_child($PRELUDE . $source, $call, $errno);
     plan skip_all => 'seccomp is not available' if $output eq 'no seccomp';
     return $output;
 }
@@ -51,7 +51,8 @@ END
     }
 
     subtest "spawn works or names the call when pidfd_open gives errno $errno" => sub {
-        like output_without('pidfd_open', $errno, <<'END'), qr/\A(?:exit 3|.*pidfd.*); no child\z/s, 'and leaves no child';
+        like output_without('pidfd_open', $errno,
+            <<'END'), qr/\A(?:exit 3|.*pidfd.*); no child\z/s, 'and leaves no child';
             use Linux::Event::Kernel::Process;
             my $result;
             eval {

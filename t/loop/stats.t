@@ -8,7 +8,7 @@ use Local::Test qw(refused unix_pair);
 use Test::More;
 
 my @TIMES    = qw(epoll_wait_ns dispatch_ns epoll_ctl_add_ns epoll_ctl_mod_ns epoll_ctl_del_ns);
-my @GAUGES   = qw(active_timers event_capacity profile_enabled);
+my @GAUGES   = qw(active_timers event_capacity io_uring profile_enabled);
 my @COUNTERS = (
     @TIMES, qw(
         run_calls run_for_calls run_once_calls poll_calls
@@ -19,6 +19,7 @@ my @COUNTERS = (
         epoll_ctl_add_calls epoll_ctl_mod_calls epoll_ctl_del_calls
         timer_schedule_calls timer_reschedule_calls timer_cancel_calls timer_callback_calls
         timer_expired_calls timer_coalesced_expirations timerfd_create_calls timerfd_settime_calls
+        io_uring_enter_calls io_uring_sends
     )
 );
 

@@ -6,7 +6,7 @@ use v5.36;
 use lib 't/lib';
 use Test::More;
 
-use POSIX ();
+use POSIX       ();
 use Time::HiRes ();
 
 use Local::Subjects qw(each_subject subject);
@@ -27,21 +27,23 @@ sub in_turn ($far, $code) {
 my @ECHO = (on_data => sub ($self, $bytes) { $self->write($bytes) });
 
 each_subject 'replies of one turn share a call, where there is a ring' => ['socket'] => sub ($subject) {
-    my (undef, $fars) = my @kept = crowd($subject, 8, @ECHO);
+    my (undef, $fars)     = my @kept = crowd($subject, 8, @ECHO);
     my ($loop, $expected) = ($fars->[0]->loop, '');
 
     # On a busy machine a batch is cut short, and so several rounds may be needed.
     $fars->[0]->turn_until(sub {
         $expected .= 'ping';
-        $_->send('ping')             for @$fars;
+        $_->send('ping') for @$fars;
         $_->expect(length $expected) for @$fars;
         return $loop->stats->{io_uring_sends} > 1 || !$loop->stats->{io_uring};
     });
     is_deeply [map { $_->received } @$fars], [($expected) x 8], 'each peer gets its own';
-    is $loop->stats->{io_uring}, 0, 'LINUX_EVENT_IO_URING=0 is obeyed' if ($ENV{LINUX_EVENT_IO_URING} // '') eq '0';
+    is $loop->stats->{io_uring}, 0, 'LINUX_EVENT_IO_URING=0 is obeyed'
+        if ($ENV{LINUX_EVENT_IO_URING} // '') eq '0';
 };
 
-each_subject 'a broadcast to more Streams than a batch holds keeps each one in order' => ['socket'] => sub ($subject) {
+each_subject 'a broadcast to more Streams than a batch holds keeps each one in order' => ['socket'] =>
+    sub ($subject) {
     my ($nears, $fars) = crowd($subject, $subject->has('plain') ? 150 : 10);
     my @messages = ('a', 'b' x 5000, 'c' x 20_000, 'd');
     in_turn $fars->[0], sub {
@@ -49,7 +51,7 @@ each_subject 'a broadcast to more Streams than a batch holds keeps each one in o
     };
     my $all = join '', @messages;
     is scalar(grep { $_->expect(length $all) eq $all } @$fars), scalar @$fars, 'all have all';
-};
+    };
 
 each_subject 'a full socket and a gone peer harm no other of the batch' => ['socket'] => sub ($subject) {
     my ($nears, $fars) = crowd($subject, 6);
@@ -64,7 +66,8 @@ each_subject 'a full socket and a gone peer harm no other of the batch' => ['soc
         };
     }
     ok $fars->[$_]->expect(length $sent) eq $sent, "peer $_ gets every byte once" for 3, 5;
-    like $nears->[4]->events, qr/\Aerror\(io.\w+\) close\z/, 'the gone one is reported once' if $subject->has('plain');
+    like $nears->[4]->events, qr/\Aerror\(io.\w+\) close\z/, 'the gone one is reported once'
+        if $subject->has('plain');
 };
 
 each_subject 'a lone write leaves inside the call' => ['socket', 'direct'] => sub ($subject) {

@@ -13,9 +13,9 @@ our @EXPORT_OK = qw(forbid);
 my %NUMBER = (io_uring_setup => 425, io_uring_enter => 426, pidfd_open => 434);
 my ($PRCTL) = $Config{archname} =~ /\Ax86_64/ ? 157 : $Config{archname} =~ /\Aaarch64/ ? 167 : ();
 
-my ($SET_NO_NEW_PRIVS, $SET_SECCOMP, $MODE_FILTER) = (38,   22,   2);
-my ($LOAD,             $JUMP_IF_EQUAL, $RETURN)    = (0x20, 0x15, 0x06);
-my ($FAIL,             $ALLOW) = (0x5_0000, 0x7fff_0000);
+my ($SET_NO_NEW_PRIVS, $SET_SECCOMP,   $MODE_FILTER) = (38,   22,   2);
+my ($LOAD,             $JUMP_IF_EQUAL, $RETURN)      = (0x20, 0x15, 0x06);
+my ($FAIL, $ALLOW) = (0x5_0000, 0x7fff_0000);
 
 # False if this system has no seccomp filters.
 sub forbid ($call, $errno) {
