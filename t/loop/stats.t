@@ -8,7 +8,7 @@ use Local::Test qw(refused unix_pair);
 use Test::More;
 
 my @TIMES    = qw(epoll_wait_ns dispatch_ns epoll_ctl_add_ns epoll_ctl_mod_ns epoll_ctl_del_ns);
-my @GAUGES   = qw(active_timers event_capacity io_uring profile_enabled);
+my @GAUGES   = qw(active_timers event_capacity profile_enabled io_uring);
 my @COUNTERS = (
     @TIMES, qw(
         run_calls run_for_calls run_once_calls poll_calls
@@ -41,7 +41,7 @@ sub exercise ($loop) {
 subtest 'a new Loop' => sub {
     my $loop = Linux::Event::Loop->new;
     stats_are $loop, 'counters are zero', map { $_ => 0 } @COUNTERS, 'timer_heap_max_size';
-    is_deeply [$loop->stats->@{@GAUGES}],                    [0, 8192, 0], 'gauges have their defaults';
+    is_deeply [$loop->stats->@{@GAUGES}],                    [0, 8192, 0, 0], 'gauges have their defaults';
     is_deeply [grep { !/\A\d+\z/ } values $loop->stats->%*], [],           'all are integers';
     $loop->stats->{run_calls} = 9;
     is $loop->stats->{run_calls}, 0, 'the hash is a copy';
@@ -156,7 +156,7 @@ subtest 'reset_stats' => sub {
     exercise($loop);
     is_deeply [$loop->reset_stats], [], 'returns nothing';
     stats_are $loop, 'zeroes counters', (map { $_ => 0 } @COUNTERS), timer_heap_max_size => 1;
-    is_deeply [$loop->stats->@{@GAUGES}], [1, 64, 1], 'keeps gauges';
+    is_deeply [$loop->stats->@{@GAUGES}], [1, 64, 1, 0], 'keeps gauges';
 };
 
 subtest 'event_capacity' => sub {
