@@ -1,10 +1,7 @@
 //! The runtime, its Loops and their turn. It knows no resource but Timers, watches and deferred calls.
 
-<<<<<<< HEAD
-pub mod blocking;
-=======
 pub(crate) mod batch;
->>>>>>> 1efccac (stream: send the output of many sockets in one io_uring call)
+pub mod blocking;
 pub mod callback;
 pub mod defer;
 pub mod event_loop;

@@ -24,8 +24,8 @@ pub mod socket;
 pub mod spawn;
 pub mod ssl;
 pub mod time;
-pub mod worker;
 pub mod uring;
+pub mod worker;
 pub mod x509;
 
 use std::os::fd::{BorrowedFd, FromRawFd, OwnedFd, RawFd};
