@@ -121,9 +121,6 @@ typedef enum {
 // nix's enum is not used: it drops numbers that it does not know, and its texts differ from `$!`.
 typedef struct Errno Errno;
 
-// A set of epoll flags: what is asked for, or what is ready.
-typedef struct Events Events;
-
 // One interpreter's engine.
 typedef struct LeRuntime LeRuntime;
 
@@ -192,7 +189,7 @@ typedef struct {
 typedef struct {
   // The object.
   uint64_t owner;
-  // A sum of the `CHANGE_*` flags.
+  // The bits of a [`ChangeFlags`].
   uint32_t flags;
   // The descriptor, for the two flags that concern a handle.
   int32_t fd;

@@ -1,5 +1,7 @@
 //! Handles, and the tables that they index.
 
+use slab::Slab;
+
 /// The host's token for one of its objects. The core only hands it back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
@@ -35,6 +37,11 @@ impl Handle {
     /// Finds nothing in any table.
     pub const NONE: Self = Self(0);
 
+    #[inline]
+    fn new(tag: u32, index: usize) -> Self {
+        Self(u64::from(tag) << 32 | index as u64)
+    }
+
     /// Stands for a kind as a whole.
     pub(crate) const fn of_kind(kind: Kind) -> Self {
         Self((kind as u64) << (32 + KIND_SHIFT) | u32::MAX as u64)
@@ -68,74 +75,66 @@ impl Handle {
 struct Slot<T> {
     /// The upper half of the one handle that matches.
     tag: u32,
-    value: Option<T>,
+    value: T,
 }
 
-/// A slab whose slots are versioned.
+/// A slab in which each insertion gets a new generation, so that a stale handle finds nothing.
 pub(crate) struct Table<T> {
-    kind: Kind,
-    slots: Vec<Slot<T>>,
-    vacant: Vec<u32>,
+    slots: Slab<Slot<T>>,
+    /// The kind, and the generation of the next insertion.
+    next_tag: u32,
 }
 
 impl<T> Table<T> {
     pub fn new(kind: Kind) -> Self {
-        Self { kind, slots: Vec::new(), vacant: Vec::new() }
+        Self { slots: Slab::new(), next_tag: (kind as u32) << KIND_SHIFT }
     }
 
     #[inline]
     pub fn insert(&mut self, value: T) -> Handle {
-        let index = self.vacant.pop().unwrap_or_else(|| {
-            self.slots.push(Slot { tag: (self.kind as u32) << KIND_SHIFT, value: None });
-            self.slots.len() as u32 - 1
-        });
-        self.slots[index as usize].value = Some(value);
-        self.handle_at(index)
+        let tag = self.next_tag;
+        self.next_tag = tag & !GENERATION_MASK | (tag + 1) & GENERATION_MASK;
+        Handle::new(tag, self.slots.insert(Slot { tag, value }))
     }
 
     #[inline]
     pub fn remove(&mut self, handle: Handle) -> Option<T> {
-        let slot = self.slots.get_mut(handle.index() as usize).filter(|slot| slot.tag == handle.tag())?;
-        let value = slot.value.take()?;
-        slot.tag = slot.tag & !GENERATION_MASK | (slot.tag + 1) & GENERATION_MASK;
-        self.vacant.push(handle.index());
-        Some(value)
+        self.get(handle)?;
+        self.slots.try_remove(handle.index() as usize).map(|slot| slot.value)
     }
 
     #[inline]
     pub fn get(&self, handle: Handle) -> Option<&T> {
-        self.slots.get(handle.index() as usize).filter(|slot| slot.tag == handle.tag())?.value.as_ref()
+        let slot = self.slots.get(handle.index() as usize)?;
+        (slot.tag == handle.tag()).then_some(&slot.value)
     }
 
     #[inline]
     pub fn get_mut(&mut self, handle: Handle) -> Option<&mut T> {
-        self.slots.get_mut(handle.index() as usize).filter(|slot| slot.tag == handle.tag())?.value.as_mut()
+        let slot = self.slots.get_mut(handle.index() as usize)?;
+        (slot.tag == handle.tag()).then_some(&mut slot.value)
     }
 
     /// By bare index, for links that are always cut before their slot is emptied.
     #[inline(always)]
     pub fn at(&mut self, index: u32) -> &mut T {
-        self.slots[index as usize].value.as_mut().expect("a link outlived its slot")
+        &mut self.slots.get_mut(index as usize).expect("a link outlived its slot").value
     }
 
+    /// [`Handle::NONE`] for an empty slot.
     #[inline]
     pub fn handle_at(&self, index: u32) -> Handle {
-        Handle(u64::from(self.slots[index as usize].tag) << 32 | u64::from(index))
+        self.slots.get(index as usize).map_or(Handle::NONE, |slot| Handle::new(slot.tag, index as usize))
     }
 
     /// Where `get` looks first. Only for a prefetch: the index need not exist.
     #[inline]
     pub fn location(&self, index: u32) -> *const u8 {
-        self.slots
-            .as_ptr()
-            .wrapping_add(index as usize)
-            .cast::<u8>()
-            .wrapping_add(std::mem::offset_of!(Slot<T>, tag))
+        self.slots.get(index as usize).map_or(std::ptr::null(), |slot| std::ptr::from_ref(slot).cast())
     }
 
     pub fn handles(&self) -> Vec<Handle> {
-        let occupied = self.slots.iter().zip(0..).filter(|(slot, _)| slot.value.is_some());
-        occupied.map(|(_, index)| self.handle_at(index)).collect()
+        self.slots.iter().map(|(index, slot)| Handle::new(slot.tag, index)).collect()
     }
 }
 

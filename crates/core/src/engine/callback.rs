@@ -129,27 +129,32 @@ impl Call {
 pub struct Change {
     /// The object.
     pub owner: u64,
-    /// A sum of the `CHANGE_*` flags.
+    /// The bits of a [`ChangeFlags`].
     pub flags: u32,
     /// The descriptor, for the two flags that concern a handle.
     pub fd: i32,
 }
 
-/// A Loop now keeps the object alive.
-pub const CHANGE_RETAIN: u32 = 1;
-/// It no longer does.
-pub const CHANGE_RELEASE: u32 = 2;
-/// No callback of the object will run again.
-pub const CHANGE_DROP_CALLBACKS: u32 = 4;
-/// The object gives up its `data`.
-pub const CHANGE_DROP_DATA: u32 = 8;
-/// The core is done with a handle's descriptor, and the handle stays open.
-pub const CHANGE_RETURN_HANDLE: u32 = 16;
-/// The core is done with a handle's descriptor, and the handle is to be closed.
-pub const CHANGE_CLOSE_HANDLE: u32 = 32;
-
-/// All that an attached object gives up at its end.
-pub(crate) const CHANGE_END: u32 = CHANGE_RELEASE | CHANGE_DROP_CALLBACKS | CHANGE_DROP_DATA;
+bitflags::bitflags! {
+    /// What changes for one object.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct ChangeFlags: u32 {
+        /// A Loop now keeps the object alive.
+        const RETAIN = 1;
+        /// It no longer does.
+        const RELEASE = 2;
+        /// No callback of the object will run again.
+        const DROP_CALLBACKS = 4;
+        /// The object gives up its `data`.
+        const DROP_DATA = 8;
+        /// The core is done with a handle's descriptor, and the handle stays open.
+        const RETURN_HANDLE = 16;
+        /// The core is done with a handle's descriptor, and the handle is to be closed.
+        const CLOSE_HANDLE = 32;
+        /// All that an attached object gives up at its end.
+        const END = Self::RELEASE.bits() | Self::DROP_CALLBACKS.bits() | Self::DROP_DATA.bits();
+    }
+}
 
 /// The changes that the host has yet to make.
 #[derive(Default)]
@@ -157,14 +162,14 @@ pub(crate) struct Changes(pub Vec<Change>);
 
 impl Changes {
     #[inline]
-    pub fn push(&mut self, owner: Owner, flags: u32) {
+    pub fn push(&mut self, owner: Owner, flags: ChangeFlags) {
         self.push_for(owner, flags, -1);
     }
 
     #[inline]
-    pub fn push_for(&mut self, owner: Owner, flags: u32, fd: RawFd) {
+    pub fn push_for(&mut self, owner: Owner, flags: ChangeFlags, fd: RawFd) {
         if owner != Owner::NOBODY {
-            self.0.push(Change { owner: owner.0, flags, fd });
+            self.0.push(Change { owner: owner.0, flags: flags.bits(), fd });
         }
     }
 }

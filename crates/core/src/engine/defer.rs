@@ -2,7 +2,7 @@
 
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Owner};
-use crate::engine::callback::{Arguments, CHANGE_END, CHANGE_RETAIN, Call, Callback};
+use crate::engine::callback::{Arguments, Call, Callback, ChangeFlags};
 use crate::engine::event_loop::Loop;
 use crate::engine::event_loop::Work;
 use crate::engine::runtime::Runtime;
@@ -76,7 +76,7 @@ impl Runtime {
         queue.calls.push_back((queue.queued_so_far, handle));
         queue.queued_so_far += 1;
         queue.pending += 1;
-        self.changes.push(owner, CHANGE_RETAIN);
+        self.changes.push(owner, ChangeFlags::RETAIN);
         self.publish_readiness(loop_id);
         Ok(handle)
     }
@@ -100,7 +100,7 @@ impl Runtime {
             return;
         };
         let loop_id = std::mem::take(&mut call.loop_id);
-        self.changes.push(call.owner, CHANGE_END);
+        self.changes.push(call.owner, ChangeFlags::END);
         let queue = self.loops.at(loop_id.index()).queue(call.moment);
         queue.pending -= 1;
         if queue.calls.len() > 2 * queue.pending {
@@ -141,7 +141,7 @@ impl Runtime {
     #[inline]
     pub(crate) fn defer_finish(&mut self, handle: Handle) {
         if let Some(call) = self.deferred.get(handle) {
-            self.changes.push(call.owner, CHANGE_END);
+            self.changes.push(call.owner, ChangeFlags::END);
         }
     }
 }

@@ -2,14 +2,14 @@
 
 use crate::base::error::{Result, refuse};
 use crate::base::handle::{Handle, Kind, Owner};
-use crate::engine::callback::{Arguments, CHANGE_END, CHANGE_RETAIN, Call, Callback};
+use crate::engine::callback::{Arguments, Call, Callback, ChangeFlags};
 use crate::engine::event_loop::Work;
 use crate::engine::poller::Target;
 use crate::engine::runtime::Runtime;
 use crate::sys::epoll::Events;
 use crate::sys::{self, Errno};
-use std::collections::{BTreeSet, HashMap};
-use std::hash::{BuildHasherDefault, Hasher};
+use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 use std::os::fd::RawFd;
 
 /// The spellings of an interest.
@@ -68,24 +68,10 @@ impl Group {
     }
 }
 
-/// Descriptor numbers are small and dense, so one multiplication spreads them.
-#[derive(Default)]
-struct NumberHasher(u64);
-
-impl Hasher for NumberHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes.iter().rev().fold(self.0, |hash, &byte| hash << 8 | u64::from(byte));
-    }
-
-    fn finish(&self) -> u64 {
-        self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15)
-    }
-}
-
 /// One Loop's `io` handles, by descriptor.
 #[derive(Default)]
 pub(crate) struct Groups {
-    by_fd: HashMap<RawFd, Group, BuildHasherDefault<NumberHasher>>,
+    by_fd: FxHashMap<RawFd, Group>,
     /// Descriptors with interest that epoll refuses, because they are always ready.
     pub files: BTreeSet<RawFd>,
     pub count: usize,
@@ -113,7 +99,7 @@ impl Runtime {
             return Err(failure);
         }
         self.ios.at(handle.index()).owner = owner;
-        self.changes.push(owner, CHANGE_RETAIN);
+        self.changes.push(owner, ChangeFlags::RETAIN);
         Ok(handle)
     }
 
@@ -182,7 +168,7 @@ impl Runtime {
         let Some(io) = self.ios.get_mut(handle).filter(|io| io.loop_id != Handle::NONE) else { return };
         let (loop_id, fd) = (std::mem::take(&mut io.loop_id), io.fd);
         let (wanted, position) = (std::mem::take(&mut io.wanted), io.position);
-        self.changes.push(io.owner, CHANGE_END);
+        self.changes.push(io.owner, ChangeFlags::END);
         let groups = &mut self.loops.at(loop_id.index()).io;
         groups.count -= 1;
         let group = groups.by_fd.entry(fd).or_default();

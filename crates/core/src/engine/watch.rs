@@ -2,7 +2,7 @@
 
 use crate::base::error::{Result, refuse};
 use crate::base::handle::{Handle, Owner};
-use crate::engine::callback::{Arguments, CHANGE_END, CHANGE_RETAIN, Call, Callback};
+use crate::engine::callback::{Arguments, Call, Callback, ChangeFlags};
 use crate::engine::event_loop::Work;
 use crate::engine::poller::Target;
 use crate::engine::runtime::Runtime;
@@ -122,7 +122,7 @@ impl Runtime {
             return refuse(format!("cannot watch descriptor {fd}: {errno}{hint}"));
         }
         event_loop.watches.insert(fd, handle);
-        self.changes.push(owner, CHANGE_RETAIN);
+        self.changes.push(owner, ChangeFlags::RETAIN);
         Ok(handle)
     }
 
@@ -187,7 +187,7 @@ impl Runtime {
             let is_due = |watch: &&mut Watch| watch.state == State::Ended && !watch.running;
             if let Some(watch) = self.watches.get_mut(handle).filter(is_due) {
                 watch.state = State::Inert;
-                self.changes.push(watch.owner, CHANGE_END);
+                self.changes.push(watch.owner, ChangeFlags::END);
             }
         }
     }

@@ -231,7 +231,7 @@ impl Connector {
             } else {
                 address.family()
             };
-            match socket::create(family, socket::SOCK_STREAM) {
+            match socket::create(family, socket::SockType::Stream) {
                 Err(errno) => self.last_failure = Some(Error::system(ErrorKind::Socket, "socket", errno)),
                 Ok(socket) => {
                     let applied = self.request.settings.apply(socket.as_raw_fd(), family);
@@ -296,8 +296,7 @@ impl Connector {
         let peer = socket::peer_address(fd).unwrap_or(attempt.address);
         if is_own_address(fd, &peer) {
             // A reset leaves no TIME_WAIT behind, which would keep the server from binding its port.
-            let no_linger = [1i32, 0].map(i32::to_ne_bytes);
-            let _ = socket::set_option(fd, socket::SOL_SOCKET, socket::SO_LINGER, no_linger.as_flattened());
+            let _ = crate::sys::sockopt::reset_on_close(fd);
             drop(attempt.socket);
             return self.lose(cx, Errno::ECONNREFUSED);
         }

@@ -52,7 +52,7 @@ pub fn setup_error(operation: &'static str, errno: impl Into<Errno>) -> Box<Erro
 /// Binds to the first address that takes it; otherwise gives the last error.
 pub fn bind_first(
     addresses: &[Address],
-    kind: i32,
+    kind: socket::SockType,
     settings: &Settings,
 ) -> std::result::Result<OwnedFd, Box<Error>> {
     let mut last = setup_error("bind", Errno::EADDRNOTAVAIL);
@@ -98,7 +98,7 @@ fn identity(file: &Metadata) -> (u64, u64) {
 /// Whether no socket is bound to a socket file. The probe is a datagram socket, which a live listener
 /// turns away with `EPROTOTYPE` and never sees.
 fn is_abandoned(address: &Address) -> bool {
-    socket::create(socket::AF_UNIX, socket::SOCK_DGRAM)
+    socket::create(socket::AF_UNIX, socket::SockType::Datagram)
         .is_ok_and(|probe| socket::connect(probe.as_raw_fd(), address) == Err(Errno::ECONNREFUSED))
 }
 

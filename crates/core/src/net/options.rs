@@ -3,6 +3,7 @@
 use crate::base::clock::nanoseconds;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::value::Value;
+use crate::sys::sockopt::{self, Sockopt};
 use crate::sys::{Errno, socket};
 use std::os::fd::RawFd;
 
@@ -17,34 +18,33 @@ enum Unit {
 /// One option.
 pub struct SocketOption {
     name: &'static str,
-    level: i32,
-    number: i32,
+    sockopt: Sockopt,
     unit: Unit,
     is_tcp_only: bool,
 }
 
-const fn tcp(name: &'static str, number: i32, unit: Unit) -> SocketOption {
-    SocketOption { name, level: socket::IPPROTO_TCP, number, unit, is_tcp_only: true }
+const fn tcp(name: &'static str, sockopt: Sockopt, unit: Unit) -> SocketOption {
+    SocketOption { name, sockopt, unit, is_tcp_only: true }
 }
 
-const fn general(name: &'static str, number: i32, unit: Unit) -> SocketOption {
-    SocketOption { name, level: socket::SOL_SOCKET, number, unit, is_tcp_only: false }
+const fn general(name: &'static str, sockopt: Sockopt, unit: Unit) -> SocketOption {
+    SocketOption { name, sockopt, unit, is_tcp_only: false }
 }
 
 /// Every option, in the order in which they are applied.
 pub static OPTIONS: [SocketOption; 12] = [
-    general("reuseaddr", socket::SO_REUSEADDR, Unit::Flag),
-    general("reuseport", socket::SO_REUSEPORT, Unit::Flag),
-    general("broadcast", socket::SO_BROADCAST, Unit::Flag),
-    SocketOption { level: socket::IPPROTO_IPV6, ..general("v6only", socket::IPV6_V6ONLY, Unit::Flag) },
-    tcp("tcp_nodelay", socket::TCP_NODELAY, Unit::Flag),
-    SocketOption { is_tcp_only: true, ..general("keepalive", socket::SO_KEEPALIVE, Unit::Flag) },
-    tcp("keepalive_idle", socket::TCP_KEEPIDLE, Unit::Count),
-    tcp("keepalive_interval", socket::TCP_KEEPINTVL, Unit::Count),
-    tcp("keepalive_count", socket::TCP_KEEPCNT, Unit::Count),
-    tcp("tcp_user_timeout", socket::TCP_USER_TIMEOUT, Unit::Seconds),
-    general("send_buffer", socket::SO_SNDBUF, Unit::Count),
-    general("receive_buffer", socket::SO_RCVBUF, Unit::Count),
+    general("reuseaddr", Sockopt::ReuseAddress, Unit::Flag),
+    general("reuseport", Sockopt::ReusePort, Unit::Flag),
+    general("broadcast", Sockopt::Broadcast, Unit::Flag),
+    general("v6only", Sockopt::V6Only, Unit::Flag),
+    tcp("tcp_nodelay", Sockopt::NoDelay, Unit::Flag),
+    tcp("keepalive", Sockopt::KeepAlive, Unit::Flag),
+    tcp("keepalive_idle", Sockopt::KeepIdle, Unit::Count),
+    tcp("keepalive_interval", Sockopt::KeepInterval, Unit::Count),
+    tcp("keepalive_count", Sockopt::KeepCount, Unit::Count),
+    tcp("tcp_user_timeout", Sockopt::UserTimeout, Unit::Seconds),
+    general("send_buffer", Sockopt::SendBuffer, Unit::Count),
+    general("receive_buffer", Sockopt::ReceiveBuffer, Unit::Count),
 ];
 
 /// Whether an `AF_*` number is IPv4 or IPv6.
@@ -71,12 +71,11 @@ impl SocketOption {
     /// What the kernel reports.
     pub fn get(&self, fd: RawFd, family: i32) -> Result<Value, Box<Error>> {
         self.check_family("getsockopt", family)?;
-        let value = socket::option(fd, self.level, self.number)
-            .map_err(|errno| option_error("getsockopt", self.name, errno))?;
+        let value = self.sockopt.get(fd).map_err(|errno| option_error("getsockopt", self.name, errno))?;
         Ok(match self.unit {
             Unit::Flag => (value != 0).into(),
             Unit::Count => value.into(),
-            Unit::Seconds => (f64::from(value as u32) / 1e3).into(),
+            Unit::Seconds => (f64::from(value) / 1e3).into(),
         })
     }
 
@@ -87,8 +86,7 @@ impl SocketOption {
             Unit::Seconds => nanoseconds(value).unwrap_or(0).div_ceil(1_000_000) as u32,
             Unit::Flag | Unit::Count => value as u32,
         };
-        socket::set_option(fd, self.level, self.number, &value.to_ne_bytes())
-            .map_err(|errno| option_error("setsockopt", self.name, errno))
+        self.sockopt.set(fd, value).map_err(|errno| option_error("setsockopt", self.name, errno))
     }
 
     fn check_family(&self, operation: &'static str, family: i32) -> Result<(), Box<Error>> {
@@ -121,11 +119,6 @@ impl Settings {
     pub fn apply(&self, fd: RawFd, family: i32) -> Result<(), Box<Error>> {
         self.values.iter().try_for_each(|(option, value)| option.set(fd, family, *value))?;
         let Some(device) = &self.device else { return Ok(()) };
-        // The kernel would cut a long name short, and might then find another interface.
-        let outcome = match device.len() {
-            socket::IFNAMSIZ.. => Err(Errno::ENODEV),
-            _ => socket::set_option(fd, socket::SOL_SOCKET, socket::SO_BINDTODEVICE, device),
-        };
-        outcome.map_err(|errno| option_error("setsockopt", "bind_device", errno))
+        sockopt::bind_to_device(fd, device).map_err(|errno| option_error("setsockopt", "bind_device", errno))
     }
 }

@@ -1,40 +1,50 @@
 //! epoll(7).
 
 use super::mask::{SignalSet, with_all_blocked};
-use super::{Errno, Result, call, call_once, own};
-use std::ops::{BitAnd, BitOr, BitOrAssign};
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use super::{Errno, Result, borrow, call, call_once};
+use nix::sys::epoll::{self, EpollCreateFlags, EpollEvent, EpollFlags};
+use std::os::fd::{AsRawFd, RawFd};
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-/// In milliseconds.
+/// The longest wait, in milliseconds, during which a signal that came just before it may go unnoticed.
 const UNGUARDED_WAIT: i32 = 100;
 
-/// A set of epoll flags: what is asked for, or what is ready.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Events(u32);
+bitflags::bitflags! {
+    /// A set of epoll flags: what is asked for, or what is ready.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Events: u32 {
+        /// `EPOLLIN`
+        const READ = libc::EPOLLIN as u32;
+        /// `EPOLLOUT`
+        const WRITE = libc::EPOLLOUT as u32;
+        /// `EPOLLPRI`
+        const URGENT = libc::EPOLLPRI as u32;
+        /// `EPOLLERR`
+        const ERROR = libc::EPOLLERR as u32;
+        /// `EPOLLHUP`
+        const HANG_UP = libc::EPOLLHUP as u32;
+        /// `EPOLLRDHUP`
+        const PEER_DONE = libc::EPOLLRDHUP as u32;
+        /// `EPOLLET`
+        const EDGE = libc::EPOLLET as u32;
+        /// `EPOLLONESHOT`
+        const ONESHOT = libc::EPOLLONESHOT as u32;
+        /// Of the sets that wait for a descriptor with this flag, an event wakes the one that added it first.
+        const EXCLUSIVE = libc::EPOLLEXCLUSIVE as u32;
+        /// The two that the kernel reports whether or not they were asked for.
+        const BROKEN = Self::ERROR.bits() | Self::HANG_UP.bits();
+        /// Both directions.
+        const BOTH = Self::READ.bits() | Self::WRITE.bits();
+    }
+}
 
-#[allow(missing_docs)]
 impl Events {
-    pub const NONE: Self = Self(0);
-    pub const READ: Self = Self(libc::EPOLLIN as u32);
-    pub const WRITE: Self = Self(libc::EPOLLOUT as u32);
-    pub const URGENT: Self = Self(libc::EPOLLPRI as u32);
-    pub const ERROR: Self = Self(libc::EPOLLERR as u32);
-    pub const HANG_UP: Self = Self(libc::EPOLLHUP as u32);
-    pub const PEER_DONE: Self = Self(libc::EPOLLRDHUP as u32);
-    pub const EDGE: Self = Self(libc::EPOLLET as u32);
-    pub const ONESHOT: Self = Self(libc::EPOLLONESHOT as u32);
-    /// Of the sets that wait for a descriptor with this flag, an event wakes the one that added it first.
-    pub const EXCLUSIVE: Self = Self(libc::EPOLLEXCLUSIVE as u32);
-    /// The two that the kernel reports whether or not they were asked for.
-    pub const BROKEN: Self = Self(Self::ERROR.0 | Self::HANG_UP.0);
-
-    /// Both directions.
-    pub const BOTH: Self = Self(Self::READ.0 | Self::WRITE.0);
+    /// The empty set, for use in patterns.
+    pub const NONE: Self = Self::empty();
 
     /// Whether any of `flags` is in the set.
     pub fn has(self, flags: Self) -> bool {
-        self.0 & flags.0 != 0
+        self.intersects(flags)
     }
 
     /// These flags if the condition holds, otherwise none.
@@ -48,32 +58,14 @@ impl Events {
     }
 }
 
-impl BitOr for Events {
-    type Output = Self;
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-}
-
-impl BitOrAssign for Events {
-    fn bitor_assign(&mut self, other: Self) {
-        self.0 |= other.0;
-    }
-}
-
-impl BitAnd for Events {
-    type Output = Self;
-    fn bitand(self, other: Self) -> Self {
-        Self(self.0 & other.0)
-    }
-}
-
 /// A change to an epoll set.
 #[derive(Clone, Copy)]
-#[allow(missing_docs)]
 pub enum Control {
+    /// `EPOLL_CTL_ADD`
     Add,
+    /// `EPOLL_CTL_MOD`
     Modify,
+    /// `EPOLL_CTL_DEL`
     Delete,
 }
 
@@ -84,18 +76,17 @@ pub struct Batch(Vec<libc::epoll_event>);
 impl Batch {
     /// Each ready descriptor's key and flags.
     pub fn iter(&self) -> impl Iterator<Item = (u64, Events)> + '_ {
-        self.0.iter().map(|event| (event.u64, Events(event.events)))
+        self.0.iter().map(|event| (event.u64, Events::from_bits_retain(event.events)))
     }
 }
 
 /// An epoll instance.
-pub struct Epoll(Option<OwnedFd>);
+pub struct Epoll(Option<epoll::Epoll>);
 
 impl Epoll {
     /// An empty, close-on-exec set.
     pub fn new() -> Result<Self> {
-        // SAFETY: no pointers are passed, and the descriptor is new.
-        unsafe { Ok(Self(Some(own(call("epoll_create1", || libc::epoll_create1(libc::EPOLL_CLOEXEC))?)))) }
+        Ok(Self(Some(call("epoll_create1", || epoll::Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC))?)))
     }
 
     /// Starts afresh. The old set closes first, so this works at the descriptor limit too.
@@ -107,16 +98,15 @@ impl Epoll {
 
     /// Its descriptor number, or -1 after a `replace` that failed.
     pub fn fd(&self) -> RawFd {
-        self.0.as_ref().map_or(-1, AsRawFd::as_raw_fd)
+        self.0.as_ref().map_or(-1, |epoll| epoll.0.as_raw_fd())
     }
 
     /// Adds, changes or deletes one entry.
     pub fn control(&self, control: Control, fd: RawFd, events: Events, key: u64) -> Result<()> {
         // epoll_ctl(2): an exclusive entry can be neither one-shot nor modified.
-        let events =
-            if events.has(Events::ONESHOT) { Events(events.0 & !Events::EXCLUSIVE.0) } else { events };
+        let events = if events.has(Events::ONESHOT) { events - Events::EXCLUSIVE } else { events };
         match (control, self.control_once(control, fd, events, key)) {
-            (Control::Modify, Err(Errno(libc::EINVAL))) => {
+            (Control::Modify, Err(Errno::EINVAL)) => {
                 self.control_once(Control::Delete, fd, Events::NONE, 0)?;
                 self.control_once(Control::Add, fd, events, key)
             }
@@ -125,14 +115,13 @@ impl Epoll {
     }
 
     fn control_once(&self, control: Control, fd: RawFd, events: Events, key: u64) -> Result<()> {
-        let operation = match control {
-            Control::Add => libc::EPOLL_CTL_ADD,
-            Control::Modify => libc::EPOLL_CTL_MOD,
-            Control::Delete => libc::EPOLL_CTL_DEL,
-        };
-        let mut event = libc::epoll_event { events: events.0, u64: key };
-        // SAFETY: `event` outlives the call.
-        call("epoll_ctl", || unsafe { libc::epoll_ctl(self.fd(), operation, fd, &mut event) }).map(drop)
+        let epoll = self.0.as_ref().ok_or(Errno::EBADF)?;
+        let mut event = EpollEvent::new(EpollFlags::from_bits_retain(events.bits() as i32), key);
+        call("epoll_ctl", || match control {
+            Control::Add => epoll.add(borrow(fd), event),
+            Control::Modify => epoll.modify(borrow(fd), &mut event),
+            Control::Delete => epoll.delete(borrow(fd)),
+        })
     }
 
     /// Waits for up to `capacity` entries; a negative timeout has no limit. `EINTR` is the caller's.
@@ -160,6 +149,7 @@ impl Epoll {
         }
     }
 
+    /// Raw, since nix lacks epoll_pwait(2) and fills only initialised memory.
     #[inline]
     fn wait_under(
         &self,
@@ -175,7 +165,7 @@ impl Epoll {
         unsafe {
             let count = call_once("epoll_wait", || match mask {
                 None => libc::epoll_wait(fd, room, capacity, milliseconds),
-                Some(mask) => libc::epoll_pwait(fd, room, capacity, milliseconds, &mask.0),
+                Some(mask) => libc::epoll_pwait(fd, room, capacity, milliseconds, mask.0.as_ref()),
             })?;
             batch.0.set_len(count);
             Ok(count)

@@ -34,7 +34,7 @@ pub(super) fn count_spawn() {
     FORKS.fetch_add(1, Relaxed);
 }
 
-/// Starts following forks. May be called any number of times.
+/// Starts counting forks, through pthread_atfork(3), which nix lacks. May be called any number of times.
 pub fn follow() {
     extern "C" fn before() {
         FORKS.fetch_add(1, Relaxed);

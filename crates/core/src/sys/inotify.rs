@@ -1,6 +1,7 @@
-//! inotify(7).
+//! inotify(7). Watches are added and removed raw: nix cannot make its watch descriptor from a number.
 
-use super::{Result, call, own};
+use super::{Result, call};
+use nix::sys::inotify::{InitFlags, Inotify};
 use std::collections::HashSet;
 use std::ffi::CStr;
 use std::os::fd::{OwnedFd, RawFd};
@@ -11,8 +12,7 @@ pub use libc::{IN_IGNORED, IN_ISDIR, IN_MOVE_SELF, IN_MOVED_FROM, IN_MOVED_TO, I
 
 /// A nonblocking, close-on-exec instance.
 pub fn create() -> Result<OwnedFd> {
-    // SAFETY: no pointers are passed, and the descriptor is new.
-    unsafe { Ok(own(call("inotify_init1", || libc::inotify_init1(libc::IN_NONBLOCK | libc::IN_CLOEXEC))?)) }
+    Ok(call("inotify_init1", || Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC))?.into())
 }
 
 /// Returns the watch descriptor of the path's inode.

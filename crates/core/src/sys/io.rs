@@ -1,7 +1,9 @@
 //! Reading, writing and flags, on any kind of descriptor.
 
 use super::mask::without_sigpipe;
-use super::{Errno, Result, call, own};
+use super::{Errno, Result, borrow, call, ioctl, own};
+use nix::fcntl::{FcntlArg, FdFlag, OFlag};
+use nix::sys::eventfd::{self, EfdFlags};
 use std::io::IoSlice;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
@@ -23,7 +25,7 @@ pub fn read(fd: RawFd, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
     unsafe { append(buffer, limit, |room| read_into(fd, room)) }
 }
 
-/// Returns the part of `room` that it filled.
+/// Returns the part of `room` that it filled. Raw, since nix reads only into initialised memory.
 pub fn read_into(fd: RawFd, room: &mut UninitBuf) -> Result<&[u8]> {
     // SAFETY: read(2) stays within the length, and fills as many bytes as it returns.
     unsafe { fill(room, |start, length| call("read", || libc::read(fd, start, length))) }
@@ -60,8 +62,7 @@ pub(super) unsafe fn append(
 
 /// Writes to something that cannot raise `SIGPIPE`, such as a terminal.
 pub fn write(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
-    // SAFETY: `IoSlice` has the layout of `iovec`.
-    call("writev", || unsafe { libc::writev(fd, parts.as_ptr().cast(), parts.len() as i32) })
+    call("writev", || nix::sys::uio::writev(borrow(fd), parts))
 }
 
 /// Writes to a pipe without raising `SIGPIPE`.
@@ -91,6 +92,7 @@ pub(super) fn is_unsupported(outcome: &Result<usize>) -> bool {
     matches!(outcome, Err(Errno::EOPNOTSUPP | Errno::ENOSYS | Errno::EPERM))
 }
 
+/// Raw, since nix lacks pwritev2(2).
 fn write_with_flags(fd: RawFd, parts: &[IoSlice<'_>], flags: i32) -> Result<usize> {
     if flags == 0 {
         return write(fd, parts);
@@ -107,55 +109,74 @@ fn write_with_sigpipe_blocked(fd: RawFd, parts: &[IoSlice<'_>], flags: i32) -> R
 pub fn send_file(socket: RawFd, file: RawFd, offset: u64, length: usize) -> Result<usize> {
     let mut offset = offset as libc::off_t;
     without_sigpipe(length, || {
-        // SAFETY: `offset` outlives the call.
-        call("sendfile", || unsafe { libc::sendfile(socket, file, &mut offset, length) })
+        call("sendfile", || {
+            nix::sys::sendfile::sendfile(borrow(socket), borrow(file), Some(&mut offset), length)
+        })
     })
 }
 
 /// How much input waits in a pipe or socket.
 pub fn unread_bytes(fd: RawFd) -> Result<usize> {
-    let mut count = 0i32;
-    // SAFETY: `count` is writable.
-    call("ioctl", || unsafe { libc::ioctl(fd, libc::FIONREAD, &mut count) })?;
-    Ok(count as usize)
+    Ok(ioctl::ask(fd, ioctl::Query::UnreadBytes)? as usize)
 }
 
 /// A close-on-exec duplicate, clear of the three standard numbers.
 pub fn duplicate(fd: RawFd) -> Result<OwnedFd> {
+    let copy = call("fcntl", || nix::fcntl::fcntl(borrow(fd), FcntlArg::F_DUPFD_CLOEXEC(3)))?;
     // SAFETY: the descriptor is new.
-    unsafe { Ok(own(fcntl(fd, libc::F_DUPFD_CLOEXEC, 3)? as usize)) }
+    Ok(unsafe { own(copy as usize) })
 }
 
-pub(super) fn fcntl(fd: RawFd, command: i32, argument: i32) -> Result<i32> {
-    // SAFETY: every command used here takes an integer or nothing.
-    call("fcntl", || unsafe { libc::fcntl(fd, command, argument) }).map(|value| value as i32)
+/// The flags of the open file description.
+pub(super) fn status_flags(fd: RawFd) -> Result<OFlag> {
+    call("fcntl", || nix::fcntl::fcntl(borrow(fd), FcntlArg::F_GETFL)).map(OFlag::from_bits_retain)
+}
+
+pub(super) fn set_status_flags(fd: RawFd, flags: OFlag) -> Result<()> {
+    call("fcntl", || nix::fcntl::fcntl(borrow(fd), FcntlArg::F_SETFL(flags))).map(drop)
+}
+
+pub(super) fn is_close_on_exec(fd: RawFd) -> Result<bool> {
+    let flags = call("fcntl", || nix::fcntl::fcntl(borrow(fd), FcntlArg::F_GETFD))?;
+    Ok(FdFlag::from_bits_retain(flags).contains(FdFlag::FD_CLOEXEC))
 }
 
 /// Returns whether it was set before.
 pub fn set_close_on_exec(fd: RawFd, is_on: bool) -> Result<bool> {
-    let was_on = fcntl(fd, libc::F_GETFD, 0)? & libc::FD_CLOEXEC != 0;
+    let was_on = is_close_on_exec(fd)?;
     if was_on != is_on {
-        fcntl(fd, libc::F_SETFD, if is_on { libc::FD_CLOEXEC } else { 0 })?;
+        let flags = if is_on { FdFlag::FD_CLOEXEC } else { FdFlag::empty() };
+        call("fcntl", || nix::fcntl::fcntl(borrow(fd), FcntlArg::F_SETFD(flags)))?;
     }
     Ok(was_on)
 }
 
+/// Opens the descriptor's file again, nonblocking and close-on-exec, as a description of our own.
+pub(super) fn open_again(fd: RawFd, mode: OFlag) -> Result<OwnedFd> {
+    let path = format!("/proc/thread-self/fd/{fd}");
+    let flags = mode | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
+    call("open", || nix::fcntl::open(path.as_str(), flags, nix::sys::stat::Mode::empty()))
+}
+
+/// Moves a descriptor off the three standard numbers, if it has one of them.
+pub(super) fn above_standard(fd: OwnedFd) -> Result<OwnedFd> {
+    if fd.as_raw_fd() > STDERR_FILENO { Ok(fd) } else { duplicate(fd.as_raw_fd()) }
+}
+
 /// Makes a descriptor that nobody else has nonblocking and close-on-exec.
 pub fn prepare(fd: RawFd) -> Result<()> {
-    fcntl(fd, libc::F_SETFL, fcntl(fd, libc::F_GETFL, 0)? | libc::O_NONBLOCK)?;
+    set_status_flags(fd, status_flags(fd)? | OFlag::O_NONBLOCK)?;
     set_close_on_exec(fd, true).map(drop)
 }
 
 /// eventfd(2): a counter that is readable while it is not zero.
-pub struct EventFd(OwnedFd);
+pub struct EventFd(eventfd::EventFd);
 
 impl EventFd {
     /// A nonblocking, close-on-exec counter at zero.
     pub fn new() -> Result<Self> {
-        // SAFETY: no pointers are passed, and the descriptor is new.
-        unsafe {
-            Ok(Self(own(call("eventfd", || libc::eventfd(0, libc::EFD_NONBLOCK | libc::EFD_CLOEXEC))?)))
-        }
+        let flags = EfdFlags::EFD_NONBLOCK | EfdFlags::EFD_CLOEXEC;
+        call("eventfd", || eventfd::EventFd::from_flags(flags)).map(Self)
     }
 
     /// Its descriptor number.
@@ -165,16 +186,12 @@ impl EventFd {
 
     /// Adds to the counter; `EAGAIN` if it would overflow.
     pub fn add(&self, amount: u64) -> Result<()> {
-        // SAFETY: no pointers are passed.
-        call("eventfd_write", || unsafe { libc::eventfd_write(self.fd(), amount) }).map(drop)
+        call("eventfd_write", || self.0.write(amount)).map(drop)
     }
 
     /// Reads and zeroes the counter; `EAGAIN` if it is zero.
     pub fn take(&self) -> Result<u64> {
-        let mut count = 0;
-        // SAFETY: `count` is writable.
-        call("eventfd_read", || unsafe { libc::eventfd_read(self.fd(), &mut count) })?;
-        Ok(count)
+        call("eventfd_read", || self.0.read())
     }
 }
 
@@ -185,17 +202,10 @@ mod tests {
 
     /// A thread that blocks the signal sees it stay pending if a write raises it.
     fn raises_sigpipe(write: fn(RawFd, &[IoSlice<'_>]) -> Result<usize>) -> bool {
-        let mut ends = [0; 2];
-        let (sigpipe, at_once) = (SignalSet::of([libc::SIGPIPE]), libc::timespec { tv_sec: 0, tv_nsec: 0 });
-        // SAFETY: the pointers outlive the calls, and both descriptors are new.
-        unsafe {
-            assert_eq!(libc::pipe(ends.as_mut_ptr()), 0);
-            drop(own(ends[0] as usize));
-            let writer = own(ends[1] as usize);
-            sigpipe.apply(libc::SIG_BLOCK);
-            assert_eq!(write(writer.as_raw_fd(), &[IoSlice::new(b"x")]), Err(Errno::EPIPE));
-            libc::sigtimedwait(&sigpipe.0, std::ptr::null_mut(), &at_once) == libc::SIGPIPE
-        }
+        let (sigpipe, (_, writer)) = (SignalSet::of([libc::SIGPIPE]), nix::unistd::pipe().unwrap());
+        sigpipe.block();
+        assert_eq!(write(writer.as_raw_fd(), &[IoSlice::new(b"x")]), Err(Errno::EPIPE));
+        sigpipe.take_pending()
     }
 
     #[test]

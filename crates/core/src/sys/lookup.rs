@@ -1,4 +1,4 @@
-//! getaddrinfo(3).
+//! getaddrinfo(3), which nix lacks.
 
 use super::Errno;
 use super::address::Address;

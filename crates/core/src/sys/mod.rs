@@ -1,4 +1,6 @@
 //! The only module that talks to the kernel, and the only one with `unsafe`.
+//!
+//! Calls go through nix. Each raw `libc` call says why nix does not serve.
 #![allow(unsafe_code)]
 
 pub mod address;
@@ -11,6 +13,7 @@ pub mod fork;
 pub mod heap;
 pub mod inotify;
 pub mod io;
+mod ioctl;
 pub mod lookup;
 pub mod mask;
 pub mod nonblocking;
@@ -21,6 +24,7 @@ pub mod queues;
 pub mod reaper;
 pub mod signal;
 pub mod socket;
+pub mod sockopt;
 pub mod spawn;
 pub mod ssl;
 pub mod time;
@@ -35,43 +39,25 @@ pub use errno::Errno;
 /// The outcome of a system call.
 pub type Result<T> = std::result::Result<T, Errno>;
 
-/// The seam for calls made through nix. Repeats after `EINTR`: none of these calls sleeps.
-#[inline(always)]
-#[allow(dead_code)]
-fn call_nix<T>(_name: &'static str, mut call: impl FnMut() -> nix::Result<T>) -> Result<T> {
-    loop {
-        #[cfg(feature = "faults")]
-        match faults::strike(_name) {
-            Err(Errno::EINTR) => continue,
-            outcome => outcome?,
-        }
-        match call() {
-            Err(nix::Error::EINTR) => {}
-            outcome => return Ok(outcome?),
-        }
-    }
-}
-
 /// Lends a descriptor number to nix, which wants a `BorrowedFd`.
 #[inline(always)]
-#[allow(dead_code)]
 fn borrow<'a>(fd: RawFd) -> BorrowedFd<'a> {
     // -1 is not a valid `BorrowedFd`; any other negative number gets the same `EBADF`.
     // SAFETY: the value is used for one system call, and the caller holds the descriptor open.
     unsafe { BorrowedFd::borrow_raw(if fd == -1 { -2 } else { fd }) }
 }
 
-/// The seam that every system call passes through.
+/// The seam that every system call passes through, so that tests can make it fail.
 #[inline(always)]
-fn call_once<T: Into<Returned>>(_name: &'static str, call: impl FnOnce() -> T) -> Result<usize> {
+fn call_once<T: Returned>(_name: &'static str, call: impl FnOnce() -> T) -> Result<T::Value> {
     #[cfg(feature = "faults")]
     faults::strike(_name)?;
-    usize::try_from(call().into().0).map_err(|_| Errno::last())
+    call().into_result()
 }
 
-/// As [`call_once`], and again after `EINTR`: none of these calls sleeps.
+/// As [`call_once`], and again after `EINTR`.
 #[inline(always)]
-fn call<T: Into<Returned>>(name: &'static str, mut call: impl FnMut() -> T) -> Result<usize> {
+fn call<T: Returned>(name: &'static str, mut call: impl FnMut() -> T) -> Result<T::Value> {
     loop {
         match call_once(name, &mut call) {
             Err(Errno::EINTR) => {}
@@ -89,23 +75,30 @@ unsafe fn own(fd: usize) -> OwnedFd {
     unsafe { OwnedFd::from_raw_fd(fd as RawFd) }
 }
 
-/// A return value of any width, negative on failure.
-struct Returned(i64);
+/// What a system call returns: nix's result, or libc's integer that is negative on failure.
+trait Returned {
+    type Value;
+    fn into_result(self) -> Result<Self::Value>;
+}
 
-impl From<i32> for Returned {
-    fn from(value: i32) -> Self {
-        Self(value.into())
+impl<T> Returned for nix::Result<T> {
+    type Value = T;
+    #[inline(always)]
+    fn into_result(self) -> Result<T> {
+        Ok(self?)
     }
 }
 
-impl From<i64> for Returned {
-    fn from(value: i64) -> Self {
-        Self(value)
-    }
+macro_rules! returned_integers {
+    ($($integer:ty)*) => {$(
+        impl Returned for $integer {
+            type Value = usize;
+            #[inline(always)]
+            fn into_result(self) -> Result<usize> {
+                usize::try_from(self).map_err(|_| Errno::last())
+            }
+        }
+    )*};
 }
 
-impl From<isize> for Returned {
-    fn from(value: isize) -> Self {
-        Self(value as i64)
-    }
-}
+returned_integers!(i32 i64 isize);

@@ -4,8 +4,10 @@
 //! `MSG_DONTWAIT`; this module is for the calls that do not.
 
 use super::fork::ForkEpoch;
-use super::io::{self, UninitBuf, fcntl};
-use super::{Result, call, own};
+use super::io::{self, UninitBuf};
+use super::ioctl::{Query, ask};
+use super::{Result, call};
+use nix::fcntl::OFlag;
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::io::IoSlice;
@@ -13,10 +15,10 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
 /// Returns whether that was a change.
 fn set_nonblocking(fd: RawFd, is_on: bool) -> Result<bool> {
-    let found = fcntl(fd, libc::F_GETFL, 0)?;
-    let wanted = if is_on { found | libc::O_NONBLOCK } else { found & !libc::O_NONBLOCK };
+    let found = io::status_flags(fd)?;
+    let wanted = if is_on { found | OFlag::O_NONBLOCK } else { found - OFlag::O_NONBLOCK };
     if wanted != found {
-        fcntl(fd, libc::F_SETFL, wanted)?;
+        io::set_status_flags(fd, wanted)?;
     }
     Ok(wanted != found)
 }
@@ -39,7 +41,8 @@ pub fn briefly<T>(fd: RawFd, work: impl FnOnce() -> Result<T>) -> Result<T> {
 pub struct Access(OnceCell<Option<OwnedFd>>);
 
 impl Access {
-    /// Returns the part of `room` that it filled.
+    /// Returns the part of `room` that it filled. Raw, since nix lacks preadv2(2) and reads only into
+    /// initialised memory.
     pub fn read<'a>(&self, fd: RawFd, is_pipe: bool, room: &'a mut UninitBuf) -> Result<&'a [u8]> {
         let read = |start, length| {
             if is_pipe && self.0.get().is_none() {
@@ -86,23 +89,15 @@ impl Access {
 /// `None` where a second open fails, gives another file, or does harm.
 #[cold]
 fn reopen(fd: RawFd) -> Option<OwnedFd> {
-    let ask = |fd, request| {
-        let mut answer = 0u32;
-        // SAFETY: each of these requests writes one integer.
-        call("ioctl", || unsafe { libc::ioctl(fd, request, &mut answer) }).map(|_| answer)
-    };
     // Opening a pseudoterminal's master makes a new one, and opening a serial port raises DTR.
-    if ask(fd, libc::TIOCGPTN).is_ok() || ask(fd, libc::TIOCMGET).is_ok() {
+    if ask(fd, Query::PtyNumber).is_ok() || ask(fd, Query::ModemBits).is_ok() {
         return None;
     }
-    let kept = fcntl(fd, libc::F_GETFL, 0).ok()? & (libc::O_ACCMODE | libc::O_DIRECT);
-    let flags = kept | libc::O_NONBLOCK | libc::O_NOCTTY | libc::O_CLOEXEC;
-    let path = format!("/proc/thread-self/fd/{fd}\0");
-    // SAFETY: the path ends in a zero byte, and the descriptor is new.
-    let opened = unsafe { own(call("open", || libc::open(path.as_ptr().cast(), flags)).ok()?) };
+    let mode = io::status_flags(fd).ok()? & (OFlag::O_ACCMODE | OFlag::O_DIRECT);
+    let opened = io::open_again(fd, mode).ok()?;
     // `/dev/tty` may name another terminal by now.
-    (ask(opened.as_raw_fd(), libc::TIOCGDEV) == ask(fd, libc::TIOCGDEV)).then_some(())?;
-    if opened.as_raw_fd() > 2 { Some(opened) } else { io::duplicate(opened.as_raw_fd()).ok() }
+    (ask(opened.as_raw_fd(), Query::TerminalDevice) == ask(fd, Query::TerminalDevice)).then_some(())?;
+    io::above_standard(opened).ok()
 }
 
 #[derive(Default)]

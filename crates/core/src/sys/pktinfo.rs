@@ -3,7 +3,8 @@
 //! It travels as a trailer behind the sender's packed address: an IPv6 or IPv4-mapped address, an
 //! interface index, and a mark. `Linux::Event::Address` knows the trailer's length and mark too.
 
-use super::{Result, socket};
+use super::Result;
+use super::sockopt::Sockopt;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::os::fd::RawFd;
 
@@ -11,21 +12,20 @@ const MARK: &[u8; 4] = b"\0via";
 const HEADER: usize = size_of::<libc::cmsghdr>();
 const WORD: usize = size_of::<usize>();
 
-/// See the module.
+/// The local address (16 bytes), the interface index (4) and the mark (4).
 pub type Trailer = [u8; 24];
-/// UninitBuf for control messages: ours, and any that the program has turned on.
+/// Room for control messages: ours, and any that the program has turned on.
 pub type Control = [u8; 256];
 
 /// Asks the kernel for the local address of each packet. An IPv6 socket may get IPv4 packets too.
 pub fn enable(fd: RawFd, family: i32) -> Result<()> {
-    let on = 1i32.to_ne_bytes();
     if family == libc::AF_INET6 {
-        socket::set_option(fd, libc::IPPROTO_IPV6, libc::IPV6_RECVPKTINFO, &on)?;
+        Sockopt::PacketInfo6.set(fd, 1)?;
     }
-    socket::set_option(fd, libc::IPPROTO_IP, libc::IP_PKTINFO, &on)
+    Sockopt::PacketInfo4.set(fd, 1)
 }
 
-/// Parts a destination into the packed address and its trailer.
+/// Splits a destination into the packed address and its trailer.
 #[inline]
 pub fn split(to: &[u8]) -> (&[u8], Option<&Trailer>) {
     let is_ip = |address: &[u8]| {

@@ -1,6 +1,8 @@
 //! Watching, signalling and reaping one process through a pidfd.
+//!
+//! Most calls are raw: nix lacks the pidfd calls, and its `kill` and `waitid` refuse real-time signals.
 
-use super::{Errno, Result, call, own};
+use super::{Errno, Result, call, own, queues};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::ptr::null;
 
@@ -85,9 +87,7 @@ impl PidFd {
 
     /// Whether the process is a zombie, or gone.
     pub fn has_ended(&self) -> bool {
-        let mut entry = libc::pollfd { fd: self.fd(), events: libc::POLLIN, revents: 0 };
-        // SAFETY: there is one entry.
-        call("poll", || unsafe { libc::poll(&mut entry, 1, 0) }) == Ok(1)
+        queues::is_readable(self.fd())
     }
 
     fn is_number_reused(&self) -> bool {
@@ -152,8 +152,7 @@ fn kill(target: Pid, signal: i32) -> Result<()> {
 /// Kills and reaps a child that was started a moment ago, with its group if it leads one.
 pub fn destroy(child: Pid, leads_group: bool) {
     if kill(if leads_group { -child } else { child }, libc::SIGKILL).is_ok() {
-        // SAFETY: the status may be null.
-        let _ = call("waitpid", || unsafe { libc::waitpid(child, std::ptr::null_mut(), 0) });
+        let _ = call("waitpid", || nix::sys::wait::waitpid(nix::unistd::Pid::from_raw(child), None));
     }
 }
 

@@ -2,10 +2,10 @@
 
 use super::fork::ForkEpoch;
 pub use super::mask::SignalSet;
-use super::{Result, call, own};
+use super::{Result, call};
+use nix::sys::signalfd::{self, SfdFlags, SigSet};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
-use std::ptr::null_mut;
+use std::os::fd::{AsRawFd, RawFd};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, Ordering::SeqCst};
 
 pub use libc::{SIGKILL, SIGTERM};
@@ -42,7 +42,7 @@ pub fn renew_claim(number: i32) -> bool {
         return false;
     };
     let is_ours = CLAIMANTS[number as usize].load(SeqCst) == Thread::current().0;
-    if is_ours && !SignalSet::of([number]).apply(libc::SIG_BLOCK).contains(number) {
+    if is_ours && !SignalSet::of([number]).block().contains(number) {
         claim.store(BLOCKED, SeqCst);
     }
     is_ours
@@ -66,7 +66,7 @@ pub fn has_inherited() -> bool {
 /// Unblocks those signals, for a host that has put the parent's mask back since.
 pub fn unblock_inherited() {
     let inherited = (0..).zip(&INHERITED).filter(|(_, inherited)| inherited.load(SeqCst));
-    SignalSet::of(inherited.map(|(number, _)| number)).apply(libc::SIG_UNBLOCK);
+    SignalSet::of(inherited.map(|(number, _)| number)).unblock();
 }
 
 /// Whether a signal can be blocked. The C library keeps a few numbers for itself.
@@ -81,8 +81,7 @@ pub struct Thread(libc::pid_t);
 impl Thread {
     /// The calling thread.
     pub fn current() -> Self {
-        // SAFETY: the call takes nothing and cannot fail.
-        Self(unsafe { libc::syscall(libc::SYS_gettid) } as libc::pid_t)
+        Self(nix::unistd::gettid().as_raw())
     }
 }
 
@@ -100,7 +99,7 @@ impl Claim {
         let claims = numbers.iter().map(|&number| Self::reserve(number).ok_or(number));
         let claims = claims.collect::<std::result::Result<Vec<_>, _>>()?;
         if !claims.is_empty() {
-            let before = SignalSet::of(numbers.iter().copied()).apply(libc::SIG_BLOCK);
+            let before = SignalSet::of(numbers.iter().copied()).block();
             for &number in numbers.iter().filter(|&&number| !before.contains(number)) {
                 CLAIMS[number as usize].store(BLOCKED, SeqCst);
             }
@@ -125,7 +124,7 @@ impl Drop for Claim {
         if claim.load(SeqCst) == BLOCKED && self.thread == Thread::current() {
             let signal = SignalSet::of([self.number]);
             discard_pending(&signal);
-            signal.apply(libc::SIG_UNBLOCK);
+            signal.unblock();
         }
         claim.store(FREE, SeqCst);
     }
@@ -133,24 +132,17 @@ impl Drop for Claim {
 
 /// What was sent to a subscriber must not reach the disposition, which may be to kill the process.
 fn discard_pending(signals: &SignalSet) {
-    let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    for _ in 0..DISCARD_BUDGET {
-        // SAFETY: the set and the timeout outlive the call, and no details are asked for.
-        if call("sigtimedwait", || unsafe { libc::sigtimedwait(&signals.0, null_mut(), &at_once) }).is_err() {
-            break;
-        }
-    }
+    (0..DISCARD_BUDGET).all(|_| signals.take_pending());
 }
 
 /// signalfd(2): readable while one of its signals is pending.
-pub struct SignalFd(OwnedFd);
+pub struct SignalFd(signalfd::SignalFd);
 
 impl SignalFd {
     /// A nonblocking, close-on-exec descriptor that takes no signal yet.
     pub fn new() -> Result<Self> {
-        let (none, flags) = (SignalSet::of([]), libc::SFD_NONBLOCK | libc::SFD_CLOEXEC);
-        // SAFETY: the set outlives the call, and the descriptor is new.
-        unsafe { Ok(Self(own(call("signalfd", || libc::signalfd(-1, &none.0, flags))?))) }
+        let flags = SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC;
+        call("signalfd", || signalfd::SignalFd::with_flags(&SigSet::empty(), flags)).map(Self)
     }
 
     /// Its descriptor number.
@@ -160,22 +152,19 @@ impl SignalFd {
 
     /// Replaces the signals that it takes, for every process that shares it.
     pub fn set(&self, signals: &SignalSet) -> Result<()> {
-        // SAFETY: the set outlives the call.
-        call("signalfd", || unsafe { libc::signalfd(self.fd(), &signals.0, 0) }).map(drop)
+        call("signalfd", || self.0.set_mask(&signals.0))
     }
 
     /// Takes pending instances, passes the number of each to `each`, and returns how many they were.
     pub fn read(&self, mut each: impl FnMut(i32)) -> Result<usize> {
-        let mut records = [const { MaybeUninit::<libc::signalfd_siginfo>::uninit() }; READ_BATCH];
-        let room = size_of_val(&records);
-        // SAFETY: `records` has that much room.
-        let bytes = call("read", || unsafe { libc::read(self.fd(), records.as_mut_ptr().cast(), room) })?;
-        let filled = &records[..bytes / size_of::<libc::signalfd_siginfo>()];
-        for record in filled {
-            // SAFETY: the kernel writes whole records.
-            each(unsafe { record.assume_init_ref() }.ssi_signo as i32);
+        // nix's `read_signal` takes one record a call. A record starts with the signal's number.
+        const RECORD: usize = size_of::<libc::signalfd_siginfo>();
+        let mut room = [MaybeUninit::uninit(); READ_BATCH * RECORD];
+        let filled = super::io::read_into(self.fd(), &mut room)?;
+        for number in filled.chunks_exact(RECORD).filter_map(<[u8]>::first_chunk) {
+            each(i32::from_ne_bytes(*number));
         }
-        Ok(filled.len())
+        Ok(filled.len() / RECORD)
     }
 }
 
@@ -184,7 +173,7 @@ mod tests {
     use super::*;
 
     fn is_blocked(number: i32) -> bool {
-        SignalSet::of([]).apply(libc::SIG_BLOCK).contains(number)
+        SignalSet::blocked().contains(number)
     }
 
     #[test]
@@ -201,7 +190,7 @@ mod tests {
     #[test]
     fn a_block_of_the_program_stays_the_programs() {
         let number = libc::SIGRTMIN() + 6;
-        SignalSet::of([number]).apply(libc::SIG_BLOCK);
+        SignalSet::of([number]).block();
         let claim = Claim::all(&[number]);
         assert!(claim.is_ok() && !blocked_by_us().contains(number));
         drop(claim);

@@ -1,23 +1,26 @@
 //! socket(7).
+//!
+//! The calls that take or give an address are raw. A program may pass a packed address of any family,
+//! and nix's address types keep neither its exact length nor an unknown family.
 
 use super::address::{Address, MAX_LENGTH};
 use super::io::{UninitBuf, append, fill};
-use super::{Errno, Result, call, own};
+use super::{Result, call, own, sockopt};
+use nix::sys::socket::{self, MsgFlags};
 use std::io::IoSlice;
 use std::os::fd::{OwnedFd, RawFd};
 
-pub use libc::{AF_INET, AF_INET6, AF_UNIX, AF_UNSPEC, IFNAMSIZ, SHUT_RD, SHUT_WR, SOCK_DGRAM, SOCK_STREAM};
-pub use libc::{IPPROTO_IPV6, IPPROTO_TCP, IPV6_V6ONLY, SOL_SOCKET};
-pub use libc::{SO_ACCEPTCONN, SO_BINDTODEVICE, SO_BROADCAST, SO_DOMAIN, SO_KEEPALIVE, SO_LINGER};
-pub use libc::{SO_RCVBUF, SO_REUSEADDR, SO_REUSEPORT, SO_SNDBUF, SO_TYPE};
-pub use libc::{TCP_KEEPCNT, TCP_KEEPIDLE, TCP_KEEPINTVL, TCP_NODELAY, TCP_QUICKACK, TCP_USER_TIMEOUT};
+pub use super::sockopt::take_error;
+pub use libc::{AF_INET, AF_INET6, AF_UNIX, AF_UNSPEC};
+pub use nix::sys::socket::{Shutdown, SockType};
 
-const FOR_LOOP: i32 = libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC;
+const NEW_SOCKET_FLAGS: i32 = libc::SOCK_NONBLOCK | libc::SOCK_CLOEXEC;
+pub(super) const SEND_FLAGS: MsgFlags = MsgFlags::MSG_NOSIGNAL.union(MsgFlags::MSG_DONTWAIT);
 
 /// A nonblocking, close-on-exec socket.
-pub fn create(family: i32, kind: i32) -> Result<OwnedFd> {
+pub fn create(family: i32, kind: SockType) -> Result<OwnedFd> {
     // SAFETY: no pointers are passed, and the descriptor is new.
-    unsafe { Ok(own(call("socket", || libc::socket(family, kind | FOR_LOOP, 0))?)) }
+    unsafe { Ok(own(call("socket", || libc::socket(family, kind as i32 | NEW_SOCKET_FLAGS, 0))?)) }
 }
 
 /// bind(2).
@@ -34,7 +37,7 @@ pub fn connect(fd: RawFd, address: &Address) -> Result<()> {
     call("connect", || unsafe { libc::connect(fd, packed.as_ptr().cast(), packed.len() as u32) }).map(drop)
 }
 
-/// listen(2).
+/// listen(2). Raw, since nix refuses a backlog above 4096 even where `somaxconn` allows it.
 pub fn listen(fd: RawFd, backlog: i32) -> Result<()> {
     // SAFETY: no pointers are passed.
     call("listen", || unsafe { libc::listen(fd, backlog) }).map(drop)
@@ -46,7 +49,7 @@ pub fn accept(listener: RawFd) -> Result<(OwnedFd, Address)> {
     // SAFETY: `with_address` passes room and its length, and the descriptor is new.
     unsafe {
         let (fd, peer) =
-            with_address("accept4", |room, length| libc::accept4(listener, room, length, FOR_LOOP))?;
+            with_address("accept4", |room, length| libc::accept4(listener, room, length, NEW_SOCKET_FLAGS))?;
         Ok((own(fd), peer))
     }
 }
@@ -79,7 +82,7 @@ pub fn receive(fd: RawFd, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
     unsafe { append(buffer, limit, |room| receive_into(fd, room)) }
 }
 
-/// Returns the part of `room` that it filled.
+/// Returns the part of `room` that it filled. Raw, since nix reads only into initialised memory.
 #[inline(always)]
 pub fn receive_into(fd: RawFd, room: &mut UninitBuf) -> Result<&[u8]> {
     // SAFETY: recv(2) stays within the length, and fills as many bytes as it returns.
@@ -91,57 +94,20 @@ pub fn receive_into(fd: RawFd, room: &mut UninitBuf) -> Result<&[u8]> {
 pub fn send(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
     #[cfg(feature = "faults")]
     let parts = &super::faults::shorten(parts)[..];
-    if let [bytes] = parts {
-        // SAFETY: the kernel reads exactly the length given.
-        return call("send", || unsafe {
-            libc::send(fd, bytes.as_ptr().cast(), bytes.len(), libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT)
-        });
+    match parts {
+        [bytes] => call("send", || socket::send(fd, bytes, SEND_FLAGS)),
+        _ => send_parts(fd, parts),
     }
-    send_parts(fd, parts)
 }
 
+#[inline(never)]
 fn send_parts(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
-    // SAFETY: a zeroed header is valid, `IoSlice` has the layout of `iovec`, and the parts are only read.
-    unsafe {
-        let mut message: libc::msghdr = std::mem::zeroed();
-        message.msg_iov = parts.as_ptr().cast_mut().cast();
-        message.msg_iovlen = parts.len() as _;
-        call("sendmsg", || libc::sendmsg(fd, &message, libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT))
-    }
+    call("sendmsg", || socket::sendmsg::<()>(fd, parts, &[], SEND_FLAGS, None))
 }
 
 /// shutdown(2).
-pub fn shutdown(fd: RawFd, how: i32) -> Result<()> {
-    // SAFETY: no pointers are passed.
-    call("shutdown", || unsafe { libc::shutdown(fd, how) }).map(drop)
-}
-
-/// Reads an integer option.
-pub fn option(fd: RawFd, level: i32, name: i32) -> Result<i32> {
-    let (mut value, mut length) = (0i32, size_of::<i32>() as libc::socklen_t);
-    // SAFETY: `value` has room for `length` bytes.
-    call("getsockopt", || unsafe {
-        libc::getsockopt(fd, level, name, (&raw mut value).cast(), &mut length)
-    })?;
-    Ok(value)
-}
-
-/// Sets an option to the given bytes.
-pub fn set_option(fd: RawFd, level: i32, name: i32, value: &[u8]) -> Result<()> {
-    // SAFETY: the kernel reads exactly the length given.
-    call("setsockopt", || unsafe {
-        libc::setsockopt(fd, level, name, value.as_ptr().cast(), value.len() as u32)
-    })
-    .map(drop)
-}
-
-/// Takes the socket's pending error, if it has one.
-pub fn take_error(fd: RawFd) -> Option<Errno> {
-    match option(fd, libc::SOL_SOCKET, libc::SO_ERROR) {
-        Ok(0) => None,
-        Ok(errno) => Some(Errno(errno)),
-        Err(errno) => Some(errno),
-    }
+pub fn shutdown(fd: RawFd, how: Shutdown) -> Result<()> {
+    call("shutdown", || socket::shutdown(fd, how))
 }
 
 /// Empties the queue of timestamps and the like, which keeps `EPOLLERR` set though nothing is wrong.
@@ -149,10 +115,8 @@ pub fn take_error(fd: RawFd) -> Option<Errno> {
 pub fn discard_notices(fd: RawFd) {
     const BUDGET: usize = 1024;
     // Other families ignore the flag, and would give up their input.
-    if let Ok(libc::AF_INET | libc::AF_INET6) = option(fd, libc::SOL_SOCKET, libc::SO_DOMAIN) {
-        // SAFETY: no bytes are asked for.
-        let discard =
-            || call("recv", || unsafe { libc::recv(fd, std::ptr::null_mut(), 0, libc::MSG_ERRQUEUE) });
+    if let Ok(AF_INET | AF_INET6) = sockopt::family(fd) {
+        let discard = || call("recv", || socket::recv(fd, &mut [], MsgFlags::MSG_ERRQUEUE));
         (0..BUDGET).all(|_| discard().is_ok());
     }
 }

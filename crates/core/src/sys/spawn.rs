@@ -1,9 +1,12 @@
-//! posix_spawn(3), and the pipes that go with it.
+//! posix_spawn(3), and the pipes that go with it. The spawn calls are raw: nix's cannot change directory.
 
-use super::io::duplicate;
+use super::io::{self, above_standard};
+use super::ioctl::{Query, ask};
 use super::mask::SignalSet;
 use super::process::Pid;
-use super::{Result, call, fork, own, signal};
+use super::{Result, borrow, call, fork, queues, signal};
+use nix::fcntl::OFlag;
+use nix::poll::PollFlags;
 use std::ffi::{CStr, CString, c_char};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::ptr::null_mut;
@@ -35,53 +38,34 @@ pub enum Action {
 
 /// The read and write ends of a blocking, close-on-exec pipe, clear of the three standard numbers.
 pub fn pipe() -> Result<(OwnedFd, OwnedFd)> {
-    let mut ends = [0; 2];
-    // SAFETY: there is room for two descriptors, and both are new.
-    let [reader, writer] = unsafe {
-        call("pipe2", || libc::pipe2(ends.as_mut_ptr(), libc::O_CLOEXEC))?;
-        ends.map(|end| own(end as usize))
-    };
-    let lift = |end: OwnedFd| if end.as_raw_fd() > 2 { Ok(end) } else { duplicate(end.as_raw_fd()) };
-    Ok((lift(reader)?, lift(writer)?))
+    let (reader, writer) = call("pipe2", || nix::unistd::pipe2(OFlag::O_CLOEXEC))?;
+    Ok((above_standard(reader)?, above_standard(writer)?))
 }
 
 /// Whether any process holds the write end of this pipe.
 pub fn has_writer(reader: RawFd) -> bool {
-    let mut entry = libc::pollfd { fd: reader, events: 0, revents: 0 };
-    // SAFETY: there is one entry.
-    call("poll", || unsafe { libc::poll(&mut entry, 1, 0) }) != Ok(1)
+    !queues::is_ready(reader, PollFlags::empty())
 }
 
 /// Opens a nonblocking pipe or terminal a second time, as a blocking one: a duplicate would share the
 /// flag. `None` if it is blocking already, or Linux cannot open it again, as with a socket.
 pub fn reopen_blocking(fd: RawFd) -> Option<OwnedFd> {
-    // SAFETY: the records are writable, the path ends in NUL, and the descriptor is new.
-    unsafe {
-        let flags = call("fcntl", || libc::fcntl(fd, libc::F_GETFL)).ok()? as i32;
-        if flags & libc::O_NONBLOCK == 0 {
-            return None;
-        }
-        let (mut status, mut pty_number): (libc::stat, u32) = (std::mem::zeroed(), 0);
-        call("fstat", || libc::fstat(fd, &mut status)).ok()?;
-        // Opening the master side of a pseudo-terminal again would make a new terminal.
-        let is_terminal = libc::isatty(fd) == 1 && libc::ioctl(fd, libc::TIOCGPTN, &mut pty_number) != 0;
-        if !is_terminal && status.st_mode & libc::S_IFMT != libc::S_IFIFO {
-            return None;
-        }
-        // A blocking open would wait for the other end of a FIFO.
-        let mode = flags & libc::O_ACCMODE | libc::O_NONBLOCK | libc::O_NOCTTY | libc::O_CLOEXEC;
-        let path = CString::new(format!("/proc/self/fd/{fd}")).ok()?;
-        let opened = own(call("open", || libc::open(path.as_ptr(), mode)).ok()?);
-        call("fcntl", || libc::fcntl(opened.as_raw_fd(), libc::F_SETFL, flags & !libc::O_NONBLOCK)).ok()?;
-        duplicate(opened.as_raw_fd()).ok()
+    let flags = io::status_flags(fd).ok().filter(|flags| flags.contains(OFlag::O_NONBLOCK))?;
+    let status = call("fstat", || nix::sys::stat::fstat(borrow(fd))).ok()?;
+    // Opening the master side of a pseudoterminal again would make a new terminal.
+    let is_terminal = nix::unistd::isatty(borrow(fd)) == Ok(true) && ask(fd, Query::PtyNumber).is_err();
+    if !is_terminal && status.st_mode & libc::S_IFMT != libc::S_IFIFO {
+        return None;
     }
+    // It is opened nonblocking, or it would wait for the other end of a FIFO.
+    let opened = io::open_again(fd, flags & OFlag::O_ACCMODE).ok()?;
+    io::set_status_flags(opened.as_raw_fd(), flags - OFlag::O_NONBLOCK).ok()?;
+    above_standard(opened).ok()
 }
 
 /// Whether a new program would be handed this descriptor.
 pub fn survives_exec(fd: RawFd) -> bool {
-    // SAFETY: no pointers are passed.
-    call("fcntl", || unsafe { libc::fcntl(fd, libc::F_GETFD) })
-        .is_ok_and(|flags| flags as i32 & libc::FD_CLOEXEC == 0)
+    io::is_close_on_exec(fd) == Ok(false)
 }
 
 /// Starts a program, searching our `PATH`. After an error there is no child.
@@ -115,14 +99,9 @@ fn pointers(strings: &[CString]) -> Vec<*mut c_char> {
 /// The posix_spawn family returns its error number, where other calls set `errno`.
 fn checked(name: &'static str, mut function: impl FnMut() -> i32) -> Result<()> {
     call(name, || match function() {
-        0 => 0,
-        errno => {
-            // SAFETY: the location is this thread's.
-            unsafe { *libc::__errno_location() = errno };
-            -1
-        }
+        0 => Ok(()),
+        errno => Err(nix::Error::from_raw(errno)),
     })
-    .map(drop)
 }
 
 /// Boxed, as POSIX does not promise that the object may move.
@@ -167,7 +146,7 @@ struct Attributes(Box<libc::posix_spawnattr_t>);
 impl Attributes {
     fn new(leads_group: bool) -> Result<Self> {
         const NAME: &str = "posix_spawnattr";
-        let (blocked, ours) = (SignalSet::of([]).apply(libc::SIG_BLOCK), signal::blocked_by_us());
+        let (blocked, ours) = (SignalSet::blocked(), signal::blocked_by_us());
         let mask =
             SignalSet::of((1..=libc::SIGRTMAX()).filter(|&n| blocked.contains(n) && !ours.contains(n)));
         // perl ignores the first for its own sake, and event frameworks ignore the second for theirs.
@@ -179,8 +158,8 @@ impl Attributes {
             let mut attributes = Box::new(std::mem::zeroed());
             checked(NAME, || libc::posix_spawnattr_init(&mut *attributes))?;
             let mut made = Self(attributes);
-            checked(NAME, || libc::posix_spawnattr_setsigmask(&mut *made.0, &mask.0))?;
-            checked(NAME, || libc::posix_spawnattr_setsigdefault(&mut *made.0, &restored.0))?;
+            checked(NAME, || libc::posix_spawnattr_setsigmask(&mut *made.0, mask.0.as_ref()))?;
+            checked(NAME, || libc::posix_spawnattr_setsigdefault(&mut *made.0, restored.0.as_ref()))?;
             checked(NAME, || libc::posix_spawnattr_setflags(&mut *made.0, flags as libc::c_short))?;
             Ok(made)
         }

@@ -33,10 +33,10 @@ pub const LE_CLOSE_HANDLE: u32 = 32;
 
 // cbindgen writes only this crate's constants, so the flags of a change are restated above.
 const _: () = assert!(
-    LE_HOLD == callback::CHANGE_RETAIN
-        && LE_LET_GO == callback::CHANGE_RELEASE
-        && LE_DROP_CALLBACKS == callback::CHANGE_DROP_CALLBACKS
-        && LE_DROP_DATA == callback::CHANGE_DROP_DATA
-        && LE_RETURN_HANDLE == callback::CHANGE_RETURN_HANDLE
-        && LE_CLOSE_HANDLE == callback::CHANGE_CLOSE_HANDLE
+    LE_HOLD == callback::ChangeFlags::RETAIN.bits()
+        && LE_LET_GO == callback::ChangeFlags::RELEASE.bits()
+        && LE_DROP_CALLBACKS == callback::ChangeFlags::DROP_CALLBACKS.bits()
+        && LE_DROP_DATA == callback::ChangeFlags::DROP_DATA.bits()
+        && LE_RETURN_HANDLE == callback::ChangeFlags::RETURN_HANDLE.bits()
+        && LE_CLOSE_HANDLE == callback::ChangeFlags::CLOSE_HANDLE.bits()
 );

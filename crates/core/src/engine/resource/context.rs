@@ -5,8 +5,8 @@ use crate::base::descriptor::Descriptor;
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Owner};
 use crate::base::value::{Lent, Value};
-use crate::engine::callback::{Arguments, CHANGE_CLOSE_HANDLE, CHANGE_RETURN_HANDLE, Call, Callback};
-use crate::engine::callback::{CHANGE_RELEASE, CHANGE_RETAIN, CallBytes};
+use crate::engine::callback::CallBytes;
+use crate::engine::callback::{Arguments, Call, Callback, ChangeFlags};
 use crate::engine::event_loop::Loop;
 use crate::engine::poller::Target;
 use crate::engine::runtime::Runtime;
@@ -139,7 +139,9 @@ impl Context<'_> {
 
     /// Has the host keep this object alive, or stop doing so, apart from any Loop.
     pub fn keep_alive(&mut self, is_kept: bool) {
-        self.runtime.changes.push(self.owner, if is_kept { CHANGE_RETAIN } else { CHANGE_RELEASE });
+        self.runtime
+            .changes
+            .push(self.owner, if is_kept { ChangeFlags::RETAIN } else { ChangeFlags::RELEASE });
     }
 
     /// The time that deadlines follow, in nanoseconds.
@@ -231,7 +233,7 @@ impl Context<'_> {
             Descriptor::Handle { owned, .. } => {
                 self.unwatch(fd, part);
                 sys::nonblocking::release_listener(fd);
-                let change = if owned { CHANGE_CLOSE_HANDLE } else { CHANGE_RETURN_HANDLE };
+                let change = if owned { ChangeFlags::CLOSE_HANDLE } else { ChangeFlags::RETURN_HANDLE };
                 self.runtime.changes.push_for(self.owner, change, fd);
             }
         }

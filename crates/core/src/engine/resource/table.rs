@@ -3,7 +3,7 @@
 use super::{AbandonReason, CallSite, Context, Resource, ResourceKind};
 use crate::base::error::{Result, refuse, refuse_after_fork};
 use crate::base::handle::{Handle, Owner};
-use crate::engine::callback::{CHANGE_DROP_CALLBACKS, CHANGE_DROP_DATA, CHANGE_RELEASE, CHANGE_RETAIN};
+use crate::engine::callback::ChangeFlags;
 use crate::engine::runtime::Runtime;
 use crate::sys::fork::ForkEpoch;
 
@@ -174,7 +174,7 @@ impl Runtime {
         if let Some(kind) = entry.kind {
             event_loop.census[kind as usize] += 1;
         }
-        self.changes.push(entry.owner, CHANGE_RETAIN);
+        self.changes.push(entry.owner, ChangeFlags::RETAIN);
 
         let outcome = self.with(handle, CallSite::Method, |body, cx| body.attach(cx)).unwrap_or(Ok(()));
         if outcome.is_err() {
@@ -216,8 +216,11 @@ impl Runtime {
         }
         let entry = self.resources.at(handle.index());
         entry.lifecycle = Lifecycle::Released;
-        self.changes
-            .push(entry.owner, CHANGE_DROP_CALLBACKS | if entry.drops_data { CHANGE_DROP_DATA } else { 0 });
+        self.changes.push(
+            entry.owner,
+            ChangeFlags::DROP_CALLBACKS
+                | if entry.drops_data { ChangeFlags::DROP_DATA } else { ChangeFlags::empty() },
+        );
         let parent = entry.parent;
         if entry.owner == Owner::NOBODY {
             self.resources.remove(handle);
@@ -234,7 +237,7 @@ impl Runtime {
         let _ = self.set_alarm(handle, None);
         let entry = self.resources.at(handle.index());
         let (event_loop, position) = (self.loops.at(entry.loop_id.index()), entry.position);
-        self.changes.push(entry.owner, CHANGE_RELEASE);
+        self.changes.push(entry.owner, ChangeFlags::RELEASE);
         event_loop.busy_members -= usize::from(entry.keeps_loop_busy);
         event_loop.members.swap_remove(position as usize);
         if let Some(moved) = event_loop.members.get(position as usize) {
@@ -254,7 +257,7 @@ impl Runtime {
             self.abandon(handle, AbandonReason::Dropped);
             // The interpreter's last sweep frees even what a Loop holds.
             for change in self.changes.0.iter_mut().filter(|change| change.owner == owner.0) {
-                change.flags &= !CHANGE_RELEASE;
+                change.flags &= !ChangeFlags::RELEASE.bits();
             }
         }
         self.resources.remove(handle);

@@ -10,7 +10,7 @@ pub use schedule::Schedule;
 use crate::base::error::{Error, Result, refuse, refuse_after_fork};
 use crate::base::handle::{Handle, Owner};
 use crate::base::state::ObjectState;
-use crate::engine::callback::{CHANGE_END, CHANGE_RELEASE, CHANGE_RETAIN, Call, Callback};
+use crate::engine::callback::{Call, Callback, ChangeFlags};
 use crate::engine::runtime::Runtime;
 use crate::sys;
 
@@ -121,7 +121,7 @@ impl Runtime {
         let deadline = schedule.deadline(|| self.clock.now())?;
         event_loop.prepare_timerfd().map_err(Error::unwatchable)?;
         (timer.state, timer.loop_id) = (State::Active, loop_id.index());
-        self.changes.push(Owner(timer.owner), CHANGE_RETAIN);
+        self.changes.push(Owner(timer.owner), ChangeFlags::RETAIN);
         event_loop.timer_queue.active += 1;
         event_loop.poller.stats.timer_schedule_calls += 1;
         event_loop.schedule(&mut self.timers, &self.clock, handle.index(), deadline);
@@ -164,7 +164,7 @@ impl Runtime {
             }
             State::Delayed | State::Dated => {
                 timer.state = State::Cancelled;
-                self.changes.push(Owner(timer.owner), CHANGE_END & !CHANGE_RELEASE);
+                self.changes.push(Owner(timer.owner), ChangeFlags::END - ChangeFlags::RELEASE);
             }
             State::Cancelled | State::Expired | State::Alarm => {}
         }
@@ -177,7 +177,7 @@ impl Runtime {
         let timer = self.timers.at(index);
         timer.state = state;
         if !timer.running {
-            self.changes.push(Owner(timer.owner), CHANGE_END);
+            self.changes.push(Owner(timer.owner), ChangeFlags::END);
         }
         let event_loop = self.loops.at(timer.loop_id);
         event_loop.timer_queue.active -= 1;
@@ -206,7 +206,7 @@ impl Runtime {
         for index in timer_queue.timers(&mut self.timers) {
             let timer = self.timers.at(index);
             (timer.state, timer.place, timer.running) = (State::Cancelled, QueueSlot::Nowhere, false);
-            self.changes.push(Owner(timer.owner), CHANGE_END);
+            self.changes.push(Owner(timer.owner), ChangeFlags::END);
         }
     }
 
@@ -290,7 +290,7 @@ impl Runtime {
                 event_loop.poller.stats.timer_expired_calls += 1;
                 self.timer_end(handle.index(), State::Expired);
             }
-            _ => self.changes.push(Owner(timer.owner), CHANGE_END),
+            _ => self.changes.push(Owner(timer.owner), ChangeFlags::END),
         }
     }
 

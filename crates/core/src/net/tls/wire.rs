@@ -87,7 +87,7 @@ impl Wire {
     /// Nagle's algorithm holds the peer's first message until its part of the handshake is
     /// acknowledged, and the kernel would wait 40 ms for a reply to carry that. Only TCP has the option.
     pub fn acknowledge(&self) {
-        let _ = socket::set_option(self.fd, socket::IPPROTO_TCP, socket::TCP_QUICKACK, &1i32.to_ne_bytes());
+        let _ = crate::sys::sockopt::Sockopt::QuickAck.set(self.fd, 1);
     }
 }
 

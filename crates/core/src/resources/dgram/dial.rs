@@ -138,7 +138,7 @@ impl Dgram {
 
     fn make_socket(&mut self, dial: &mut Dial, cx: &mut Context<'_>) -> Failable {
         let family = dial.candidates[0].family();
-        let socket = match socket::create(family, socket::SOCK_DGRAM) {
+        let socket = match socket::create(family, socket::SockType::Datagram) {
             Ok(socket) => self.socket.insert(Descriptor::Own(socket)),
             Err(errno) => return dial.pass_over(setup_error("socket", errno)),
         };

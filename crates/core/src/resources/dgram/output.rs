@@ -5,6 +5,7 @@ use crate::base::error::{Error, ErrorKind, Result, refuse};
 use crate::engine::resource::Context;
 use crate::net::endpoint::describe_address;
 use crate::sys::address::Address;
+use crate::sys::sockopt::Sockopt;
 use crate::sys::{self, Errno, packets, pktinfo, socket};
 use std::os::fd::RawFd;
 
@@ -28,10 +29,9 @@ pub enum Verdict {
 /// use it all up. The buffer is enlarged for the moment of a send to another peer.
 #[cold]
 fn send_with_larger_buffer(fd: RawFd, payload: &[u8], to: &[u8]) -> sys::Result<()> {
-    let resize =
-        |size: i32| socket::set_option(fd, socket::SOL_SOCKET, socket::SO_SNDBUF, &size.to_ne_bytes());
+    let resize = |size: u32| Sockopt::SendBuffer.set(fd, size.min(i32::MAX as u32));
     // The kernel doubles what it is given, and reports the doubled size.
-    let size = socket::option(fd, socket::SOL_SOCKET, socket::SO_SNDBUF)?;
+    let size = Sockopt::SendBuffer.get(fd)?;
     resize(size.saturating_mul(8))?;
     let outcome = packets::send(fd, payload, to);
     resize(size / 2).and(outcome)

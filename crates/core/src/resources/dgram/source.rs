@@ -6,7 +6,7 @@ use crate::net::endpoint::{self, Endpoint, PathOptions, SocketFile, setup_error}
 use crate::net::options::{Settings, is_ip};
 use crate::net::resolver::Resolver;
 use crate::sys::address::Address;
-use crate::sys::{io, lookup, socket};
+use crate::sys::{io, lookup, socket, sockopt};
 use std::os::fd::{AsRawFd, RawFd};
 
 /// Where the socket of `new` comes from.
@@ -50,7 +50,7 @@ fn bind_udp(resolver: &Resolver, host: &[u8], port: u16, settings: &Settings) ->
     let mut addresses =
         answer.map_err(|failure| Error::new(ErrorKind::Resolve, "resolve", failure.message))?;
     keep_suitable(&mut addresses, settings, lookup::literal(host, port).is_none())?;
-    Ok(Descriptor::Own(endpoint::bind_first(&addresses, socket::SOCK_DGRAM, settings)?))
+    Ok(Descriptor::Own(endpoint::bind_first(&addresses, socket::SockType::Datagram, settings)?))
 }
 
 fn bind_unix(
@@ -58,19 +58,18 @@ fn bind_unix(
     options: PathOptions,
     settings: &Settings,
 ) -> Result<(Descriptor, Option<SocketFile>)> {
-    let socket =
-        socket::create(socket::AF_UNIX, socket::SOCK_DGRAM).map_err(|errno| setup_error("socket", errno))?;
+    let socket = socket::create(socket::AF_UNIX, socket::SockType::Datagram)
+        .map_err(|errno| setup_error("socket", errno))?;
     settings.apply(socket.as_raw_fd(), socket::AF_UNIX)?;
     let file = SocketFile::bind(socket.as_raw_fd(), path, options)?;
     Ok((Descriptor::Own(socket), Some(file)))
 }
 
 fn adopt(fd: RawFd, settings: &Settings) -> Result<()> {
-    let option = |name| socket::option(fd, socket::SOL_SOCKET, name).unwrap_or(0);
-    if option(socket::SO_TYPE) != socket::SOCK_DGRAM {
+    if sockopt::kind(fd) != Ok(Some(socket::SockType::Datagram)) {
         return refuse("fh must be a datagram socket");
     }
-    let family = option(socket::SO_DOMAIN);
+    let family = sockopt::family(fd).unwrap_or(0);
     if settings.device.is_some() && !is_ip(family) {
         return refuse("options not valid for a socket that is not IPv4 or IPv6: bind_device");
     }

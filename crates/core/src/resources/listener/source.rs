@@ -5,6 +5,7 @@ use crate::base::error::{Error, ErrorKind, Failure, Result, refuse};
 use crate::net::endpoint::{self, Endpoint, PathOptions, SocketFile, setup_error};
 use crate::net::options::{Settings, is_ip};
 use crate::net::resolver::Resolver;
+use crate::sys::sockopt::{self, Sockopt};
 use crate::sys::{nonblocking, socket};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
@@ -65,12 +66,12 @@ fn bind_tcp(
             return Err(error.with("option", "v6only"));
         }
     }
-    endpoint::bind_first(&addresses, socket::SOCK_STREAM, settings)
+    endpoint::bind_first(&addresses, socket::SockType::Stream, settings)
 }
 
 fn bind_unix(path: &[u8], options: PathOptions) -> Result<(OwnedFd, SocketFile)> {
-    let socket =
-        socket::create(socket::AF_UNIX, socket::SOCK_STREAM).map_err(|errno| setup_error("socket", errno))?;
+    let socket = socket::create(socket::AF_UNIX, socket::SockType::Stream)
+        .map_err(|errno| setup_error("socket", errno))?;
     let file = SocketFile::bind(socket.as_raw_fd(), path, options)?;
     Ok((socket, file))
 }
@@ -86,31 +87,32 @@ fn listen(
 }
 
 fn adopt(fd: RawFd, settings: &Settings) -> Result<()> {
-    let option = |name| socket::option(fd, socket::SOL_SOCKET, name).unwrap_or(0);
-    if option(socket::SO_ACCEPTCONN) == 0 {
+    let family = sockopt::family(fd).unwrap_or(0);
+    if !sockopt::is_listening(fd) {
         return refuse("fh is not a listening socket");
     }
-    if option(socket::SO_TYPE) != socket::SOCK_STREAM {
+    if sockopt::kind(fd) != Ok(Some(socket::SockType::Stream)) {
         return refuse("fh is not a SOCK_STREAM socket");
     }
-    if settings.device.is_some() && !is_ip(option(socket::SO_DOMAIN)) {
+    if settings.device.is_some() && !is_ip(family) {
         return refuse("bind_device is valid only for TCP listeners");
     }
-    settings.apply(fd, option(socket::SO_DOMAIN))?;
+    settings.apply(fd, family)?;
     Ok(nonblocking::adopt_listener(fd).map_err(|errno| setup_error("fcntl", errno))?)
 }
 
 /// Gives a TCP socket no delay, and keepalive unless it has that already. Connections inherit both from
 /// their listening socket. Another protocol lacks the options, so a failure is no error.
 pub(super) fn set_connection_defaults(fd: RawFd) {
-    let set = |level, name, value: i32| {
-        let _ = socket::set_option(fd, level, name, &value.to_ne_bytes());
-    };
-    set(socket::IPPROTO_TCP, socket::TCP_NODELAY, 1);
-    if socket::option(fd, socket::SOL_SOCKET, socket::SO_KEEPALIVE) == Ok(0) {
-        set(socket::IPPROTO_TCP, socket::TCP_KEEPIDLE, 60);
-        set(socket::IPPROTO_TCP, socket::TCP_KEEPINTVL, 10);
-        set(socket::IPPROTO_TCP, socket::TCP_KEEPCNT, 6);
-        set(socket::SOL_SOCKET, socket::SO_KEEPALIVE, 1);
+    let _ = Sockopt::NoDelay.set(fd, 1);
+    if Sockopt::KeepAlive.get(fd) == Ok(0) {
+        for (option, value) in [
+            (Sockopt::KeepIdle, 60),
+            (Sockopt::KeepInterval, 10),
+            (Sockopt::KeepCount, 6),
+            (Sockopt::KeepAlive, 1),
+        ] {
+            let _ = option.set(fd, value);
+        }
     }
 }

@@ -316,7 +316,7 @@ impl Stream {
             self.finish_input(cx, Side::Closed);
             // TCP would tell the peer nothing, and later answer its input with a reset.
             if self.local().is_none_or(|local| !is_ip(local.family())) {
-                self.shut_down(cx, socket::SHUT_RD, "shutdown_read");
+                self.shut_down(cx, socket::Shutdown::Read, "shutdown_read");
             } else if let Some(errno) = self.link.read_fd().and_then(socket::take_error) {
                 self.break_output(cx, io_error("shutdown_read", errno));
             }
@@ -325,7 +325,7 @@ impl Stream {
         Ok(())
     }
 
-    pub(super) fn shut_down(&mut self, cx: &mut Context<'_>, how: i32, operation: &'static str) {
+    pub(super) fn shut_down(&mut self, cx: &mut Context<'_>, how: socket::Shutdown, operation: &'static str) {
         match self.link.read_fd().filter(|_| self.link.is_socket()).map(|fd| (fd, socket::shutdown(fd, how)))
         {
             // The connection is gone already: by a reset, which is the error to report, or in good order.

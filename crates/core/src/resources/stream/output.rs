@@ -322,7 +322,7 @@ impl Stream {
 
     fn finish_output(&mut self, cx: &mut Context<'_>, operation: &'static str) {
         self.output.side = Side::Shut;
-        self.shut_down(cx, crate::sys::socket::SHUT_WR, operation);
+        self.shut_down(cx, crate::sys::socket::Shutdown::Write, operation);
         self.link.finish_writing(cx);
     }
 }

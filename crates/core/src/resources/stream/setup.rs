@@ -11,6 +11,7 @@ use crate::net::endpoint::Endpoint;
 use crate::net::options::{SocketOption, is_ip};
 use crate::sys::address::Address;
 use crate::sys::socket;
+use crate::sys::sockopt::{self, Sockopt};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
 impl Stream {
@@ -56,12 +57,11 @@ impl Stream {
     /// The local and peer address of a connected stream socket; anything else is refused. A socket
     /// that was just accepted may have been reset already, and so comes with its `peer`.
     pub fn examine_socket(fd: RawFd, peer: Option<Address>) -> Result<(Address, Address)> {
-        let Ok((kind, local)) = socket::option(fd, socket::SOL_SOCKET, socket::SO_TYPE)
-            .and_then(|kind| Ok((kind, socket::local_address(fd)?)))
+        let Ok((kind, local)) = sockopt::kind(fd).and_then(|kind| Ok((kind, socket::local_address(fd)?)))
         else {
             return refuse("fh is not a socket");
         };
-        if kind != socket::SOCK_STREAM {
+        if kind != Some(socket::SockType::Stream) {
             return refuse("fh is not a SOCK_STREAM socket");
         }
         match peer.or_else(|| socket::peer_address(fd).ok()) {
@@ -75,7 +75,7 @@ impl Stream {
         let addresses = Some(Self::examine_socket(fd, peer)?);
         if addresses.as_ref().is_some_and(|(local, _)| is_ip(local.family())) {
             // A protocol other than TCP lacks the option, and the delay too.
-            let _ = socket::set_option(fd, socket::IPPROTO_TCP, socket::TCP_NODELAY, &1i32.to_ne_bytes());
+            let _ = Sockopt::NoDelay.set(fd, 1);
         }
         Ok(Self { addresses, ..Self::adopt(policy, ResourceKind::Stream, Some(fd), Some(fd), true)? })
     }
