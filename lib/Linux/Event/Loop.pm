@@ -7,11 +7,12 @@ use Scalar::Util qw(blessed);
 use Linux::Event::_Loop::Deferred      ();
 use Linux::Event::_Loop::Introspection ();
 use Linux::Event::_Loop::Io            ();
-use Linux::Event::_Core::Native        qw(call callbacks create forward hide_imports note_override set_callbacks);
-use Linux::Event::_Core::Options       qw(coderef non_negative);
-use Linux::Event::_Core::Refusal       qw(refuse);
-use Linux::Event::_Loop::Watch  ();
-use Linux::Event::_Loop::Stall         ();
+use Linux::Event::_Loop::Operations    ();
+use Linux::Event::_Core::Native  qw(call callbacks create forward hide_imports note_override set_callbacks);
+use Linux::Event::_Core::Options qw(coderef non_negative);
+use Linux::Event::_Core::Refusal qw(refuse);
+use Linux::Event::_Loop::Watch   ();
+use Linux::Event::_Loop::Stall   ();
 
 our $VERSION = '0.200';
 
@@ -50,6 +51,20 @@ sub watch_fd ($self, $fd = undef, @options) { Linux::Event::_Loop::Watch::watch_
 sub unwatch_fd ($self, $fd = undef) {
     call($self, 'loop.unwatch_fd', Linux::Event::_Loop::Watch::check_fd($fd));
     return;
+}
+
+sub sleep ($self, $seconds = undef, @tail) { Linux::Event::_Loop::Operations::sleep($self, $seconds, @tail) }
+
+sub readable ($self, $handle = undef, @tail) {
+    return Linux::Event::_Loop::Operations::readiness($self, readable => $handle, @tail);
+}
+
+sub writable ($self, $handle = undef, @tail) {
+    return Linux::Event::_Loop::Operations::readiness($self, writable => $handle, @tail);
+}
+
+sub next_signal ($self, $signals = undef, @tail) {
+    return Linux::Event::_Loop::Operations::next_signal($self, $signals, @tail);
 }
 
 sub exception_handler ($self) {

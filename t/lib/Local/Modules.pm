@@ -27,7 +27,7 @@ sub is_public ($name) { $name !~ /::_/ }
 sub framework ($name) { $FRAMEWORK{ $name =~ s/::LinuxEvent\K::.*//r } }
 
 sub absent_framework ($name) {
-    my $framework = framework($name) // return undef;
+    my $framework = $name eq 'Linux::Event::_Operation::Future' ? 'Future' : framework($name) // return undef;
     my $file      = path_of($framework) . '.pm';
     return (any { -f "$_/$file" } @INC) ? undef : $framework;
 }

@@ -39,6 +39,7 @@ crate::words! {
     /// An Error's `type`. The manual of `Linux::Event::Error` says when each arises.
     pub enum ErrorKind {
         Accept = "accept",
+        Closed = "closed",
         Connect = "connect",
         DatagramSize = "datagram_size",
         Framing = "framing",

@@ -23,6 +23,7 @@ pub enum Kind {
     Io,
     Deferred,
     Resource,
+    Operation,
 }
 
 /// A kind, a generation and an index. Once its slot is emptied, a handle finds nothing.
@@ -57,6 +58,7 @@ impl Handle {
             4 => Kind::Io,
             5 => Kind::Deferred,
             6 => Kind::Resource,
+            7 => Kind::Operation,
             _ => Kind::Nothing,
         }
     }

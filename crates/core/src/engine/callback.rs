@@ -58,6 +58,7 @@ callbacks! {
     ConsumerEvent = c"consumer_event",
     ConsumerSwap = c"consumer_swap",
     CheckReferences = c"check_references",
+    Operation = c"operation",
 }
 
 /// What a callback is passed.

@@ -7,6 +7,7 @@ pub mod defer;
 pub mod event_loop;
 pub mod fork;
 pub mod io;
+pub mod operation;
 pub(crate) mod poller;
 pub mod resource;
 pub(crate) mod runtime;

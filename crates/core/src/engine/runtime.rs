@@ -9,6 +9,7 @@ use crate::engine::callback::{CallBytes, Change, Changes};
 use crate::engine::defer::Deferred;
 use crate::engine::event_loop::Loop;
 use crate::engine::io::Io;
+use crate::engine::operation::Operation;
 use crate::engine::resource::{AbandonReason, Entry};
 use crate::engine::shared::Shared;
 use crate::engine::timer::Timer;
@@ -22,6 +23,7 @@ pub struct Runtime {
     pub(crate) watches: Table<Watch>,
     pub(crate) ios: Table<Io>,
     pub(crate) deferred: Table<Deferred>,
+    pub(crate) operations: Table<Operation>,
     pub(crate) resources: Table<Entry>,
     pub(crate) changes: Changes,
     pub(crate) arguments: Vec<Value>,
@@ -52,6 +54,7 @@ impl Default for Runtime {
             watches: Table::new(Kind::Watch),
             ios: Table::new(Kind::Io),
             deferred: Table::new(Kind::Deferred),
+            operations: Table::new(Kind::Operation),
             resources: Table::new(Kind::Resource),
             changes: Changes::default(),
             arguments: Vec::new(),
@@ -114,6 +117,7 @@ impl Runtime {
             Kind::Watch => self.watch_cancel(handle),
             Kind::Io => self.io_cancel(handle),
             Kind::Deferred => self.defer_cancel(handle),
+            Kind::Operation => self.operation_cancel(handle),
             Kind::Nothing | Kind::Loop | Kind::Resource => {}
         }
         Ok(())
@@ -137,6 +141,7 @@ impl Runtime {
             Kind::Watch => self.watch_free(handle),
             Kind::Io => self.io_free(handle),
             Kind::Deferred => self.defer_free(handle),
+            Kind::Operation => self.operation_free(handle),
             Kind::Resource => self.resource_free(handle),
             Kind::Nothing => {}
         }

@@ -10,6 +10,7 @@ mod event_loop;
 mod inotify;
 mod kernel;
 mod listener;
+mod operation;
 mod process;
 mod registration;
 mod resource;
@@ -102,6 +103,7 @@ fn dispatch(family: &str, request: &mut Request<'_>) -> Result<Value> {
         "deferred" => registration::deferred(request),
         "listener" => listener::call(request),
         "dgram" => dgram::call(request),
+        "operation" => operation::call(request),
         "signal" => kernel::signal(request),
         "event" => kernel::event(request),
         "inotify" => inotify::call(request),

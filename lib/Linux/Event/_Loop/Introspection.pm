@@ -57,6 +57,7 @@ sub why_alive ($loop) {
             map { +{ type => 'registration', registered => 1, fd => $_ } }
                 call($loop, 'loop.registrations')->@*
         ),
+        (map { +{ type => 'operation', %$_ } } call($loop, 'operation.all')->@*),
         $pending ? { type => 'deferred', pending => $pending } : (),
     ];
 }

@@ -7,6 +7,7 @@ use crate::base::handle::{Handle, Owner, Table};
 use crate::engine::batch::Batching;
 use crate::engine::defer::Queue;
 use crate::engine::io::Groups;
+use crate::engine::operation::Operations;
 use crate::engine::poller::Poller;
 use crate::engine::resource::{AbandonReason, ResourceKind};
 use crate::engine::runtime::Runtime;
@@ -30,6 +31,8 @@ pub(crate) enum Work {
     Io(Handle),
     Timers,
     Deferred,
+    /// The operations whose results are queued.
+    Operations,
 }
 
 pub(crate) struct Loop {
@@ -54,6 +57,7 @@ pub(crate) struct Loop {
     pub services: Vec<(std::any::TypeId, Handle)>,
     pub deferred: Queue,
     pub fork_requests: Queue,
+    pub operations: Operations,
     /// Drives on the stack, less one that has stepped aside for a fork request.
     pub depth: u32,
     pub stopping: bool,
@@ -75,17 +79,18 @@ impl Loop {
         let is_live = |work: &Work| match *work {
             Work::Descriptor(fd) => self.poller.is_pending(fd),
             Work::Resource(_) => true,
-            Work::File(_) | Work::Io(_) | Work::Timers | Work::Deferred => false,
+            Work::File(_) | Work::Io(_) | Work::Timers | Work::Deferred | Work::Operations => false,
         };
         !self.next_turn.is_empty()
             || self.deferred.pending() > 0
+            || self.operations.has_finished()
             || !self.io.files.is_empty()
             || (self.depth <= 1 && self.fork_requests.pending() > 0)
             || self.ready.iter().any(is_live)
     }
 
     pub fn alive(&self) -> usize {
-        let queued = self.deferred.pending() + self.fork_requests.pending();
+        let queued = self.deferred.pending() + self.fork_requests.pending() + self.operations.active;
         self.busy_members + self.timer_queue.active + self.watches.len() + self.io.count + queued
     }
 }
@@ -122,6 +127,7 @@ impl Runtime {
             services: Vec::new(),
             deferred: Queue::default(),
             fork_requests: Queue::default(),
+            operations: Operations::default(),
             depth: 0,
             stopping: false,
             turn: 0,
@@ -192,6 +198,7 @@ impl Runtime {
             self.watch_cancel(handle);
             self.defer_cancel(handle);
         }
+        self.cancel_operations(loop_id);
         self.release_ended_watches(loop_id);
     }
 

@@ -1,6 +1,6 @@
 //! All that a resource may do to the world around it.
 
-use super::{Entry, Lifecycle, Resource};
+use super::{Entry, Lifecycle, Next, Resource};
 use crate::base::descriptor::Descriptor;
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Owner};
@@ -8,6 +8,8 @@ use crate::base::value::{Lent, Value};
 use crate::engine::callback::CallBytes;
 use crate::engine::callback::{Arguments, Call, Callback, ChangeFlags};
 use crate::engine::event_loop::Loop;
+
+use crate::engine::operation::Completion;
 use crate::engine::poller::Target;
 use crate::engine::runtime::Runtime;
 use crate::sys;
@@ -318,6 +320,27 @@ impl Context<'_> {
         self.runtime.arguments.clear();
         self.runtime.arguments.extend(values);
         self.call(callback).passing(Arguments::Values)
+    }
+
+    /// Takes on a new operation: it hears of a cancel, and its release fails the operation.
+    #[inline]
+    pub fn adopt_operation(&mut self, operation: Handle) -> Result<()> {
+        self.runtime.adopt_operation(operation, self.handle)
+    }
+
+    /// Whether an operation has no result yet, and has not been cancelled.
+    pub fn is_operation_pending(&self, operation: Handle) -> bool {
+        self.runtime.is_operation_pending(operation)
+    }
+
+    /// Queues an operation's result for the next turn, unless it is over. Nothing in it may be lent.
+    pub fn finish_operation(&mut self, operation: Handle, completion: Completion) {
+        self.runtime.finish_operation(operation, completion);
+    }
+
+    /// For `next`: the callback of a pending operation.
+    pub fn deliver_operation(&mut self, operation: Handle, completion: Completion) -> Next {
+        Next::Reentrant(operation, self.runtime.start_operation_with(operation, completion))
     }
 
     /// Works on another resource, whose callbacks then wait for a turn.

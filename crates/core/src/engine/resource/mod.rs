@@ -90,6 +90,9 @@ pub enum Disposition {
 pub enum Next {
     /// Run this callback.
     Call(Call),
+    /// Run the callback of this operation, or of `Handle::NONE`. A nested turn may serve the resource
+    /// meanwhile, and no `finish` follows.
+    Reentrant(Handle, Call),
     /// Run another resource's callbacks, then come back.
     Serve(Handle),
 }
@@ -191,6 +194,9 @@ pub trait Resource: AsAny {
     ) -> bool {
         true
     }
+
+    /// An operation that it adopted was cancelled or has timed out. This may be the child of a fork.
+    fn operation_cancelled(&mut self, cx: &mut Context<'_>, operation: Handle) {}
 
     /// Closes, with its usual callbacks, on behalf of the resource that made it.
     fn close_for_parent(&mut self, cx: &mut Context<'_>) {}

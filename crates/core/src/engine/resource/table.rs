@@ -4,6 +4,7 @@ use super::{AbandonReason, CallSite, Context, Resource, ResourceKind};
 use crate::base::error::{Result, refuse, refuse_after_fork};
 use crate::base::handle::{Handle, Owner};
 use crate::engine::callback::ChangeFlags;
+use crate::engine::operation::{SOURCE, closed_error};
 use crate::engine::runtime::Runtime;
 use crate::sys::fork::ForkEpoch;
 
@@ -38,6 +39,8 @@ pub(crate) struct Entry {
     /// The process that attached it.
     pub epoch: ForkEpoch,
     pub alarm: Handle,
+    /// The newest of the pending operations that it has adopted.
+    pub operations: Handle,
     /// The resource that made it, and how many it has made that are not yet released.
     pub parent: Handle,
     pub children: u32,
@@ -73,6 +76,7 @@ impl Runtime {
             position: 0,
             epoch: ForkEpoch::current(),
             alarm: Handle::NONE,
+            operations: Handle::NONE,
             parent: Handle::NONE,
             children: 0,
             watches_children: false,
@@ -222,6 +226,10 @@ impl Runtime {
                 | if entry.drops_data { ChangeFlags::DROP_DATA } else { ChangeFlags::empty() },
         );
         let parent = entry.parent;
+        if entry.operations != Handle::NONE {
+            self.finish_operations_of(handle, |name| Err(closed_error(name).with(SOURCE, handle.0)));
+        }
+        let entry = self.resources.at(handle.index());
         if entry.owner == Owner::NOBODY {
             self.resources.remove(handle);
         }

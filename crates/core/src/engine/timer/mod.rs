@@ -294,6 +294,21 @@ impl Runtime {
         }
     }
 
+    /// A private deadline for `owner`, on a Loop whose timerfd has been prepared.
+    pub(crate) fn alarm_new(&mut self, loop_id: Handle, owner: Handle, deadline: u64) -> Handle {
+        let alarm = self.timers.insert(Timer::new(owner.0, State::Alarm));
+        self.loops.at(loop_id.index()).schedule(&mut self.timers, &self.clock, alarm.index(), deadline);
+        alarm
+    }
+
+    #[inline]
+    pub(crate) fn alarm_free(&mut self, loop_id: Handle, alarm: Handle) {
+        if alarm != Handle::NONE {
+            self.loops.at(loop_id.index()).unschedule(&mut self.timers, &self.clock, alarm.index());
+            self.timers.remove(alarm);
+        }
+    }
+
     /// Sets or clears the one private deadline of an attached resource.
     pub(crate) fn set_alarm(&mut self, resource: Handle, deadline: Option<u64>) -> sys::Result<()> {
         let Some(entry) = self.resources.get_mut(resource) else { return Ok(()) };

@@ -17,10 +17,18 @@ use std::os::fd::RawFd;
 #[derive(Clone, Copy)]
 pub(super) enum Source {
     None,
-    Watch { handle: Handle, due: Events },
+    Watch {
+        handle: Handle,
+        due: Events,
+    },
     Io,
     Deferred(Batch),
-    Resource { handle: Handle, then: Handle },
+    /// With how many results are left in the batch.
+    Operations(usize),
+    Resource {
+        handle: Handle,
+        then: Handle,
+    },
 }
 
 impl Run {
@@ -78,6 +86,10 @@ impl Run {
                 event_loop.poller.stats.dispatch_events += 1;
                 self.source = Source::Deferred(event_loop.deferred.batch());
             }
+            Work::Operations => {
+                event_loop.poller.stats.dispatch_events += 1;
+                self.source = Source::Operations(event_loop.operations.batch());
+            }
             Work::Timers | Work::Io(_) => {}
         }
         Some(None)
@@ -88,6 +100,9 @@ impl Run {
     pub(super) fn take_timer(&mut self, runtime: &mut Runtime) -> Option<Call> {
         match runtime.timer_next_due(self.loop_id) {
             Some(Due::Timer(handle, call)) => return Some(self.hand_out(handle, call)),
+            Some(Due::Alarm(handle)) if handle.kind() == Kind::Operation => {
+                return Some(self.hand_out(handle, runtime.operation_alarm(handle)));
+            }
             Some(Due::Alarm(handle)) => drop(self.serve(runtime, handle, |body, cx| body.alarm(cx))),
             None => {
                 let event_loop = runtime.loops.at(self.loop_id.index());
@@ -162,6 +177,7 @@ impl Run {
             Source::Watch { handle, due } => runtime.watch_next(*handle, due).map(|call| (*handle, call)),
             Source::Io => runtime.io_next(self.loop_id).map(|call| (Handle::NONE, call)),
             Source::Deferred(batch) => runtime.defer_next(self.loop_id, Moment::InTurn, *batch),
+            Source::Operations(left) => runtime.operation_next(self.loop_id, left),
             Source::Resource { .. } => self.next_of_resource(runtime, stopping),
         };
         let Some((handle, call)) = next else {
@@ -182,6 +198,7 @@ impl Run {
                     }
                     return Some((handle, call));
                 }
+                Some(Next::Reentrant(operation, call)) => return Some((operation, call)),
                 Some(Next::Serve(other)) => Source::Resource { handle: other, then: handle },
                 None if then == Handle::NONE => break,
                 None => Source::Resource { handle: then, then: Handle::NONE },
@@ -197,6 +214,7 @@ impl Run {
             Kind::Timer => runtime.timer_finish(handle),
             Kind::Watch => runtime.watch_finish(handle),
             Kind::Deferred => runtime.defer_finish(handle),
+            Kind::Operation => runtime.operation_end(handle),
             Kind::Resource => runtime.resource_finish(handle, self.call_site(false), callback, died),
             Kind::Nothing | Kind::Loop | Kind::Io => {}
         }
@@ -212,7 +230,7 @@ impl Run {
                     runtime.schedule_next_turn(handle);
                 }
             }
-            Source::None | Source::Io | Source::Deferred(_) => {}
+            Source::None | Source::Io | Source::Deferred(_) | Source::Operations(_) => {}
         }
     }
 }

@@ -115,7 +115,7 @@ impl Loop {
                 self.poller.expire(fd);
                 true
             }
-            Work::Resource(_) | Work::Deferred => true,
+            Work::Resource(_) | Work::Deferred | Work::Operations => true,
             Work::Timers => self.timer_queue.budget == queue::BATCH,
             Work::File(_) | Work::Io(_) => false,
         });
@@ -134,6 +134,7 @@ impl Loop {
         });
         ready.extend(self.next_turn.drain(..).map(Work::Resource));
         ready.extend(self.io.files.iter().copied().map(Work::File));
+        self.queue_once(Work::Operations, self.operations.has_finished(), had_leftovers);
         self.queue_once(Work::Deferred, self.deferred.pending() > 0, had_leftovers);
     }
 
