@@ -66,7 +66,7 @@ typedef enum {
   LE_KIND_ERROR,
 } LeKind;
 
-// A way to run a Loop.
+// Which of the Loop's drivers was called.
 typedef enum {
   // Until `stop`.
   LE_RUN_MODE_RUN,

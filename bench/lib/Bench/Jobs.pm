@@ -7,11 +7,12 @@ use v5.36;
 use Bench::Harness qw(cpu_seconds isolated start_server wall_seconds);
 use Exporter       qw(import);
 use IO::Socket::INET;
-use List::Util qw(shuffle);
-use POSIX      qw(ceil);
-use Socket     qw(IPPROTO_TCP MSG_WAITALL SOMAXCONN TCP_NODELAY);
+use List::Util  qw(shuffle);
+use POSIX       qw(ceil);
+use Socket      qw(IPPROTO_TCP MSG_DONTWAIT MSG_WAITALL SOMAXCONN TCP_NODELAY);
+use Time::HiRes qw(CLOCK_MONOTONIC clock_gettime);
 
-our @EXPORT_OK = qw(echo exchange latency lines timer_churn);
+our @EXPORT_OK = qw(echo exchange latency lines paced_latency timer_churn);
 
 my $MESSAGE   = 'x' x 63 . "\n";
 my $PIPELINED = 64;
@@ -57,13 +58,38 @@ sub lines (@subject) { _served(lines => $PIPELINED, @subject) }
 # One message at a time, so that no reply waits behind another.
 sub latency ($framework, $backend, $options) {
     my ($server, @clients) = _connected($framework, $backend, 'echo', $options->{connections});
-    my @seconds = sort { $a <=> $b }
-        map {
+    my @seconds = map {
         my $client = $clients[$_ % @clients];
         wall_seconds(sub { exchange($MESSAGE, $client) })
-        } 1 .. $options->{pings};
+    } 1 .. $options->{pings};
     $server->stop;
-    return { map { ("p$_" => $seconds[$#seconds * $_ / 100]) } 50, 99 };
+    return _percentiles(@seconds);
+}
+
+sub _percentiles (@seconds) {
+    my @sorted = sort { $a <=> $b } @seconds;
+    return { map { ("p$_" => $sorted[$#sorted * $_ / 100]) } 50, 99 };
+}
+
+# Sends at a fixed rate, and times each reply from when its message was due.
+sub paced_latency ($framework, $backend, $options) {
+    my ($server, @clients)       = _connected($framework, $backend, 'echo', $options->{connections});
+    my ($count, $sent, @seconds) = (ceil($options->{rate} * $options->{seconds}), 0);
+    my ($start, $reply)          = (clock_gettime(CLOCK_MONOTONIC), '');
+    while (@seconds < $count) {
+        my $elapsed = clock_gettime(CLOCK_MONOTONIC) - $start;
+        die "the server fell behind\n" if $elapsed > $options->{seconds} + 30;
+        syswrite $clients[$sent++ % @clients], $MESSAGE
+            if $sent < $count && $sent <= $elapsed * $options->{rate};
+        next if @seconds == $sent;
+        recv $clients[@seconds % @clients], my $part, length($MESSAGE) - length $reply, MSG_DONTWAIT;
+        next                                  if length($reply .= $part // '') < length $MESSAGE;
+        die "the server sent a wrong reply\n" if $reply ne $MESSAGE;
+        push @seconds, clock_gettime(CLOCK_MONOTONIC) - $start - @seconds / $options->{rate};
+        $reply = '';
+    }
+    $server->stop;
+    return _percentiles(@seconds);
 }
 
 # Bounded by time, since some timer queues take a thousand times longer than others.

@@ -95,11 +95,11 @@ impl Default for CallBytes {
 /// One callback to run. It fits in two registers.
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
-    /// Which one.
+    /// The callback's place in the object's table.
     pub callback: Callback,
-    /// Whose.
+    /// The object whose callback it is.
     pub owner: Owner,
-    /// With what.
+    /// What it is passed.
     pub arguments: Arguments,
     /// If it dies, the source's remaining callbacks still run before the exception goes on.
     pub guarded: bool,
@@ -118,7 +118,7 @@ impl Call {
         Self { arguments, ..self }
     }
 
-    /// See the field of this name.
+    /// Makes it a guarded call.
     pub fn guarded(self) -> Self {
         Self { guarded: true, ..self }
     }

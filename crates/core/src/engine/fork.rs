@@ -110,7 +110,7 @@ impl Runtime {
         self.loops.get(loop_id).is_some_and(|event_loop| event_loop.is_ours())
     }
 
-    /// Sheds while the old poller still ignores this process, then gives the Loop a kernel state of its own.
+    /// Gives the Loop a new epoll set. Members end first, while the old poller still makes no system call.
     fn take_over(&mut self, loop_id: Handle, kept: impl Fn(Handle) -> bool) -> Result<()> {
         let mut poller =
             Poller::new().map_err(|errno| Error::system(ErrorKind::Setup, "epoll_create1", errno))?;

@@ -13,6 +13,8 @@ pub mod resource;
 pub(crate) mod runtime;
 mod shared;
 pub(crate) mod stats;
+#[cfg(test)]
+pub(crate) mod test_host;
 pub mod timer;
 pub mod turn;
 pub mod watch;

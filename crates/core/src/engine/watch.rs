@@ -76,7 +76,7 @@ impl Watch {
         })
     }
 
-    /// The callbacks that an event leads to, with `ERROR` lifecycle for `error`.
+    /// The callbacks that an event leads to, with `ERROR` standing for `error`.
     #[inline]
     fn due(&self, ready: Events) -> Events {
         let due = ready & self.wanted;

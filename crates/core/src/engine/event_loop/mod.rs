@@ -58,7 +58,7 @@ pub(crate) struct Loop {
     pub deferred: Queue,
     pub fork_requests: Queue,
     pub operations: Operations,
-    /// Drives on the stack, less one that has stepped aside for a fork request.
+    /// Runs on the stack, except one that is running a fork request.
     pub depth: u32,
     pub stopping: bool,
     /// Tells one turn from the next.
@@ -150,7 +150,7 @@ impl Runtime {
         self.loops.get(loop_id).map(|event_loop| event_loop.owner)
     }
 
-    /// Ends the drive in progress, if there is one.
+    /// Ends the run in progress, if there is one.
     pub fn stop(&mut self, loop_id: Handle) -> Result<()> {
         self.usable_loop(loop_id)?.stopping = true;
         Ok(())
@@ -175,7 +175,7 @@ impl Runtime {
         Ok(())
     }
 
-    /// Writes what every Loop holds back, because the process is about to fork, exec or end.
+    /// Writes every Loop's corked output, because the process is about to fork, exec or end.
     pub fn prepare_to_depart(&mut self) {
         self.flush_corked_output();
     }

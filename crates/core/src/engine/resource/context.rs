@@ -26,7 +26,7 @@ pub(crate) enum CallSite {
     MethodCallbacks,
     /// A turn is pulling its callbacks.
     Turn,
-    /// The same, in a drive that has been told to stop.
+    /// The same, in a run that has been told to stop.
     StoppingTurn,
     /// Another resource or the runtime called it, so its callbacks wait for a turn.
     Background,

@@ -99,7 +99,7 @@ pub enum Next {
 
 /// What follows a callback that has returned.
 pub enum FastPath {
-    /// The same callback, with a new call_bytes.
+    /// The same callback, with new bytes.
     Repeat(Arguments),
     /// Nothing. `finish` would do no harm, and is not needed.
     Done,
@@ -109,9 +109,9 @@ pub enum FastPath {
 
 /// Lets a `dyn Resource` be turned back into its own type.
 pub trait AsAny: Any {
-    /// Itself.
+    /// For a downcast.
     fn as_any(&self) -> &dyn Any;
-    /// Itself.
+    /// For a mutable downcast.
     fn as_any_mut(&mut self) -> &mut dyn Any;
 }
 
@@ -146,7 +146,7 @@ pub trait Resource: AsAny {
         Ok(())
     }
 
-    /// Its place in a turn has come; `ready` is empty if it asked through [`Context::schedule_next_turn`].
+    /// It is at the front of the ready queue; `ready` is empty if it asked through [`Context::schedule_next_turn`].
     /// While one of its callbacks is on the stack it hears only of writability, and `next` waits.
     fn ready(&mut self, cx: &mut Context<'_>, part: u32, ready: Events) {}
 
@@ -158,14 +158,14 @@ pub trait Resource: AsAny {
         None
     }
 
-    /// A short cut for `ready`, when part 0 is readable and no more. It may go on to do what `next`
+    /// A fast path for `ready`, when part 0 is readable and no more. It may go on to do what `next`
     /// would, and may use the host's `room` for the callback's bytes.
     fn read_into(&mut self, cx: &mut Context<'_>, room: &mut UninitBuf) -> Option<Call> {
         self.ready(cx, 0, Events::READ);
         None
     }
 
-    /// A short cut for `finish` and `next`, asked first when a callback has returned.
+    /// A fast path for `finish` and `next`, asked first when a callback has returned.
     fn fast_path(&mut self, callback: Callback, call_bytes: &mut CallBytes) -> FastPath {
         FastPath::Fallback
     }
@@ -202,7 +202,7 @@ pub trait Resource: AsAny {
     fn close_for_parent(&mut self, cx: &mut Context<'_>) {}
 
     /// Ends at once, with no callback, in any state. It is retired and released afterwards.
-    /// Unless this is its own process and it is not `Moved`, nobody else may notice.
+    /// In a forked child, or when `Moved`, it must not change anything that another process shares.
     fn abandon(&mut self, cx: &mut Context<'_>, why: AbandonReason) {}
 
     /// Whether it gives up `data` when it is released.

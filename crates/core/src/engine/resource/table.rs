@@ -263,7 +263,7 @@ impl Runtime {
         if entry.lifecycle != Lifecycle::Released {
             let owner = entry.owner;
             self.abandon(handle, AbandonReason::Dropped);
-            // The interpreter's last sweep frees even what a Loop holds.
+            // Global destruction frees even what a Loop holds.
             for change in self.changes.0.iter_mut().filter(|change| change.owner == owner.0) {
                 change.flags &= !ChangeFlags::RELEASE.bits();
             }

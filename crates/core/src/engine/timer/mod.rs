@@ -92,7 +92,7 @@ pub struct TimerView {
     pub loop_id: Option<Handle>,
 }
 
-/// What the heap's root turned out to be.
+/// What is due first: a Timer, or a resource's deadline.
 pub(crate) enum Due {
     Timer(Handle, Call),
     Alarm(Handle),
@@ -193,7 +193,7 @@ impl Runtime {
 
     #[inline]
     pub(crate) fn timer_free(&mut self, handle: Handle) {
-        // Only the interpreter's last sweep frees an object that its Loop holds.
+        // Only global destruction frees an object that its Loop holds.
         if let Some(timer) = self.timers.get_mut(handle).filter(|timer| timer.state == State::Active) {
             timer.owner = Owner::NOBODY.0;
             self.timer_end(handle.index(), State::Cancelled);

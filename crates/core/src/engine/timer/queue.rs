@@ -79,7 +79,7 @@ impl TimerQueue {
         self.insert(timers, index);
     }
 
-    /// Files a timer that has no place, under the deadline and sequence that it has.
+    /// Inserts a timer that is in no queue, with its present deadline and sequence.
     #[inline]
     pub fn insert(&mut self, timers: &mut Table<Timer>, index: u32) {
         let timer = timers.at(index);

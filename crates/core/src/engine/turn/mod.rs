@@ -5,6 +5,8 @@
 
 mod fast_path;
 mod source;
+#[cfg(test)]
+mod tests;
 mod wait;
 
 use crate::base::clock::nanoseconds;
@@ -21,7 +23,7 @@ use std::sync::atomic::AtomicI32;
 
 const LONGEST_RUN_FOR: f64 = 18_446_744_073.0;
 
-/// A way to run a Loop.
+/// Which of the Loop's drivers was called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub enum RunMode {
@@ -231,7 +233,7 @@ impl Run {
         }
     }
 
-    /// While a request runs, this run steps aside: the Loop is not running, and so may fork.
+    /// While a request runs, this run is not counted in the Loop's depth, so that a fork is allowed.
     #[inline]
     fn next_fork_request(&mut self, runtime: &mut Runtime, batch: Batch, stopping: bool) -> Option<Call> {
         let event_loop = runtime.loops.at(self.loop_id.index());

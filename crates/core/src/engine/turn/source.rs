@@ -150,7 +150,7 @@ impl Run {
             self.source = Source::Resource { handle, then: Handle::NONE };
             runtime.with(handle, CallSite::Turn, tell);
         } else {
-            // It gets a place when its callback returns. Asking for one now would spin.
+            // It is scheduled when its callback returns. Scheduling it now would make the nested turn spin.
             let was_queued = std::mem::replace(&mut entry.is_queued, true);
             entry.was_skipped = true;
             runtime.with(handle, CallSite::Background, tell);

@@ -45,7 +45,7 @@ impl Run {
 
         self.ready_count = event_loop.ready_count(had_leftovers);
         event_loop.poller.stats.count_wait(self.ready_count, event_loop.event_capacity);
-        // A wake for nothing, as from a timer that has since been cancelled, is not a turn.
+        // A wake-up with nothing ready, as from a timer that has since been cancelled, is not a turn.
         let is_turn = self.ready_count > 0 || interrupted || event_loop.has_work();
         if is_turn || self.limit.milliseconds(&runtime.clock) == 0 {
             self.stage = Stage::Dispatch;

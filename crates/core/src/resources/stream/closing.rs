@@ -111,7 +111,7 @@ impl Stream {
         }
     }
 
-    /// `check_at` has come.
+    /// Runs at `check_at`.
     pub(super) fn check_closing(&mut self, cx: &mut Context<'_>) {
         let (now, queued) = (cx.now(), self.output.queue.len());
         let Some(closing) = self.closing.as_deref_mut() else { return };

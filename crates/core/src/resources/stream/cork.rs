@@ -42,7 +42,7 @@ impl Stream {
         true
     }
 
-    /// A short cut, to try before `send`: adds a frame to replies that are being held already.
+    /// A fast path, to try before `send`: adds a frame to replies that are being held already.
     #[inline(always)]
     pub fn cork_frame(&mut self, payload: &[u8]) -> bool {
         let framer =
@@ -52,7 +52,7 @@ impl Stream {
             && self.output.queue.extend_last(payload, trailer)
     }
 
-    /// Only the kernel's answer can justify a verdict on watermarks or the limit.
+    /// Corked bytes must not block the stream or break its limit, since the kernel might have taken them.
     #[inline]
     fn has_room_to_cork(&self, length: u64) -> bool {
         let (total, watermarks) = (self.output.queue.len() + length, &self.policy.tuning.watermarks);

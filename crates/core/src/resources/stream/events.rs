@@ -92,7 +92,7 @@ impl Stream {
         if !self.input.is_delivering && (in_turn || pending.input_now) { self.next_input(cx) } else { None }
     }
 
-    /// Tidies up after the last callback of a run. Says whether that gave rise to another.
+    /// Runs when no callback is left. Says whether it made another one due.
     #[inline]
     fn finish_callback_run(&mut self, cx: &mut Context<'_>) -> bool {
         if !self.input.is_delivering {

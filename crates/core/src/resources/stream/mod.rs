@@ -17,6 +17,8 @@ mod reading;
 mod secure;
 mod send_file;
 mod setup;
+#[cfg(test)]
+mod tests;
 mod view;
 
 pub use deadlines::When;
@@ -55,7 +57,7 @@ enum ErrorState {
     Reporting,
 }
 
-/// Callbacks that are pending.
+/// Callbacks that are due and have not yet been handed out.
 #[derive(Default)]
 struct PendingCallbacks {
     transport_ready: bool,
@@ -75,7 +77,7 @@ pub struct Stream {
     policy: Rc<Policy>,
     phase: Phase,
     is_attached: bool,
-    /// A Listener made it, so its peer is a stranger.
+    /// A Listener made it, so its peer is not trusted.
     is_accepted: bool,
     /// The program has ended output, or the stream. Further use is then its mistake, and is refused.
     is_ended_by_program: bool,
@@ -135,8 +137,8 @@ impl Stream {
         matches!(self.check_live(), Ok(false))
     }
 
-    /// Whether the error being reported is no news: a timeout that the program set, or what a
-    /// stranger did.
+    /// Whether the error needs no warning: a timeout that the program set, or what the peer of an
+    /// accepted stream caused.
     pub fn is_error_routine(&self, kind: ErrorKind, operation: &str, errno: i32) -> bool {
         let is_peer_gone = matches!(
             Errno(errno),

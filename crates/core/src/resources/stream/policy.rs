@@ -55,7 +55,7 @@ impl Default for Tuning {
     }
 }
 
-/// See the module.
+/// The settings that the objects of one class or recipe share.
 #[derive(Clone)]
 pub struct Policy {
     /// Sizes, limits and timeouts.

@@ -15,7 +15,7 @@ use crate::sys::socket;
 const LARGEST_READ: usize = 4 << 20;
 
 impl Stream {
-    /// Neither direction is ending, and no input is held, readiness or paused, nor any callback pending.
+    /// Whether a read may go straight to `on_data`: nothing is buffered, paused, ending or due first.
     #[inline(always)]
     pub(super) fn can_read_direct(&self) -> bool {
         let (input, pending) = (&self.input, &self.pending);
@@ -27,7 +27,7 @@ impl Stream {
             & matches!(self.output.side, output::Side::Open | output::Side::Absent)
     }
 
-    /// Raw input goes straight into the host's memory, if the stream is at ease.
+    /// Reads raw input straight into the host's memory, where `can_read_direct` allows.
     #[inline(always)]
     pub(super) fn read_directly(&mut self, cx: &mut Context<'_>, room: &mut UninitBuf) -> Option<Call> {
         let tuning = &self.policy.tuning;

@@ -29,7 +29,7 @@ pub(super) struct Secure {
     wants_write: bool,
     /// A write cannot go on until more has been read.
     wants_read: bool,
-    /// False after `start_tls`, when `on_ready` has had its moment.
+    /// False after `start_tls`, since `on_ready` has run already.
     announces_ready: bool,
     /// The handshake waits for the Loop's budget.
     is_postponed: bool,
@@ -67,7 +67,7 @@ impl Secure {
         }
     }
 
-    /// Adds input that was out on loan when the transport was put in place.
+    /// Adds input that a consumer had been lent when the transport was put in place.
     pub fn take_back(&mut self, bytes: &[u8]) {
         if let Stage::Waiting { received, .. } = &mut self.stage {
             received.splice(..0, bytes.iter().copied());
@@ -201,7 +201,7 @@ impl Stream {
         }
     }
 
-    /// Its place in the Loop's budget has come.
+    /// Takes the step that the Loop's budget had postponed.
     pub(super) fn resume_handshake(&mut self, cx: &mut Context<'_>) {
         let is_healthy = self.is_healthy();
         if self.secure.as_mut().is_some_and(|secure| std::mem::take(&mut secure.is_postponed)) && is_healthy {
@@ -251,7 +251,7 @@ impl Stream {
     pub(super) fn time_out_transport(&mut self, cx: &mut Context<'_>) {
         if let Some(secure) = &mut self.secure {
             if secure.is_postponed {
-                // The delay is ours, and not the peer's.
+                // Our own budget delayed it, so the peer gets more time.
                 secure.deadline = Some(cx.now().saturating_add(SECOND));
                 return self.rearm(cx);
             }
