@@ -18,6 +18,8 @@
 #include "glue/values.c"
 #include "glue/handles.c"
 #include "glue/changes.c"
+#include "glue/nodes.c"
+#include "glue/call_names.c"
 #include "glue/calls.c"
 #include "fast/arguments.c"
 #include "fast/callback.c"
@@ -40,6 +42,9 @@ BOOT:
     MY_CXT_INIT;
     start_runtime(aTHX_ &MY_CXT);
     call_atexit(end_runtime, NULL);
+    check_call_names(aTHX_ "Linux::Event::_Core::Native::call_runtime", 1);
+    check_call_names(aTHX_ "Linux::Event::_Core::Native::call", 2);
+    check_call_names(aTHX_ "Linux::Event::_Core::Native::create", 3);
     follow_forks();
     follow_flushes(aTHX);
     follow_signals(aTHX);

@@ -31,45 +31,38 @@ static inline void complete_new(pTHX_ CV *cv, Object *object, LeStatus status, L
     complete(aTHX_ cv, runtime_of(object), object, status);
 }
 
-static LeStatus send_call(pTHX_ Runtime *runtime, LeBytes name, Object *made, LeHandle *handle, SV **arguments, size_t count)
+static LeStatus send_call(pTHX_ Runtime *runtime, LeCall call, Object *made, LeHandle *handle, SV **arguments, size_t count)
 {
-    LeValue list = { LE_KIND_LIST, 0, count };
-    const LeValue *nodes = &list;
-    size_t node_count = 1;
-    if (count > 0) {
-        SV *buffer = newSVpvn_flags((const char *)&list, sizeof list, SVs_TEMP);
-        for (size_t index = 0; index < count; index++)
-            add_value(aTHX_ buffer, arguments[index]);
-        nodes = (const LeValue *)SvPVX(buffer);
-        node_count = SvCUR(buffer) / sizeof list;
-    }
-    return le_call(runtime->core, name, owner_of(made), handle, nodes, node_count);
+    Nodes nodes;
+    make_nodes(aTHX_ &nodes, arguments, count, NO_PAIRS);
+    return le_call(runtime->core, call, owner_of(made), handle, nodes.start, nodes.count);
 }
 
-static bool __attribute__((cold)) returns_outside_input(LeBytes name)
+static bool __attribute__((cold)) returns_outside_input(pTHX_ LeCall call)
 {
     static const char *const calls[] = { "stream.take_input", "tls.peer_certificate", "tls.server_name" };
     for (size_t index = 0; index < C_ARRAY_LENGTH(calls); index++) {
-        if (strlen(calls[index]) == name.length && memEQ(calls[index], name.start, name.length))
+        if (call_number(aTHX_ calls[index], strlen(calls[index])) == call)
             return true;
     }
     return false;
 }
 
 /* Calls the core on an object, or on the runtime if `object` is NULL. The result is mortal. */
-static SV *call_core(pTHX_ CV *cv, Object *object, LeBytes name, SV **arguments, size_t count)
+static SV *call_core(pTHX_ CV *cv, Object *object, LeCall call, SV **arguments, size_t count)
 {
+    if (object && count > 0)
+        mortal_reference(aTHX_ object); /* copying an argument may run Perl code */
     Runtime *runtime = object ? runtime_of(object) : current_runtime(aTHX);
     LeHandle handle = object ? handle_of(object) : 0;
-    LeStatus status = send_call(aTHX_ runtime, name, NULL, &handle, arguments, count);
+    LeStatus status = send_call(aTHX_ runtime, call, NULL, &handle, arguments, count);
     SV *result = status & LE_FAILED ? NULL : mortal_reply(aTHX_ runtime);
-    if (UNLIKELY(TAINTING_get) && result && returns_outside_input(name))
+    if (UNLIKELY(TAINTING_get) && result && returns_outside_input(aTHX_ call))
         taint_strings(aTHX_ result);
     complete(aTHX_ cv, runtime, object, status);
     return result;
 }
 
-#define CALL_NAME(name)             ((LeBytes){ (const uint8_t *)name, sizeof name - 1 })
 #define CALL_CORE(cv, object, name) call_core(aTHX_ cv, object, CALL_NAME(name), NULL, 0)
 
 /* As object_of, but a thread's copy of an Event will do. */
@@ -82,7 +75,7 @@ static Object *subject_of(pTHX_ CV *cv, SV *reference)
 /* What a method that only forwards to the core returns. */
 enum { RETURNS_RESULT, RETURNS_OBJECT, RETURNS_NOTHING };
 
-/* Holds the name of the call that such a method makes. */
+/* Holds the number of the call that such a method makes. */
 static const MGVTBL call_name_magic;
 
 XS_INTERNAL(forward_method)
@@ -93,7 +86,7 @@ XS_INTERNAL(forward_method)
     Object *object = subject_of(aTHX_ cv, ST(0));
     const MAGIC *forwarding = mg_findext((SV *)cv, PERL_MAGIC_ext, &call_name_magic);
     SV *self = forwarding->mg_private == RETURNS_OBJECT ? mortal_reference(aTHX_ object) : NULL;
-    SV *result = call_core(aTHX_ cv, object, bytes_of(aTHX_ forwarding->mg_obj), NULL, 0);
+    SV *result = call_core(aTHX_ cv, object, SvIVX(forwarding->mg_obj), NULL, 0);
     if (forwarding->mg_private == RETURNS_NOTHING)
         XSRETURN_EMPTY;
     ST(0) = self ? self : result;

@@ -68,41 +68,6 @@ static inline SV *fetch_shared(const HV *hash, const SV *key)
 
 #define IS_KEY(key, literal) (SvPOK(key) && memEQs(SvPVX_const(key), SvCUR(key), literal))
 
-static void add_node(pTHX_ SV *nodes, LeKind kind, uint64_t bits, size_t length)
-{
-    LeValue node = { kind, bits, length };
-    sv_catpvn_nomg(nodes, (const char *)&node, sizeof node);
-}
-
-/* For what the library has checked and copied: no magic, and no cycles. */
-static void add_value(pTHX_ SV *nodes, SV *value)
-{
-    Object *object = object_if(value, TYPE_ANY);
-    SV *plain = SvROK(value) && !SvOBJECT(SvRV(value)) ? SvRV(value) : NULL;
-    if (object) {
-        add_node(aTHX_ nodes, LE_KIND_OBJECT, handle_of(object), 0);
-    } else if (plain && SvTYPE(plain) == SVt_PVAV) {
-        add_node(aTHX_ nodes, LE_KIND_LIST, 0, av_count((AV *)plain));
-        for (Size_t index = 0; index < av_count((AV *)plain); index++)
-            add_value(aTHX_ nodes, *av_fetch((AV *)plain, index, TRUE));
-    } else if (plain && SvTYPE(plain) == SVt_PVHV) {
-        add_node(aTHX_ nodes, LE_KIND_RECORD, 0, hv_iterinit((HV *)plain));
-        for (HE *entry; (entry = hv_iternext((HV *)plain));) {
-            add_node(aTHX_ nodes, LE_KIND_BYTES, PTR2UV(HeKEY(entry)), HeKLEN(entry));
-            add_value(aTHX_ nodes, HeVAL(entry));
-        }
-    } else if (SvPOK(value)) {
-        add_node(aTHX_ nodes, SvUTF8(value) ? LE_KIND_TEXT : LE_KIND_BYTES, PTR2UV(SvPVX(value)), SvCUR(value));
-    } else if (SvIOK(value)) {
-        add_node(aTHX_ nodes, SvIsUV(value) ? LE_KIND_UNSIGNED : LE_KIND_INTEGER, SvUVX(value), 0);
-    } else if (SvNOK(value)) {
-        union { double number; uint64_t bits; } both = { SvNVX(value) };
-        add_node(aTHX_ nodes, LE_KIND_NUMBER, both.bits, 0);
-    } else {
-        add_node(aTHX_ nodes, LE_KIND_NOTHING, 0, 0);
-    }
-}
-
 static SV *read_value(pTHX_ Runtime *runtime, const LeValue **cursor);
 
 static SV *read_string(pTHX_ const LeValue *node)
@@ -153,7 +118,7 @@ static SV *read_value(pTHX_ Runtime *runtime, const LeValue **cursor)
     case LE_KIND_RECORD: return read_record(aTHX_ runtime, cursor, node->length);
     case LE_KIND_ERROR:
         return sv_bless(read_record(aTHX_ runtime, cursor, node->length), library_class(aTHX_ runtime, CLASS_ERROR));
-    case LE_KIND_NOTHING: break;
+    default: break;
     }
     return newSV(0);
 }

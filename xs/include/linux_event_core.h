@@ -58,12 +58,24 @@ typedef enum {
   LE_KIND_ADDRESS,
   // `bits` is an owner on the way out, and a handle on the way in.
   LE_KIND_OBJECT,
-  // `length` values follow.
+  // `length` values follow. On the way in, `bits` counts all the nodes that they take.
   LE_KIND_LIST,
-  // `length` pairs of a name and a value follow.
+  // As a list, of `length` pairs of a name and a value.
   LE_KIND_RECORD,
   // As a record, with the fields of an Error.
   LE_KIND_ERROR,
+  // The host's own false, which is both 0 and the empty string. This and the rest only come in.
+  LE_KIND_FALSE,
+  // A reference to a sub.
+  LE_KIND_CODE,
+  // An open filehandle, whose descriptor is `bits`.
+  LE_KIND_FILE,
+  // A filehandle whose bytes do not go straight to its descriptor.
+  LE_KIND_INDIRECT_FILE,
+  // An object with overloading, as a list of its string and its filehandle. It may lack either.
+  LE_KIND_OVERLOADED,
+  // Any other reference.
+  LE_KIND_REFERENCE,
 } LeKind;
 
 // Which of the Loop's drivers was called.
@@ -124,14 +136,17 @@ typedef struct Errno Errno;
 // One interpreter's engine.
 typedef struct LeRuntime LeRuntime;
 
-// A sum of the flags below; 0 is plain success.
-typedef uint32_t LeStatus;
+// A call's number: its family's place, counted from 1, and below that its place in the family.
+typedef uint32_t LeCall;
 
 // Bytes lent for one call. A null start stands for none.
 typedef struct {
   const uint8_t *start;
   size_t length;
 } LeBytes;
+
+// A sum of the flags below; 0 is plain success.
+typedef uint32_t LeStatus;
 
 // The host's token for one of its objects. The core only hands it back.
 typedef uint64_t LeOwner;
@@ -237,34 +252,13 @@ typedef struct {
 
 
 
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
+// The number of the call with this name, or 0.
+LeCall le_call_number(LeBytes name);
 
 // Makes a call. `nodes` is a list of its arguments, and the result is the reply. A constructor
 // takes `owner`, and writes the new object's handle over `handle`.
 LeStatus le_call(LeRuntime *runtime,
-                 LeBytes name,
+                 LeCall number,
                  LeOwner owner,
                  LeHandle *handle,
                  const LeValue *nodes,

@@ -58,7 +58,7 @@ static Object *host_of(const Consumer *consumer)
 }
 
 /* A provider may call in from a place where nobody frees temporaries. */
-static bool ask_core(pTHX_ Object *stream, LeBytes name)
+static bool ask_core(pTHX_ Object *stream, LeCall name)
 {
     bool answer;
     ENTER;

@@ -16,23 +16,30 @@ create(SV *class, const char *shape, SV *name, ...)
     Object *object = new_object(runtime, strEQ(shape, "scalar") ? newSV_type(SVt_PVMG) : (SV *)newHV(), type);
     LeHandle handle = 0;
     ST(0) = sv_2mortal(newRV_noinc(referent_of(object)));
-    LeStatus status = send_call(aTHX_ runtime, bytes_of(aTHX_ name), object, &handle, &ST(3), items - 3);
+    LeStatus status = send_call(aTHX_ runtime, resolved_call(aTHX_ name), object, &handle, &ST(3), items - 3);
     complete_new(aTHX_ cv, object, status, handle, gv_stashsv(class, GV_ADD));
     XSRETURN(1);
 
 void
 call(SV *self, SV *name, ...)
   CODE:
-    SV *result = call_core(aTHX_ cv, subject_of(aTHX_ cv, self), bytes_of(aTHX_ name), &ST(2), items - 2);
+    SV *result = call_core(aTHX_ cv, subject_of(aTHX_ cv, self), resolved_call(aTHX_ name), &ST(2), items - 2);
     ST(0) = result;
     XSRETURN(1);
 
 void
 call_runtime(SV *name, ...)
   CODE:
-    SV *result = call_core(aTHX_ cv, NULL, bytes_of(aTHX_ name), &ST(1), items - 1);
+    SV *result = call_core(aTHX_ cv, NULL, resolved_call(aTHX_ name), &ST(1), items - 1);
     ST(0) = result;
     XSRETURN(1);
+
+UV
+call_number(SV *name)
+  CODE:
+    RETVAL = call_number_sv(aTHX_ name);
+  OUTPUT:
+    RETVAL
 
 # On a stack of its own, as in a drive.
 void
@@ -54,8 +61,9 @@ call_apart(SV *code, ...)
 void
 define_method(const char *method, SV *name, int returns)
   CODE:
+    SV *call = sv_2mortal(newSVuv(call_number_sv(aTHX_ name)));
     SV *code = (SV *)newXS(method, forward_method, __FILE__);
-    sv_magicext(code, sv_mortalcopy(name), PERL_MAGIC_ext, &call_name_magic, NULL, 0)->mg_private = returns;
+    sv_magicext(code, call, PERL_MAGIC_ext, &call_name_magic, NULL, 0)->mg_private = returns;
 
 bool
 is_native(SV *value)

@@ -3,6 +3,7 @@ package Linux::Event::Framer;
 use v5.36;
 
 use Carp ();
+use Linux::Event::_Core::Refusal;
 use Linux::Event::_Stream::Declarations;
 use Linux::Event::_Options::Framer;
 

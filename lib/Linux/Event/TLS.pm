@@ -3,10 +3,10 @@ package Linux::Event::TLS;
 use v5.36;
 
 use Linux::Event::_Stream::Declarations ();
-use Linux::Event::_Core::Native       qw(create forward hide_imports);
-use Linux::Event::_Core::Options      qw(check check_class_method pairs);
-use Linux::Event::_Core::Refusal      qw(refuse);
-use Linux::Event::_Options::TLS   ();
+use Linux::Event::_Core::Native         qw(create forward hide_imports);
+use Linux::Event::_Core::Options        qw(check check_class_method pairs);
+use Linux::Event::_Core::Refusal        qw(refuse);
+use Linux::Event::_Options::TLS         ();
 
 our $VERSION = '0.200';
 
@@ -43,11 +43,9 @@ sub server ($class, @keys) {
 sub CLONE_SKIP (@) { 1 }
 
 sub _session ($class, $role, $keys) {
-    my $settings =
-        $role eq 'client'
-        ? Linux::Event::_Options::TLS::client($keys)
-        : Linux::Event::_Options::TLS::server($keys);
-    return create($class, scalar => "tls.$role", $settings);
+    return $role eq 'client'
+        ? create($class, scalar => 'tls.client', Linux::Event::_Options::TLS::client($keys))
+        : create($class, scalar => 'tls.server', Linux::Event::_Options::TLS::server($keys));
 }
 
 1;

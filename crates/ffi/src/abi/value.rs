@@ -1,11 +1,10 @@
 //! Values as they cross the ABI: a tree, written out in prefix order.
 
-use linux_event_core::base::handle::Handle;
 use linux_event_core::base::value::{Lent, Value};
 use std::slice;
 
 /// What a node is, and what its two numbers mean.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C)]
 pub enum LeKind {
     /// No value.
@@ -24,12 +23,24 @@ pub enum LeKind {
     Address,
     /// `bits` is an owner on the way out, and a handle on the way in.
     Object,
-    /// `length` values follow.
+    /// `length` values follow. On the way in, `bits` counts all the nodes that they take.
     List,
-    /// `length` pairs of a name and a value follow.
+    /// As a list, of `length` pairs of a name and a value.
     Record,
     /// As a record, with the fields of an Error.
     Error,
+    /// The host's own false, which is both 0 and the empty string. This and the rest only come in.
+    False,
+    /// A reference to a sub.
+    Code,
+    /// An open filehandle, whose descriptor is `bits`.
+    File,
+    /// A filehandle whose bytes do not go straight to its descriptor.
+    IndirectFile,
+    /// An object with overloading, as a list of its string and its filehandle. It may lack either.
+    Overloaded,
+    /// Any other reference.
+    Reference,
 }
 
 /// One node.
@@ -60,31 +71,6 @@ impl LeValue {
     pub(crate) unsafe fn bytes<'a>(self) -> &'a [u8] {
         // SAFETY: the caller's promise.
         unsafe { slice::from_raw_parts(self.bits as *const u8, self.length) }
-    }
-}
-
-/// Copies the next tree out of the host's nodes.
-///
-/// # Safety
-/// Every string among them is still there.
-pub(crate) unsafe fn read(nodes: &mut slice::Iter<'_, LeValue>) -> Value {
-    let Some(&node) = nodes.next() else { return Value::Nothing };
-    // SAFETY: the caller's promise, which covers the nodes that follow.
-    unsafe {
-        let text = |node: &LeValue| String::from_utf8_lossy(node.bytes()).into_owned();
-        match node.kind {
-            LeKind::Nothing => Value::Nothing,
-            LeKind::Integer => Value::Integer(node.bits as i64),
-            LeKind::Unsigned => Value::Unsigned(node.bits),
-            LeKind::Number => Value::Number(f64::from_bits(node.bits)),
-            LeKind::Bytes | LeKind::Address => node.bytes().to_vec().into(),
-            LeKind::Text => Value::Text(text(&node)),
-            LeKind::Object => Value::Handle(Handle(node.bits)),
-            LeKind::List => Value::List((0..node.length).map(|_| read(nodes)).collect()),
-            LeKind::Record | LeKind::Error => Value::Record(
-                (0..node.length).filter_map(|_| Some((text(nodes.next()?).into(), read(nodes)))).collect(),
-            ),
-        }
     }
 }
 

@@ -1,51 +1,45 @@
 //! Calls on a Dgram.
 
-use super::{Request, socket};
+use super::{Call, socket};
 use crate::options::Argument;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::state::ObjectState;
-use linux_event_core::base::value::Value;
 use linux_event_core::resources::dgram::{self, Dgram, Limits, Policy, Source};
 
-pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
-    let ([first, second], dgram) = ([0, 1].map(|index| request.argument(index)), request.subject::<Dgram>());
-    Ok(match request.name {
-        "new" => {
-            let opened = Dgram::open(
-                request.core.shared(),
-                source(first)?,
-                &socket::settings(first)?,
-                policy(first)?,
-            )?;
-            request.create(opened)?
-        }
-        "connect" => request.create(Dgram::connect(connect_request(first)?, policy(first)?)?)?,
-        "state" => dgram?.state().into(),
-        "is_active" => (dgram?.state() == ObjectState::Active).into(),
-        "is_terminal" => dgram?.is_terminal().into(),
-        "is_connected" => dgram?.is_connected().into(),
-        "is_read_paused" => dgram?.is_paused().into(),
-        "fd" => dgram?.fd().into(),
-        "local" => dgram?.local().cloned().into(),
-        "peer" => dgram?.peer().cloned().into(),
-        "pending_bytes" => dgram?.pending_bytes().into(),
-        "pending_datagrams" => dgram?.pending_datagrams().into(),
-        "option" => request.call_mut(|dgram: &mut Dgram, _| {
-            dgram.option(socket::option(first)?, second.map(Argument::number)?)
-        })?,
-        "pause_read" => request.call_infallible(|dgram: &mut Dgram, cx| dgram.set_paused(cx, true))?,
-        "resume_read" => request.call_infallible(|dgram: &mut Dgram, cx| dgram.set_paused(cx, false))?,
-        "close" => request.call_fork_safe(Dgram::close)?,
-        "detach" => request.call_mut(Dgram::detach)?,
-        "abort" => request.call_infallible(Dgram::abort)?,
-        "hook_died" => {
-            request.call_infallible(|dgram: &mut Dgram, cx| dgram.fail(cx, socket::hook_error(first)))?
-        }
-        "fail_for_closed_handle" => request.call_mut(Dgram::reject_for_closed_handle)?,
-        "pass_to_handle" => request.call_fork_safe(|dgram: &mut Dgram, _| dgram.pass_to_handle())?,
-        _ => return request.unknown(),
-    })
-}
+pub(super) const CALLS: &[Call] = &[
+    ("new", |call, args| {
+        let first = args.at(0);
+        let opened =
+            Dgram::open(call.core.shared(), source(first)?, &socket::settings(first)?, policy(first)?)?;
+        call.create(opened)
+    }),
+    ("connect", |call, args| call.create(Dgram::connect(connect_request(args.at(0))?, policy(args.at(0))?)?)),
+    ("state", |call, _| call.view(Dgram::state)),
+    ("is_terminal", |call, _| call.view(Dgram::is_terminal)),
+    ("is_connected", |call, _| call.view(Dgram::is_connected)),
+    ("fd", |call, _| call.view(Dgram::fd)),
+    ("pending_bytes", |call, _| call.view(Dgram::pending_bytes)),
+    ("pending_datagrams", |call, _| call.view(Dgram::pending_datagrams)),
+    ("is_active", |call, _| call.view(|dgram: &Dgram| dgram.state() == ObjectState::Active)),
+    ("is_read_paused", |call, _| call.view(Dgram::is_paused)),
+    ("local", |call, _| call.view(|dgram: &Dgram| dgram.local().cloned())),
+    ("peer", |call, _| call.view(|dgram: &Dgram| dgram.peer().cloned())),
+    ("option", |call, args| {
+        call.call_mut(|dgram: &mut Dgram, _| {
+            dgram.option(socket::option(args.at(0))?, args.at(1).map(Argument::number)?)
+        })
+    }),
+    ("pause_read", |call, _| call.call_infallible(|dgram: &mut Dgram, cx| dgram.set_paused(cx, true))),
+    ("resume_read", |call, _| call.call_infallible(|dgram: &mut Dgram, cx| dgram.set_paused(cx, false))),
+    ("close", |call, _| call.call_fork_safe(Dgram::close)),
+    ("detach", |call, _| call.call_mut(Dgram::detach)),
+    ("abort", |call, _| call.call_infallible(Dgram::abort)),
+    ("hook_died", |call, args| {
+        call.call_infallible(|dgram: &mut Dgram, cx| dgram.fail(cx, socket::hook_error(args.at(0))))
+    }),
+    ("fail_for_closed_handle", |call, _| call.call_mut(Dgram::reject_for_closed_handle)),
+    ("pass_to_handle", |call, _| call.call_fork_safe(|dgram: &mut Dgram, _| dgram.pass_to_handle())),
+];
 
 fn source(options: Argument<'_>) -> Result<Source> {
     Ok(if let Some(fd) = options.get("fd").map(Argument::integer)? {

@@ -1,48 +1,46 @@
 //! Calls on a Loop.
 
-use super::{Request, wrong_class};
+use super::Call;
 use crate::options::Argument;
-use linux_event_core::base::error::Result;
-use linux_event_core::base::handle::{Handle, Kind};
+use linux_event_core::base::handle::Handle;
 use linux_event_core::base::value::Value;
 use linux_event_core::engine::resource::Disposition;
 
-pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
-    let (first, loop_id) = (request.argument(0), request.handle);
-    let core = &mut *request.core;
-    Ok(match request.name {
-        "new" => Value::Handle(core.loop_new(request.owner)?),
-        _ if loop_id.kind() != Kind::Loop => return wrong_class(),
-        "stop" => core.stop(loop_id)?.into(),
-        "running" => core.is_running(loop_id)?.into(),
-        "alive" => core.alive(loop_id)?.into(),
-        "check" => core.check_loop(loop_id)?.into(),
-        "is_ours" => core.is_loop_ours(loop_id).into(),
-        "hasten_deferred" => core.hasten_deferred(loop_id)?.into(),
-        "poll_fd" => core.poll_fd(loop_id)?.into(),
-        "unwatch_fd" => core.unwatch_fd(loop_id, first.integer()?)?.into(),
+pub(super) const CALLS: &[Call] = &[
+    ("new", |call, _| Ok(Value::Handle(call.core.loop_new(call.owner)?))),
+    ("stop", |call, _| call.on_loop(|core, id| core.stop(id))),
+    ("running", |call, _| call.on_loop(|core, id| core.is_running(id))),
+    ("alive", |call, _| call.on_loop(|core, id| core.alive(id))),
+    ("check", |call, _| call.on_loop(|core, id| core.check_loop(id))),
+    ("hasten_deferred", |call, _| call.on_loop(|core, id| core.hasten_deferred(id))),
+    ("poll_fd", |call, _| call.on_loop(|core, id| core.poll_fd(id))),
+    ("pending_deferred", |call, _| call.on_loop(|core, id| core.pending_deferred(id))),
+    ("resources", |call, _| call.on_loop(|core, id| core.resource_report(id))),
+    ("reset_stats", |call, _| call.on_loop(|core, id| core.reset_stats(id))),
+    ("after_fork", |call, _| call.on_loop(|core, id| core.after_fork(id))),
+    ("is_ours", |call, _| call.on_loop(|core, id| Ok(core.is_loop_ours(id)))),
+    ("unwatch_fd", |call, args| call.on_loop(|core, id| core.unwatch_fd(id, args.at(0).integer()?))),
+    ("has", |call, args| {
+        call.on_loop(|core, id| {
+            Ok(core.is_current_in(args.at(0).handle(), id) && core.check_loop(id).map(|()| true)?)
+        })
+    }),
+    ("count", |call, _| call.on_loop(|core, id| Ok(core.census(id)?.map(|(_, count)| count).sum::<usize>()))),
+    ("census", |call, _| call.on_loop(|core, id| Ok(counters(core.census(id)?)))),
+    ("objects", |call, _| call.on_loop(|core, id| core.objects(id).map(Value::list))),
+    ("registrations", |call, _| call.on_loop(|core, id| core.registrations(id).map(Value::list))),
+    ("stats", |call, _| call.on_loop(|core, id| core.stats(id).map(counters))),
+    ("profile", |call, args| call.on_loop(|core, id| core.profile(id, args.at(0).flag()))),
+    ("set_event_capacity", |call, args| {
+        call.on_loop(|core, id| core.set_event_capacity(id, args.at(0).integer()?))
+    }),
+    ("fork_prepare", |call, args| call.on_loop(|core, id| core.fork_prepare(id, &plan(args.at(0))))),
+    ("fork_child", |call, args| call.on_loop(|core, id| core.fork_child(id, &plan(args.at(0))))),
+    ("fork_commit", |call, args| call.on_loop(|core, _| Ok(core.fork_commit(&plan(args.at(0)))))),
+];
 
-        "has" => {
-            (core.is_current_in(first.handle(), loop_id) && core.check_loop(loop_id).map(|()| true)?).into()
-        }
-        "count" => core.census(loop_id)?.map(|(_, count)| count).sum::<usize>().into(),
-        "census" => Value::record(core.census(loop_id)?.map(|(name, count)| (name, count.into()))),
-        "objects" => Value::list(core.objects(loop_id)?),
-        "registrations" => Value::list(core.registrations(loop_id)?),
-        "pending_deferred" => core.pending_deferred(loop_id)?.into(),
-        "resources" => core.resource_report(loop_id)?,
-        "stats" => Value::record(core.stats(loop_id)?.into_iter().map(|(name, count)| (name, count.into()))),
-        "reset_stats" => core.reset_stats(loop_id)?.into(),
-        "profile" => core.profile(loop_id, first.flag())?.into(),
-
-        "set_event_capacity" => core.set_event_capacity(loop_id, first.integer()?)?.into(),
-
-        "after_fork" => core.after_fork(loop_id)?.into(),
-        "fork_prepare" => core.fork_prepare(loop_id, &plan(first))?.into(),
-        "fork_child" => core.fork_child(loop_id, &plan(first))?.into(),
-        "fork_commit" => core.fork_commit(&plan(first)).into(),
-        _ => return request.unknown(),
-    })
+fn counters<T: Into<Value>>(counts: impl IntoIterator<Item = (&'static str, T)>) -> Value {
+    Value::record(counts.into_iter().map(|(name, count)| (name, count.into())))
 }
 
 fn plan(lists: Argument<'_>) -> Vec<(Handle, Disposition)> {

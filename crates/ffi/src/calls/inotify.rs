@@ -1,41 +1,44 @@
 //! Calls on an Inotify and its Watches.
 
-use super::Request;
-use crate::options::Argument;
+use super::{Call, Request, reply};
+use crate::options::{Argument, CommonOptions, Options, options};
 use linux_event_core::base::error::Result;
 use linux_event_core::base::state::ObjectState;
-use linux_event_core::base::value::Value;
 use linux_event_core::resources::inotify::{self, Flags, Inotify, Watch};
 
-pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
-    let (first, inotify) = (request.argument(0), request.subject::<Inotify>());
-    Ok(match request.name {
-        "new" => request.create(Inotify::default())?,
-        "state" => inotify?.state().into(),
-        "is_active" => (inotify?.state() == ObjectState::Active).into(),
-        "is_terminal" => inotify?.is_terminal().into(),
-        "fd" => inotify?.fd().into(),
-        "watch_count" => inotify?.watch_count().into(),
-        "add" => request.call_mut(|inotify: &mut Inotify, cx| inotify.add(cx, first.handle()))?,
-        "close" => request.call_fork_safe(Inotify::close)?,
-        _ => return request.unknown(),
-    })
+pub(super) const CALLS: &[Call] = &[
+    ("new", |call, args| InotifyOptions::read(args.at(0)).and_then(|_| call.create(Inotify::default()))),
+    ("callback_names", |_, _| Ok(InotifyOptions::callback_names())),
+    ("state", |call, _| call.view(Inotify::state)),
+    ("is_terminal", |call, _| call.view(Inotify::is_terminal)),
+    ("fd", |call, _| call.view(Inotify::fd)),
+    ("watch_count", |call, _| call.view(Inotify::watch_count)),
+    ("is_active", |call, _| call.view(|inotify: &Inotify| inotify.state() == ObjectState::Active)),
+    ("add", |call, args| call.call_mut(|inotify: &mut Inotify, cx| inotify.add(cx, args.at(0).handle()))),
+    ("close", |call, _| call.call_fork_safe(Inotify::close)),
+];
+
+pub(super) const WATCH_CALLS: &[Call] = &[
+    ("new", |call, args| call.create(Watch::new(watch_request(args.at(0))?))),
+    ("path", |call, _| call.view(|watch: &Watch| watch.path().to_vec())),
+    ("inotify", |call, _| reply(call.core.owner_of(call.subject::<Watch>()?.parent()))),
+    ("state", |call, _| reply(watch_state(call)?)),
+    ("is_active", |call, _| reply(watch_state(call)? == ObjectState::Active)),
+    ("is_terminal", |call, _| reply(watch_state(call)?.is_terminal())),
+    ("cancel", |call, _| {
+        call.subject::<Watch>()?;
+        reply(Watch::cancel(call.core, call.handle)?)
+    }),
+];
+
+options! {
+    struct InotifyOptions {}
+    callbacks { on_error, on_overflow }
+    includes { common: CommonOptions }
 }
 
-pub(super) fn watch(request: &mut Request<'_>) -> Result<Value> {
-    let watch = request.subject::<Watch>();
-    Ok(match request.name {
-        "new" => request.create(Watch::new(watch_request(request.argument(0))?))?,
-        "path" => watch?.path().to_vec().into(),
-        "inotify" => request.core.owner_of(watch?.parent()).into(),
-        "state" => watch?.state(request.core).into(),
-        "is_active" => (watch?.state(request.core) == ObjectState::Active).into(),
-        "is_terminal" => {
-            (!matches!(watch?.state(request.core), ObjectState::Active | ObjectState::Pending)).into()
-        }
-        "cancel" => watch.map(drop).and_then(|()| Watch::cancel(request.core, request.handle))?.into(),
-        _ => return request.unknown(),
-    })
+fn watch_state(call: &Request<'_>) -> Result<ObjectState> {
+    Ok(call.subject::<Watch>()?.state(call.core))
 }
 
 fn watch_request(options: Argument<'_>) -> Result<inotify::Request> {

@@ -1,6 +1,6 @@
 //! Calls on a Listener.
 
-use super::{Request, socket};
+use super::{Call, reply, socket};
 use crate::options::Argument;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::state::ObjectState;
@@ -8,48 +8,49 @@ use linux_event_core::base::value::Value;
 use linux_event_core::resources::listener::{AcceptBudget, Listener, Source};
 use std::os::fd::IntoRawFd;
 
-pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
-    let (first, listener) = (request.argument(0), request.subject::<Listener>());
-    Ok(match request.name {
-        "new" => {
-            let opened = Listener::open(
-                request.core.shared(),
-                source(first)?,
-                &socket::settings(first)?,
-                pace(first)?,
-            )?;
-            request.create(opened)?
-        }
-        "state" => listener?.state().into(),
-        "is_running" => matches!(listener?.state(), ObjectState::Listening | ObjectState::Paused).into(),
-        "is_paused" => (listener?.state() == ObjectState::Paused).into(),
-        "is_terminal" => listener?.fd().is_none().into(),
-        "fd" => listener?.fd().into(),
-        "local" => listener?.local().clone().into(),
-        "path" => listener?.path().map(Vec::from).into(),
-        "accepted" => listener?.accepted().into(),
-        "loop" => listener?.fd().and(request.core.loop_of(request.handle)).into(),
-        "connections" => {
-            let children = listener.map(|_| request.core.children_of(request.handle))?;
-            Value::list(children.into_iter().map(|child| request.core.owner_of(child)))
-        }
-        "pause" => request.call_mut(Listener::pause)?,
-        "resume" => request.call_mut(Listener::resume)?,
-        "close" => request.call_fork_safe(Listener::close)?,
-        "accept_backlog" => request.call_infallible(Listener::accept_backlog)?,
-        "detach" => request.call_infallible(Listener::detach)?,
-        "drain" => request
-            .call_mut(|listener: &mut Listener, cx| listener.drain(cx, first.map(Argument::duration)?))?,
-        "pass_to_handle" => request.call_fork_safe(|listener: &mut Listener, _| listener.pass_to_handle())?,
-        "take_arrival" => request.call_infallible(|listener: &mut Listener, _| {
+pub(super) const CALLS: &[Call] = &[
+    ("new", |call, args| {
+        let first = args.at(0);
+        let opened =
+            Listener::open(call.core.shared(), source(first)?, &socket::settings(first)?, pace(first)?)?;
+        call.create(opened)
+    }),
+    ("state", |call, _| call.view(Listener::state)),
+    ("fd", |call, _| call.view(Listener::fd)),
+    ("accepted", |call, _| call.view(Listener::accepted)),
+    ("is_running", |call, _| {
+        call.view(|listener: &Listener| {
+            matches!(listener.state(), ObjectState::Listening | ObjectState::Paused)
+        })
+    }),
+    ("is_paused", |call, _| call.view(|listener: &Listener| listener.state() == ObjectState::Paused)),
+    ("is_terminal", |call, _| call.view(|listener: &Listener| listener.fd().is_none())),
+    ("local", |call, _| call.view(|listener: &Listener| listener.local().clone())),
+    ("path", |call, _| call.view(|listener: &Listener| listener.path().map(Vec::from))),
+    ("loop", |call, _| call.view(|listener: &Listener| listener.fd().and(call.core.loop_of(call.handle)))),
+    ("connections", |call, _| {
+        call.view(|_: &Listener| {
+            Value::list(call.core.children_of(call.handle).into_iter().map(|child| call.core.owner_of(child)))
+        })
+    }),
+    ("accept_backlog", |call, _| call.call_infallible(Listener::accept_backlog)),
+    ("pause", |call, _| call.call_mut(Listener::pause)),
+    ("resume", |call, _| call.call_mut(Listener::resume)),
+    ("close", |call, _| call.call_fork_safe(Listener::close)),
+    ("detach", |call, _| call.call_infallible(Listener::detach)),
+    ("drain", |call, args| {
+        call.call_mut(|listener: &mut Listener, cx| listener.drain(cx, args.at(0).map(Argument::duration)?))
+    }),
+    ("pass_to_handle", |call, _| call.call_fork_safe(|listener: &mut Listener, _| listener.pass_to_handle())),
+    ("take_arrival", |call, _| {
+        call.call_infallible(|listener: &mut Listener, _| {
             listener
                 .take_arrival()
                 .map(|(socket, peer)| Value::List(vec![socket.into_raw_fd().into(), peer.into()]))
-        })?,
-        "register_accepted" => request.core.register_accepted(request.handle, first.handle())?.into(),
-        _ => return request.unknown(),
-    })
-}
+        })
+    }),
+    ("register_accepted", |call, args| reply(call.core.register_accepted(call.handle, args.at(0).handle())?)),
+];
 
 fn source(options: Argument<'_>) -> Result<Source> {
     let backlog = options.get("backlog").integer()?;

@@ -1,6 +1,7 @@
-//! The cold paths: one export, which finds a call by a name such as `stream.close`.
+//! The calls that share one export, [`le_call`].
 //!
-//! Each family is a table from names to the core's methods. It converts values and decides nothing.
+//! Each family is a list of names and handlers, and `table.rs` lists the families. A handler converts
+//! values, checks what the program gave (see [`crate::options`]), and leaves the rest to the core.
 
 // The tables turn a method's `()` into no value, as they do any other result.
 #![allow(clippy::unit_arg)]
@@ -17,33 +18,60 @@ mod resource;
 mod socket;
 mod stream;
 mod stream_setup;
+mod table;
 mod tls;
 mod worker;
 
 use crate::abi::LeBytes;
-use crate::abi::value::{self, LeValue};
+use crate::abi::LeValue;
 use crate::abi::{LeRuntime, LeStatus};
 use crate::options::Argument;
 use linux_event_core::Runtime;
 use linux_event_core::base::error::{Result, refuse};
-use linux_event_core::base::handle::{Handle, Owner};
+use linux_event_core::base::handle::{Handle, Kind, Owner};
 use linux_event_core::base::value::Value;
 use linux_event_core::engine::resource::{Context, Resource};
+
+pub use table::LeCall;
+
+/// Takes the call and the list of its arguments.
+type Handler = fn(&mut Request<'_>, Argument<'_>) -> Result<Value>;
+type Call = (&'static str, Handler);
 
 /// One call in progress.
 struct Request<'a> {
     core: &'a mut Runtime,
-    name: &'a str,
     /// The object that it is made on.
     handle: Handle,
     /// The object that a constructor is making.
     owner: Owner,
-    arguments: Argument<'a>,
 }
 
-impl<'a> Request<'a> {
-    fn argument(&self, index: usize) -> Argument<'a> {
-        self.arguments.at(index)
+impl Request<'_> {
+    /// For an accessor.
+    fn view<T: Resource, R: Into<Value>>(&self, accessor: impl FnOnce(&T) -> R) -> Result<Value> {
+        reply(accessor(self.subject()?))
+    }
+
+    /// For an accessor that may refuse.
+    fn try_view<T: Resource, R: Into<Value>>(&self, accessor: impl FnOnce(&T) -> Result<R>) -> Result<Value> {
+        reply(accessor(self.subject()?)?)
+    }
+
+    /// For a method of the runtime that takes a handle of this kind.
+    fn on_kind<R: Into<Value>>(
+        &mut self,
+        kind: Kind,
+        method: impl FnOnce(&mut Runtime, Handle) -> Result<R>,
+    ) -> Result<Value> {
+        if self.handle.kind() == kind { reply(method(self.core, self.handle)?) } else { wrong_class() }
+    }
+
+    fn on_loop<R: Into<Value>>(
+        &mut self,
+        method: impl FnOnce(&mut Runtime, Handle) -> Result<R>,
+    ) -> Result<Value> {
+        self.on_kind(Kind::Loop, method)
     }
 
     fn subject<T: Resource>(&self) -> Result<&T> {
@@ -80,40 +108,21 @@ impl<'a> Request<'a> {
     ) -> Result<Value> {
         self.call_mut(|body, cx| Ok(method(body, cx)))
     }
+}
 
-    fn unknown<T>(&self) -> Result<T> {
-        refuse(format!("the core has no call named {}", self.name))
-    }
+fn reply(result: impl Into<Value>) -> Result<Value> {
+    Ok(result.into())
 }
 
 fn wrong_class<T>() -> Result<T> {
     refuse("the object is not of this class")
 }
 
-fn dispatch(family: &str, request: &mut Request<'_>) -> Result<Value> {
-    match family {
-        "stream" => stream::call(request),
-        "stream_setup" => stream_setup::call(request),
-        "consumer" => stream::consumer(request),
-        "resource" => resource::call(request),
-        "loop" => event_loop::call(request),
-        "timer" => kernel::timer(request),
-        "watch" => registration::watch(request),
-        "io" => registration::io(request),
-        "deferred" => registration::deferred(request),
-        "listener" => listener::call(request),
-        "dgram" => dgram::call(request),
-        "operation" => operation::call(request),
-        "signal" => kernel::signal(request),
-        "event" => kernel::event(request),
-        "inotify" => inotify::call(request),
-        "inotify_watch" => inotify::watch(request),
-        "process" => process::call(request),
-        "tls" => tls::call(request),
-        "worker" => worker::call(request),
-        "runtime" => resource::runtime(request),
-        _ => request.unknown(),
-    }
+/// The number of the call with this name, or 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn le_call_number(name: LeBytes) -> LeCall {
+    // SAFETY: the name is lent for this call.
+    unsafe { name.get() }.and_then(table::number_of).unwrap_or(0)
 }
 
 /// Makes a call. `nodes` is a list of its arguments, and the result is the reply. A constructor
@@ -121,25 +130,17 @@ fn dispatch(family: &str, request: &mut Request<'_>) -> Result<Value> {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn le_call(
     runtime: &mut LeRuntime,
-    name: LeBytes,
+    number: LeCall,
     owner: Owner,
     handle: &mut Handle,
     nodes: *const LeValue,
     node_count: usize,
 ) -> LeStatus {
     runtime.guard(|runtime| {
-        // SAFETY: the name, the nodes and their strings are lent for this call.
-        let (name, arguments) = unsafe {
-            let nodes = std::slice::from_raw_parts(nodes, node_count);
-            (name.get().unwrap_or_default(), value::read(&mut nodes.iter()))
-        };
-        let (family, name) =
-            std::str::from_utf8(name).ok().and_then(|name| name.split_once('.')).unwrap_or_default();
-        let arguments = Argument(Some(&arguments));
-        let result = dispatch(
-            family,
-            &mut Request { core: &mut runtime.core, name, handle: *handle, owner, arguments },
-        )?;
+        // SAFETY: the nodes and their strings are lent for this call.
+        let arguments = unsafe { Argument::new(std::slice::from_raw_parts(nodes, node_count)) };
+        let Some(handler) = table::find(number) else { return refuse("the core has no such call") };
+        let result = handler(&mut Request { core: &mut runtime.core, handle: *handle, owner }, arguments)?;
         if let Value::Handle(made) = result {
             *handle = made;
         }

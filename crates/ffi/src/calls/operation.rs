@@ -1,31 +1,26 @@
 //! Calls on one-shot operations.
 
-use super::Request;
+use super::{Call, reply};
 use crate::options::Argument;
-use linux_event_core::base::error::Result;
 use linux_event_core::base::value::Value;
 
-pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
-    let ([first, name, timeout], operation) =
-        ([0, 1, 2].map(|index| request.argument(index)), request.handle);
-    let core = &mut *request.core;
-    Ok(match request.name {
-        "new" => {
-            let (name, timeout) = (name.text()?.to_owned(), timeout.map(Argument::duration)?);
-            Value::Handle(core.operation_new(request.owner, first.handle(), name.into(), timeout)?)
-        }
-        "sleep" => core.operation_sleep(operation, first.duration()?)?.into(),
-        "finish" => core.finish_operation(operation, Ok(Vec::new())).into(),
-        "take" => core.operation_take(operation).map(Value::List).into(),
-        "cancel" => core.cancel_operation(operation).into(),
-        "is_pending" => core.is_operation_pending(operation).into(),
-        "is_active" => core.is_operation_active(operation).into(),
-        "loop" => core.operation_loop(operation).into(),
-        "all" => {
-            Value::list(core.operations_of(operation)?.into_iter().map(|(name, subject)| {
+pub(super) const CALLS: &[Call] = &[
+    ("new", |call, args| {
+        let (name, timeout) = (args.at(1).text()?.to_owned(), args.at(2).map(Argument::duration)?);
+        Ok(Value::Handle(call.core.operation_new(call.owner, args.at(0).handle(), name.into(), timeout)?))
+    }),
+    ("sleep", |call, args| reply(call.core.operation_sleep(call.handle, args.at(0).duration()?)?)),
+    ("finish", |call, _| reply(call.core.finish_operation(call.handle, Ok(Vec::new())))),
+    ("take", |call, _| reply(call.core.operation_take(call.handle).map(Value::List))),
+    ("cancel", |call, _| reply(call.core.cancel_operation(call.handle))),
+    ("is_pending", |call, _| reply(call.core.is_operation_pending(call.handle))),
+    ("is_active", |call, _| reply(call.core.is_operation_active(call.handle))),
+    ("loop", |call, _| reply(call.core.operation_loop(call.handle))),
+    ("all", |call, _| {
+        Ok(Value::list(
+            call.core.operations_of(call.handle)?.into_iter().map(|(name, subject)| {
                 Value::record([("operation", name.into()), ("subject", subject.into())])
-            }))
-        }
-        _ => return request.unknown(),
-    })
-}
+            }),
+        ))
+    }),
+];

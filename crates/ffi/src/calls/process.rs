@@ -1,48 +1,47 @@
 //! Calls on a Process.
 
-use super::Request;
+use super::Call;
 use crate::options::Argument;
 use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::base::output_queue::Watermarks;
 use linux_event_core::base::state::ObjectState;
-use linux_event_core::base::value::Value;
 use linux_event_core::resources::process::{Process, ReadBudget, Recipe, Stdio, Timeout};
 use linux_event_core::sys::process::Status;
 use linux_event_core::sys::spawn::Program;
 use std::ffi::CString;
 
-pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
-    let ([first, second], process) =
-        ([0, 1].map(|index| request.argument(index)), request.subject::<Process>());
-    Ok(match request.name {
-        "new" => request.create(Process::observing(first.integer()?, second.flag()))?,
-        "spawn" => request.create(spawning(first)?)?,
-        "state" => process?.state().into(),
-        "is_running" => (process?.state() == ObjectState::Running).into(),
-        "exited" => (process?.state() == ObjectState::Exited).into(),
-        "is_terminal" => (!matches!(process?.state(), ObjectState::Running | ObjectState::Unattached)).into(),
-        "pid" => process?.pid().into(),
-        "exit_code" => process?.status().and_then(Status::exit_code).into(),
-        "term_signal" => process?.status().and_then(Status::signal).into(),
-        "core_dumped" => process?.status().is_some_and(Status::core_dumped).into(),
-        "raw_status" => process?.status().map(|status| status.0).into(),
-        "timed_out" => process?.timed_out().into(),
-        "pending_stdin_bytes" => process?.pending_stdin_bytes().into(),
-        "signal" => request.call_mut(|process: &mut Process, _| process.signal(first.integer()?))?,
-        "signal_group" => {
-            request.call_mut(|process: &mut Process, _| process.signal_group(first.integer()?))?
-        }
-        "redirect" => request
-            .call_mut(|process: &mut Process, _| Ok(process.redirect(first.integer()?, second.integer()?)))?,
-        "write_stdin" => {
-            request.call_mut(|process: &mut Process, cx| process.write_stdin(cx, first.slice()?))?
-        }
-        "close_stdin" => request.call_mut(Process::close_stdin)?,
-        "pause_output" => request.call_mut(|process: &mut Process, cx| process.set_paused(cx, true))?,
-        "resume_output" => request.call_mut(|process: &mut Process, cx| process.set_paused(cx, false))?,
-        _ => return request.unknown(),
-    })
-}
+pub(super) const CALLS: &[Call] = &[
+    ("new", |call, args| call.create(Process::observing(args.at(0).integer()?, args.at(1).flag()))),
+    ("spawn", |call, args| call.create(spawning(args.at(0))?)),
+    ("state", |call, _| call.view(Process::state)),
+    ("pid", |call, _| call.view(Process::pid)),
+    ("timed_out", |call, _| call.view(Process::timed_out)),
+    ("pending_stdin_bytes", |call, _| call.view(Process::pending_stdin_bytes)),
+    ("is_running", |call, _| call.view(|process: &Process| process.state() == ObjectState::Running)),
+    ("exited", |call, _| call.view(|process: &Process| process.state() == ObjectState::Exited)),
+    ("is_terminal", |call, _| call.view(|process: &Process| process.state().is_terminal())),
+    ("exit_code", |call, _| call.view(|process: &Process| process.status().and_then(Status::exit_code))),
+    ("term_signal", |call, _| call.view(|process: &Process| process.status().and_then(Status::signal))),
+    ("core_dumped", |call, _| {
+        call.view(|process: &Process| process.status().is_some_and(Status::core_dumped))
+    }),
+    ("raw_status", |call, _| call.view(|process: &Process| process.status().map(|status| status.0))),
+    ("signal", |call, args| call.call_mut(|process: &mut Process, _| process.signal(args.at(0).integer()?))),
+    ("signal_group", |call, args| {
+        call.call_mut(|process: &mut Process, _| process.signal_group(args.at(0).integer()?))
+    }),
+    ("redirect", |call, args| {
+        call.call_mut(|process: &mut Process, _| {
+            Ok(process.redirect(args.at(0).integer()?, args.at(1).integer()?))
+        })
+    }),
+    ("write_stdin", |call, args| {
+        call.call_mut(|process: &mut Process, cx| process.write_stdin(cx, args.at(0).slice()?))
+    }),
+    ("close_stdin", |call, _| call.call_mut(Process::close_stdin)),
+    ("pause_output", |call, _| call.call_mut(|process: &mut Process, cx| process.set_paused(cx, true))),
+    ("resume_output", |call, _| call.call_mut(|process: &mut Process, cx| process.set_paused(cx, false))),
+];
 
 fn spawning(options: Argument<'_>) -> Result<Process> {
     let option = |name| options.get(name);

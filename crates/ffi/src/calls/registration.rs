@@ -1,36 +1,45 @@
 //! Calls on the handles that `watch`, `io` and `defer` return.
 
-use super::{Request, wrong_class};
+use super::{Call, reply};
 use crate::options::Argument;
-use linux_event_core::base::error::Result;
 use linux_event_core::base::handle::Kind;
 use linux_event_core::base::value::Value;
 use linux_event_core::engine::watch::WatchOptions;
 use linux_event_core::sys::epoll::Events;
 
-pub(super) fn watch(request: &mut Request<'_>) -> Result<Value> {
-    let ([loop_id, fd, options], watch) = ([0, 1, 2].map(|index| request.argument(index)), request.handle);
-    let core = &mut *request.core;
-    let view = core.watch_view(watch);
-    Ok(match request.name {
-        "new" => Value::Handle(core.watch_new(
-            request.owner,
-            loop_id.handle(),
-            fd.integer()?,
-            watch_options(options),
-        )?),
-        _ if watch.kind() != Kind::Watch => return wrong_class(),
-        "fd" => view.map_or(-1, |view| view.fd).into(),
-        "lean" => view.is_some_and(|view| view.lean).into(),
-        "loop" => view.filter(|view| !view.lean).and_then(|view| core.loop_owner(view.loop_id)).into(),
-        "cancel" => core.cancel(watch)?.into(),
-        "enable_read" => core.watch_want(watch, Events::READ, true)?.into(),
-        "disable_read" => core.watch_want(watch, Events::READ, false)?.into(),
-        "enable_write" => core.watch_want(watch, Events::WRITE, true)?.into(),
-        "disable_write" => core.watch_want(watch, Events::WRITE, false)?.into(),
-        _ => return request.unknown(),
-    })
-}
+pub(super) const WATCH_CALLS: &[Call] = &[
+    ("new", |call, args| {
+        let (loop_id, fd) = (args.at(0).handle(), args.at(1).integer()?);
+        Ok(Value::Handle(call.core.watch_new(call.owner, loop_id, fd, watch_options(args.at(2)))?))
+    }),
+    ("fd", |call, _| {
+        call.on_kind(Kind::Watch, |core, id| Ok(core.watch_view(id).map_or(-1, |view| view.fd)))
+    }),
+    ("lean", |call, _| {
+        call.on_kind(Kind::Watch, |core, id| Ok(core.watch_view(id).is_some_and(|view| view.lean)))
+    }),
+    ("loop", |call, _| {
+        call.on_kind(Kind::Watch, |core, id| {
+            Ok(core.watch_view(id).filter(|view| !view.lean).and_then(|view| core.loop_owner(view.loop_id)))
+        })
+    }),
+    ("cancel", |call, _| call.on_kind(Kind::Watch, |core, id| core.cancel(id))),
+    ("enable_read", |call, _| call.on_kind(Kind::Watch, |core, id| core.watch_want(id, Events::READ, true))),
+    ("disable_read", |call, _| {
+        call.on_kind(Kind::Watch, |core, id| core.watch_want(id, Events::READ, false))
+    }),
+    ("enable_write", |call, _| {
+        call.on_kind(Kind::Watch, |core, id| core.watch_want(id, Events::WRITE, true))
+    }),
+    ("disable_write", |call, _| {
+        call.on_kind(Kind::Watch, |core, id| core.watch_want(id, Events::WRITE, false))
+    }),
+];
+
+pub(super) const IO_CALLS: &[Call] = &[("events", |call, _| reply(call.core.io_events(call.handle)))];
+
+pub(super) const DEFERRED_CALLS: &[Call] =
+    &[("is_active", |call, _| call.on_kind(Kind::Deferred, |core, id| Ok(core.is_deferred(id))))];
 
 fn watch_options(options: Argument<'_>) -> WatchOptions {
     let flag = |name| options.get(name).flag();
@@ -42,20 +51,5 @@ fn watch_options(options: Argument<'_>) -> WatchOptions {
         lean: flag("lean"),
         edge_triggered: flag("edge_triggered"),
         oneshot: flag("oneshot"),
-    }
-}
-
-pub(super) fn io(request: &mut Request<'_>) -> Result<Value> {
-    match request.name {
-        "events" => Ok(request.core.io_events(request.handle).into()),
-        _ => request.unknown(),
-    }
-}
-
-pub(super) fn deferred(request: &mut Request<'_>) -> Result<Value> {
-    match request.name {
-        _ if request.handle.kind() != Kind::Deferred => wrong_class(),
-        "is_active" => Ok(request.core.is_deferred(request.handle).into()),
-        _ => request.unknown(),
     }
 }

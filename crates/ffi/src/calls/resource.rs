@@ -1,42 +1,32 @@
 //! Calls that suit every resource, and calls on the runtime as a whole.
 
-use super::Request;
+use super::{Call, reply};
 use crate::options::Argument;
 use linux_event_core::base::error::Result;
-use linux_event_core::base::value::Value;
 use linux_event_core::engine::resource::ResourceKind;
-use linux_event_core::net::resolver::Script;
+use linux_event_core::net::resolver::{Resolver, Script};
 use linux_event_core::sys::process::Status;
 use std::time::Duration;
 
-pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
-    let (first, handle) = (request.argument(0), request.handle);
-    let core = &mut *request.core;
-    Ok(match request.name {
-        "attach" => core.attach(handle, first.handle())?.into(),
-        "discard" => core.discard(handle).into(),
-        "kind" => core.kind_of(handle).map(ResourceKind::name).into(),
-        "loop" => core.loop_of(handle).filter(|_| core.is_retained(handle)).into(),
-        "last_loop" => core.loop_of(handle).into(),
-        _ => return request.unknown(),
-    })
-}
+pub(super) const CALLS: &[Call] = &[
+    ("attach", |call, args| reply(call.core.attach(call.handle, args.at(0).handle())?)),
+    ("discard", |call, _| reply(call.core.discard(call.handle))),
+    ("kind", |call, _| reply(call.core.kind_of(call.handle).map(ResourceKind::name))),
+    ("loop", |call, _| reply(call.core.loop_of(call.handle).filter(|_| call.core.is_retained(call.handle)))),
+    ("last_loop", |call, _| reply(call.core.loop_of(call.handle))),
+];
 
-pub(super) fn runtime(request: &mut Request<'_>) -> Result<Value> {
-    let (first, second) = (request.argument(0), request.argument(1));
-    let core = &mut *request.core;
-    Ok(match request.name {
-        "freeze_clock" => core.freeze_clock(first.flag())?.into(),
-        "advance_clock" => core.advance_clock(first.duration()?).into(),
-        "thaw_clock" => core.thaw_clock().into(),
-        "reaped" => core.process_reaped(first.integer()?, Status(second.integer()?)).into(),
-        "script_name" => core
-            .shared::<linux_event_core::net::resolver::Resolver>()
-            .script(first.bytes()?, script(second)?)
-            .into(),
-        _ => return request.unknown(),
-    })
-}
+pub(super) const RUNTIME_CALLS: &[Call] = &[
+    ("freeze_clock", |call, args| reply(call.core.freeze_clock(args.at(0).flag())?)),
+    ("advance_clock", |call, args| reply(call.core.advance_clock(args.at(0).duration()?))),
+    ("thaw_clock", |call, _| reply(call.core.thaw_clock())),
+    ("reaped", |call, args| {
+        reply(call.core.process_reaped(args.at(0).integer()?, Status(args.at(1).integer()?)))
+    }),
+    ("script_name", |call, args| {
+        reply(call.core.shared::<Resolver>().script(args.at(0).bytes()?, script(args.at(1))?))
+    }),
+];
 
 fn script(options: Argument<'_>) -> Result<Script> {
     let answer = match options.get("error").map(Argument::text)? {

@@ -46,5 +46,5 @@ pub(super) fn path_options(options: Argument<'_>) -> Result<PathOptions> {
 
 /// `configure_socket` has died with this message.
 pub(super) fn hook_error(message: Argument<'_>) -> Box<Error> {
-    Error::new(ErrorKind::SocketConfiguration, "configure_socket", message.0.cloned())
+    Error::new(ErrorKind::SocketConfiguration, "configure_socket", message.to_value())
 }

@@ -1,7 +1,7 @@
 //! Calls on a Stream, Pipe or TTY.
 
 use super::stream_setup::{TIMEOUTS, retuned};
-use super::{Request, socket};
+use super::{Call, Request, socket};
 use crate::options::Argument;
 use linux_event_core::base::clock::seconds;
 use linux_event_core::base::error::{ErrorKind, Result};
@@ -10,45 +10,129 @@ use linux_event_core::base::words::Word;
 use linux_event_core::net::tls::Session;
 use linux_event_core::resources::stream::{Provider, Stream, StreamPolicy, When};
 
-pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
-    let stream = request.subject::<Stream>()?;
-    let tuning = &stream.policy().tuning;
-    Ok(match request.name {
-        "state" => stream.state().into(),
-        "is_closed" | "is_terminal" => stream.is_terminal().into(),
-        "has_read" => stream.has_read().into(),
-        "has_write" => stream.has_write().into(),
-        "is_input_open" => stream.is_input_open().into(),
-        "is_output_open" => stream.is_output_open().into(),
-        "is_read_paused" => stream.is_read_paused().into(),
-        "is_read_eof" => stream.is_read_eof().into(),
-        "is_read_closed" => stream.is_read_closed().into(),
-        "is_write_ended" => stream.is_write_ended().into(),
-        "is_write_blocked" => stream.is_write_blocked().into(),
-        "is_transport_ready" => stream.is_transport_ready().into(),
-        "transport_name" => stream.transport_name().into(),
-        "truncated_bytes" => stream.truncated_bytes().into(),
-        "idle_timeout" => seconds(tuning.timeouts[0]).into(),
-        "read_timeout" => seconds(tuning.timeouts[1]).into(),
-        "write_timeout" => seconds(tuning.timeouts[2]).into(),
-        "deadline" => stream.deadline().and_then(|(due, _)| due).map(seconds).into(),
-        "deadline_operation" => stream.deadline().map(|(_, label)| Value::Text(label.into())).into(),
-        "local" => stream.local().cloned().into(),
-        "peer" => stream.peer().cloned().into(),
-        "frame" => stream.policy().wrap(request.argument(0).slice()?)?.parts().concat().into(),
-        "check_writable" => stream.check_writable()?.into(),
-        "check_live" => stream.check_live()?.into(),
-        "is_error_routine" => {
-            let [kind, operation, errno] = [0, 1, 2].map(|index| request.argument(index));
-            let (operation, errno) = (operation.text().unwrap_or(""), errno.integer()?);
-            ErrorKind::named(kind.slice()?)
-                .is_some_and(|kind| stream.is_error_routine(kind, operation, errno))
-                .into()
-        }
-        "check_upgrade" => stream.check_upgrade()?.into(),
-        _ => return command(request),
-    })
-}
+pub(super) const CALLS: &[Call] = &[
+    ("state", |call, _| call.view(Stream::state)),
+    ("is_terminal", |call, _| call.view(Stream::is_terminal)),
+    ("has_read", |call, _| call.view(Stream::has_read)),
+    ("has_write", |call, _| call.view(Stream::has_write)),
+    ("is_input_open", |call, _| call.view(Stream::is_input_open)),
+    ("is_output_open", |call, _| call.view(Stream::is_output_open)),
+    ("is_read_paused", |call, _| call.view(Stream::is_read_paused)),
+    ("is_read_eof", |call, _| call.view(Stream::is_read_eof)),
+    ("is_read_closed", |call, _| call.view(Stream::is_read_closed)),
+    ("is_write_ended", |call, _| call.view(Stream::is_write_ended)),
+    ("is_write_blocked", |call, _| call.view(Stream::is_write_blocked)),
+    ("is_transport_ready", |call, _| call.view(Stream::is_transport_ready)),
+    ("transport_name", |call, _| call.view(Stream::transport_name)),
+    ("truncated_bytes", |call, _| call.view(Stream::truncated_bytes)),
+    ("is_closed", |call, _| call.view(Stream::is_terminal)),
+    ("idle_timeout", |call, _| call.view(|stream: &Stream| seconds(stream.policy().tuning.timeouts[0]))),
+    ("read_timeout", |call, _| call.view(|stream: &Stream| seconds(stream.policy().tuning.timeouts[1]))),
+    ("write_timeout", |call, _| call.view(|stream: &Stream| seconds(stream.policy().tuning.timeouts[2]))),
+    ("deadline", |call, _| {
+        call.view(|stream: &Stream| stream.deadline().and_then(|(due, _)| due).map(seconds))
+    }),
+    ("deadline_operation", |call, _| {
+        call.view(|stream: &Stream| stream.deadline().map(|(_, label)| Value::Text(label.into())))
+    }),
+    ("local", |call, _| call.view(|stream: &Stream| stream.local().cloned())),
+    ("peer", |call, _| call.view(|stream: &Stream| stream.peer().cloned())),
+    ("frame", |call, args| {
+        call.try_view(|stream: &Stream| Ok(stream.policy().wrap(args.at(0).slice()?)?.parts().concat()))
+    }),
+    ("check_writable", |call, _| call.try_view(Stream::check_writable)),
+    ("check_live", |call, _| call.try_view(Stream::check_live)),
+    ("check_upgrade", |call, _| call.try_view(Stream::check_upgrade)),
+    ("is_error_routine", |call, args| {
+        call.try_view(|stream: &Stream| {
+            let (operation, errno) = (args.at(1).text().unwrap_or(""), args.at(2).integer()?);
+            Ok(ErrorKind::named(args.at(0).slice()?)
+                .is_some_and(|kind| stream.is_error_routine(kind, operation, errno)))
+        })
+    }),
+    ("pending_bytes", |call, _| inspect(call, Stream::pending_bytes)),
+    ("fd", |call, _| inspect(call, Stream::read_fd)),
+    ("read_fd", |call, _| inspect(call, Stream::read_fd)),
+    ("write_fd", |call, _| inspect(call, Stream::write_fd)),
+    ("is_writable", |call, _| inspect(call, Stream::is_writable)),
+    ("pass_to_handle", |call, _| call.call_fork_safe(|stream: &mut Stream, _| stream.pass_to_handle())),
+    ("close", |call, _| {
+        call.call_fork_safe(|stream: &mut Stream, cx| stream.end_by_program(cx, Stream::close))
+    }),
+    ("end", |call, _| {
+        call.call_infallible(|stream: &mut Stream, cx| stream.end_by_program(cx, Stream::end_output))
+    }),
+    ("close_when_sent", |call, _| {
+        call.call_infallible(|stream: &mut Stream, cx| stream.end_by_program(cx, Stream::close_when_sent))
+    }),
+    ("note_unhandled_eof", |call, args| {
+        call.call_fork_safe(|stream: &mut Stream, cx| stream.note_unhandled_eof(cx, args.at(0).flag()))
+    }),
+    ("take_input", |call, _| call.call_mut(Stream::take_input)),
+    ("close_read", |call, _| call.call_mut(Stream::close_read)),
+    ("close_write", |call, _| call.call_mut(Stream::close_write)),
+    ("pause_read", |call, _| call.call_mut(Stream::pause_read)),
+    ("resume_read", |call, _| call.call_mut(Stream::resume_read)),
+    ("prepare_detach", |call, _| call.call_mut(Stream::prepare_detach)),
+    ("detach", |call, _| call.call_mut(Stream::detach)),
+    ("fail_for_closed_handle", |call, _| call.call_mut(Stream::fail_for_closed_handle)),
+    ("hook_died", |call, args| {
+        call.call_infallible(|stream: &mut Stream, cx| stream.fail(cx, socket::hook_error(args.at(0))))
+    }),
+    ("unpipe", |call, _| call.call_infallible(Stream::unpipe)),
+    ("pipe_to", |call, args| {
+        call.call_mut(|stream: &mut Stream, cx| stream.pipe_to(cx, args.at(0).handle(), args.at(1).flag()))
+    }),
+    ("preload", |call, args| call.call_mut(|stream: &mut Stream, _| Ok(stream.preload(args.at(0).slice()?)))),
+    ("clear_deadline", |call, _| call.call_mut(|stream: &mut Stream, cx| stream.set_deadline(cx, None))),
+    ("set_deadline", |call, args| {
+        call.call_mut(|stream: &mut Stream, cx| stream.set_deadline(cx, Some(deadline(args.at(0))?)))
+    }),
+    ("sendfile", |call, args| {
+        call.call_mut(|stream: &mut Stream, cx| {
+            stream.send_file(cx, args.at(0).integer()?, args.at(1).integer()?, args.at(2).integer()?)
+        })
+    }),
+    ("tune", |call, args| {
+        call.call_mut(|stream: &mut Stream, cx| {
+            let tuning = retuned(stream.policy().tuning, args.at(0))?;
+            stream.tune(cx, tuning, TIMEOUTS.map(|name| args.at(0).get(name).is_given()))
+        })
+    }),
+    ("check_tuning", |call, args| {
+        call.call_mut(|stream: &mut Stream, _| {
+            stream.check_tuning(retuned(stream.policy().tuning, args.at(0))?).map(drop)
+        })
+    }),
+    ("check_transition", |call, args| {
+        let (target, input) = (call.find::<StreamPolicy>(args.at(0).handle())?.clone(), args.at(1).slice()?);
+        call.call_mut(|stream: &mut Stream, cx| stream.check_transition(cx, &target.0, input.len()))
+    }),
+    ("transition", |call, args| {
+        let (target, input) = (call.find::<StreamPolicy>(args.at(0).handle())?.clone(), args.at(1).slice()?);
+        call.call_mut(|stream: &mut Stream, cx| stream.transition(cx, target, input))
+    }),
+    ("secure", |call, args| {
+        let transport = call.find::<Session>(args.at(0).handle())?.bind()?;
+        call.call_mut(|stream: &mut Stream, cx| stream.secure(cx, transport, args.at(1).flag()))
+    }),
+    ("configure", |call, args| {
+        call.call_mut(|stream: &mut Stream, _| {
+            let (fd, family) = stream.socket()?;
+            Ok(socket::settings(args.at(0))?.apply(fd, family)?)
+        })
+    }),
+    ("option", |call, args| {
+        call.call_mut(|stream: &mut Stream, _| {
+            if stream.has_closed_by_itself() {
+                return Ok(Value::Nothing);
+            }
+            let (option, (fd, family)) = (socket::option(args.at(0))?, stream.socket()?);
+            args.at(1).map(|value| Ok(option.set(fd, family, value.number()?)?))?;
+            Ok(option.get(fd, family)?)
+        })
+    }),
+];
 
 /// These would show output that is being held, so it leaves first.
 fn inspect<R: Into<Value>>(request: &mut Request<'_>, view: fn(&Stream) -> R) -> Result<Value> {
@@ -56,83 +140,6 @@ fn inspect<R: Into<Value>>(request: &mut Request<'_>, view: fn(&Stream) -> R) ->
         stream.flush_corked(cx);
         view(stream)
     })
-}
-
-fn command(request: &mut Request<'_>) -> Result<Value> {
-    let [first, second, third] = [0, 1, 2].map(|index| request.argument(index));
-    match request.name {
-        "pending_bytes" => inspect(request, Stream::pending_bytes),
-        "fd" | "read_fd" => inspect(request, Stream::read_fd),
-        "write_fd" => inspect(request, Stream::write_fd),
-        "pass_to_handle" => request.call_fork_safe(|stream: &mut Stream, _| stream.pass_to_handle()),
-        "is_writable" => inspect(request, Stream::is_writable),
-        "take_input" => request.call_mut(Stream::take_input),
-        "close" => request.call_fork_safe(|stream: &mut Stream, cx| stream.end_by_program(cx, Stream::close)),
-        "end" => {
-            request.call_infallible(|stream: &mut Stream, cx| stream.end_by_program(cx, Stream::end_output))
-        }
-        "close_when_sent" => request
-            .call_infallible(|stream: &mut Stream, cx| stream.end_by_program(cx, Stream::close_when_sent)),
-        "note_unhandled_eof" => {
-            request.call_fork_safe(|stream: &mut Stream, cx| stream.note_unhandled_eof(cx, first.flag()))
-        }
-        "close_read" => request.call_mut(Stream::close_read),
-        "close_write" => request.call_mut(Stream::close_write),
-        "pause_read" => request.call_mut(Stream::pause_read),
-        "resume_read" => request.call_mut(Stream::resume_read),
-        "prepare_detach" => request.call_mut(Stream::prepare_detach),
-        "detach" => request.call_mut(Stream::detach),
-        "fail_for_closed_handle" => request.call_mut(Stream::fail_for_closed_handle),
-        "hook_died" => {
-            request.call_infallible(|stream: &mut Stream, cx| stream.fail(cx, socket::hook_error(first)))
-        }
-        "unpipe" => request.call_infallible(Stream::unpipe),
-        "pipe_to" => {
-            request.call_mut(|stream: &mut Stream, cx| stream.pipe_to(cx, first.handle(), second.flag()))
-        }
-        "preload" => request.call_mut(|stream: &mut Stream, _| Ok(stream.preload(first.slice()?))),
-        "clear_deadline" => request.call_mut(|stream: &mut Stream, cx| stream.set_deadline(cx, None)),
-        "set_deadline" => {
-            request.call_mut(|stream: &mut Stream, cx| stream.set_deadline(cx, Some(deadline(first)?)))
-        }
-        "sendfile" => request.call_mut(|stream: &mut Stream, cx| {
-            stream.send_file(cx, first.integer()?, second.integer()?, third.integer()?)
-        }),
-        "tune" => request.call_mut(|stream: &mut Stream, cx| {
-            let tuning = retuned(stream.policy().tuning, first)?;
-            stream.tune(cx, tuning, TIMEOUTS.map(|name| first.get(name).is_given()))
-        }),
-        "check_tuning" => request.call_mut(|stream: &mut Stream, _| {
-            stream.check_tuning(retuned(stream.policy().tuning, first)?).map(drop)
-        }),
-        "check_transition" | "transition" => {
-            let (target, input) = (request.find::<StreamPolicy>(first.handle())?.clone(), second.slice()?);
-            match request.name {
-                "transition" => {
-                    request.call_mut(|stream: &mut Stream, cx| stream.transition(cx, target, input))
-                }
-                _ => request
-                    .call_mut(|stream: &mut Stream, cx| stream.check_transition(cx, &target.0, input.len())),
-            }
-        }
-        "secure" => {
-            let transport = request.find::<Session>(first.handle())?.bind()?;
-            request.call_mut(|stream: &mut Stream, cx| stream.secure(cx, transport, second.flag()))
-        }
-        "configure" => request.call_mut(|stream: &mut Stream, _| {
-            let (fd, family) = stream.socket()?;
-            Ok(socket::settings(first)?.apply(fd, family)?)
-        }),
-        "option" => request.call_mut(|stream: &mut Stream, _| {
-            if stream.has_closed_by_itself() {
-                return Ok(Value::Nothing);
-            }
-            let (option, (fd, family)) = (socket::option(first)?, stream.socket()?);
-            second.map(|value| Ok(option.set(fd, family, value.number()?)?))?;
-            Ok(option.get(fd, family)?)
-        }),
-        _ => request.unknown(),
-    }
 }
 
 fn deadline(options: Argument<'_>) -> Result<(When, String)> {
@@ -144,22 +151,25 @@ fn deadline(options: Argument<'_>) -> Result<(When, String)> {
 }
 
 /// Calls that the host makes on behalf of a native consumer.
-pub(super) fn consumer(request: &mut Request<'_>) -> Result<Value> {
-    let [first, second] = [0, 1].map(|index| request.argument(index));
-    let provider = Provider {
-        starts_paused: first.get("starts_paused").flag(),
-        wants_flush: first.get("wants_flush").flag(),
-    };
-    match request.name {
-        "add" => request.call_infallible(|stream: &mut Stream, cx| stream.add_consumer(cx, provider)),
-        "replace" => request.call_infallible(|stream: &mut Stream, _| {
-            stream.replace_consumer(first.is_given().then_some(provider), second.flag());
-        }),
-        "release" => request.call_fork_safe(Stream::release_consumer),
-        "pause" => request.call_fork_safe(|stream: &mut Stream, cx| stream.pause_consumer(cx, true)),
-        "unpause" => request.call_fork_safe(|stream: &mut Stream, cx| stream.pause_consumer(cx, false)),
-        "resume" => request.call_fork_safe(Stream::resume_consumer),
-        "end_resume" => request.call_fork_safe(|stream: &mut Stream, _| stream.end_resume()),
-        _ => request.unknown(),
+pub(super) const CONSUMER_CALLS: &[Call] = &[
+    ("add", |call, args| {
+        call.call_infallible(|stream: &mut Stream, cx| stream.add_consumer(cx, provider(args.at(0))))
+    }),
+    ("replace", |call, args| {
+        call.call_infallible(|stream: &mut Stream, _| {
+            stream.replace_consumer(args.at(0).is_given().then(|| provider(args.at(0))), args.at(1).flag())
+        })
+    }),
+    ("release", |call, _| call.call_fork_safe(Stream::release_consumer)),
+    ("pause", |call, _| call.call_fork_safe(|stream: &mut Stream, cx| stream.pause_consumer(cx, true))),
+    ("unpause", |call, _| call.call_fork_safe(|stream: &mut Stream, cx| stream.pause_consumer(cx, false))),
+    ("resume", |call, _| call.call_fork_safe(Stream::resume_consumer)),
+    ("end_resume", |call, _| call.call_fork_safe(|stream: &mut Stream, _| stream.end_resume())),
+];
+
+fn provider(flags: Argument<'_>) -> Provider {
+    Provider {
+        starts_paused: flags.get("starts_paused").flag(),
+        wants_flush: flags.get("wants_flush").flag(),
     }
 }

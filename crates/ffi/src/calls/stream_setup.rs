@@ -1,6 +1,6 @@
 //! Making a byte stream, and the policy of its class.
 
-use super::{Request, socket};
+use super::{Call, Request, reply, socket};
 use crate::options::Argument;
 use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::base::value::Value;
@@ -13,28 +13,40 @@ use std::rc::Rc;
 
 pub(super) const TIMEOUTS: [&str; 3] = ["idle_timeout", "read_timeout", "write_timeout"];
 
-pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
-    let options = request.argument(0);
-    let peer = || options.get("peer").map(|peer| peer.slice().map(Address::from_packed));
-    let fd = |name| options.get(name).map(Argument::integer);
-    let policy = || request.find::<StreamPolicy>(options.get("policy").handle()).cloned();
-    let mut stream = match request.name {
-        "policy" => return request.create(new_policy(options)?),
-        "examine" => {
-            return Ok(Stream::examine_socket(options.get("fd").integer()?, peer()?).map(drop)?.into());
-        }
-        "stream-socket" => Stream::adopt_socket(policy()?, options.get("read_fd").integer()?, peer()?)?,
-        "pipe" => Stream::adopt(policy()?, ResourceKind::Pipe, fd("read_fd")?, fd("write_fd")?, true)?,
-        "tty" => {
-            let owned = options.get("owns_handles").flag();
-            Stream::adopt(policy()?, ResourceKind::Tty, fd("read_fd")?, fd("write_fd")?, owned)?
-        }
-        "connect" => Stream::connect(policy()?, connect_request(options)?),
-        _ => return request.unknown(),
-    };
+pub(super) const CALLS: &[Call] = &[
+    ("policy", |call, args| call.create(new_policy(args.at(0))?)),
+    ("examine", |_, args| {
+        reply(Stream::examine_socket(args.at(0).get("fd").integer()?, peer(args.at(0))?).map(drop)?)
+    }),
+    ("adopt", |call, args| create(call, args.at(0), adopt)),
+    ("connect", |call, args| {
+        create(call, args.at(0), |policy, options| Ok(Stream::connect(policy, connect_request(options)?)))
+    }),
+];
+
+fn create(
+    call: &mut Request<'_>,
+    options: Argument<'_>,
+    begin: fn(StreamPolicy, Argument<'_>) -> Result<Stream>,
+) -> Result<Value> {
+    let mut stream = begin(call.find::<StreamPolicy>(options.get("policy").handle())?.clone(), options)?;
     let [idle, read, write] = TIMEOUTS.map(|name| options.get(name).map(Argument::duration));
     stream.fix_timeouts([idle?, read?, write?]);
-    request.create(stream)
+    call.create(stream)
+}
+
+fn peer(options: Argument<'_>) -> Result<Option<Address>> {
+    options.get("peer").map(|peer| peer.slice().map(Address::from_packed))
+}
+
+fn adopt(policy: StreamPolicy, options: Argument<'_>) -> Result<Stream> {
+    let fd = |name| options.get(name).map(Argument::integer);
+    let kind = match options.get("kind").text()? {
+        "pipe" => ResourceKind::Pipe,
+        "tty" => ResourceKind::Tty,
+        _ => return Stream::adopt_socket(policy, options.get("read_fd").integer()?, peer(options)?),
+    };
+    Stream::adopt(policy, kind, fd("read_fd")?, fd("write_fd")?, options.get("owns_handles").flag())
 }
 
 fn connect_request(options: Argument<'_>) -> Result<connector::Request> {

@@ -1,39 +1,37 @@
 //! Calls on a TLS session, and on a Listener's TLS settings.
 
-use super::Request;
+use super::{Call, Request};
 use crate::options::Argument;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::value::Value;
 use linux_event_core::net::tls::{
-    Agreement, ClientCheck, ClientSettings, KeyFiles, Limits, Server, ServerSettings, Session,
+    Agreement, ClientCheck, ClientSettings, Contexts, KeyFiles, Limits, Server, ServerSettings, Session,
 };
 
-pub(super) fn call(request: &mut Request<'_>) -> Result<Value> {
-    let first = request.argument(0);
-    let session = match request.name {
-        "client" => request.core.shared::<linux_event_core::net::tls::Contexts>().client(&client(first)?)?,
-        "server" => request.core.shared::<linux_event_core::net::tls::Contexts>().server(&server(first)?)?,
-        "accept" => request.find::<Server>(first.handle())?.session()?,
-        "load" => return request.create(Server::load(server(first)?)?),
-        "reload" => return request.call_mut(|server: &mut Server, _| server.reload()),
-        _ => return report(request),
-    };
-    request.create(session)
-}
+pub(super) const CALLS: &[Call] = &[
+    ("client", |call, args| {
+        let session = call.core.shared::<Contexts>().client(&client(args.at(0))?)?;
+        call.create(session)
+    }),
+    ("server", |call, args| {
+        let session = call.core.shared::<Contexts>().server(&server(args.at(0))?)?;
+        call.create(session)
+    }),
+    ("accept", |call, args| call.create(call.find::<Server>(args.at(0).handle())?.session()?)),
+    ("load", |call, args| call.create(Server::load(server(args.at(0))?)?)),
+    ("reload", |call, _| call.call_mut(|server: &mut Server, _| server.reload())),
+    ("stats", |call, _| call.view(Session::stats)),
+    ("is_bound", |call, _| call.view(Session::is_bound)),
+    ("protocol", |call, _| agreed(call, |agreed| agreed.protocol)),
+    ("cipher", |call, _| agreed(call, |agreed| agreed.cipher)),
+    ("selected_alpn", |call, _| agreed(call, |agreed| agreed.alpn.clone())),
+    ("server_name", |call, _| agreed(call, |agreed| agreed.server_name.clone())),
+    ("peer_certificate", |call, _| agreed(call, Agreement::peer_certificate)),
+];
 
-fn report(request: &Request<'_>) -> Result<Value> {
-    let session = request.subject::<Session>()?;
-    let agreed = session.agreement();
-    Ok(match request.name {
-        "stats" => session.stats(),
-        "is_bound" => session.is_bound().into(),
-        "protocol" => agreed.map(|agreed| agreed.protocol).into(),
-        "cipher" => agreed.and_then(|agreed| agreed.cipher).into(),
-        "selected_alpn" => agreed.and_then(|agreed| agreed.alpn.clone()).into(),
-        "server_name" => agreed.and_then(|agreed| agreed.server_name.clone()).into(),
-        "peer_certificate" => agreed.and_then(Agreement::peer_certificate).into(),
-        _ => return request.unknown(),
-    })
+/// Nothing until the handshake is over.
+fn agreed<R: Into<Value>>(call: &Request<'_>, view: fn(&Agreement) -> R) -> Result<Value> {
+    call.view(|session: &Session| session.agreement().map(view))
 }
 
 fn client(options: Argument<'_>) -> Result<ClientSettings> {

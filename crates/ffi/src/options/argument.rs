@@ -1,38 +1,58 @@
-//! Reading the arguments of a call by name. The host has already checked what programs gave it.
+//! One value that the host has lent for a call, read where it lies.
 
+use crate::abi::{LeKind, LeValue};
 use linux_event_core::base::clock;
 use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::base::handle::Handle;
 use linux_event_core::base::value::Value;
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
-use std::path::PathBuf;
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::os::fd::RawFd;
 
-/// One value, which may be absent.
+/// A value, which may be absent, and the name by which a refusal calls it.
 #[derive(Clone, Copy)]
-pub(crate) struct Argument<'a>(pub Option<&'a Value>);
+pub(crate) struct Argument<'a> {
+    name: &'a [u8],
+    /// Its own node, and then those of its members.
+    nodes: &'a [LeValue],
+}
 
 impl<'a> Argument<'a> {
-    pub fn at(self, index: usize) -> Self {
-        Self(self.items().nth(index).and_then(|item| item.0))
+    pub const NOTHING: Self = Self { name: b"the argument", nodes: &[] };
+
+    /// # Safety
+    /// The strings of the nodes last as long as the nodes.
+    pub unsafe fn new(nodes: &'a [LeValue]) -> Self {
+        Self { nodes, ..Self::NOTHING }
     }
 
-    pub fn get(self, key: &str) -> Self {
-        Self(self.entries().find(|(name, _)| *name == key).and_then(|(_, value)| value.0))
+    pub fn named(self, name: &'a str) -> Self {
+        Self { name: name.as_bytes(), ..self }
     }
 
-    pub fn items(self) -> impl Iterator<Item = Self> {
-        let items = if let Some(Value::List(items)) = self.0 { &items[..] } else { &[] };
-        items.iter().map(|item| Self(Some(item)))
+    #[inline]
+    pub fn key(self) -> &'a [u8] {
+        self.name
     }
 
-    pub fn entries(self) -> impl Iterator<Item = (&'a str, Self)> {
-        let fields = if let Some(Value::Record(fields)) = self.0 { &fields[..] } else { &[] };
-        fields.iter().map(|(name, value)| (name.as_ref(), Self(Some(value))))
+    pub fn name(self) -> Cow<'a, str> {
+        String::from_utf8_lossy(self.name)
     }
 
+    /// Refuses it, as in "port must be an integer".
+    #[cold]
+    pub fn must<T>(self, demand: impl Display) -> Result<T> {
+        refuse(format!("{} must {demand}", self.name()))
+    }
+
+    #[inline]
+    pub fn kind(self) -> LeKind {
+        self.nodes.first().map_or(LeKind::Nothing, |node| node.kind)
+    }
+
+    #[inline]
     pub fn is_given(self) -> bool {
-        !matches!(self.0, None | Some(Value::Nothing))
+        self.kind() != LeKind::Nothing
     }
 
     /// Converts it, if it is given.
@@ -40,30 +60,151 @@ impl<'a> Argument<'a> {
         self.is_given().then(|| convert(self)).transpose()
     }
 
-    pub fn flag(self) -> bool {
-        self.number().is_ok_and(|number| number != 0.0)
+    /// The members of a branch of this kind.
+    #[inline]
+    fn members(self, kind: LeKind) -> impl Iterator<Item = Self> {
+        let mut rest = if self.kind() == kind { &self.nodes[1..] } else { &[] };
+        std::iter::from_fn(move || {
+            let first = rest.first()?;
+            let is_branch = matches!(first.kind, LeKind::List | LeKind::Record | LeKind::Overloaded);
+            let nodes;
+            (nodes, rest) = rest.split_at_checked(1 + if is_branch { first.bits as usize } else { 0 })?;
+            Some(Self { nodes, ..Self::NOTHING })
+        })
     }
 
-    /// A value beyond 64 bits and the largest that fits are equally out of reach.
+    pub fn items(self) -> impl Iterator<Item = Self> {
+        self.members(LeKind::List)
+    }
+
+    pub fn at(self, index: usize) -> Self {
+        self.items().nth(index).unwrap_or(Self::NOTHING)
+    }
+
+    /// The values of a record, each with its name.
+    #[inline]
+    pub fn fields(self) -> impl Iterator<Item = Self> {
+        let mut members = self.members(LeKind::Record);
+        std::iter::from_fn(move || {
+            Some(Self { name: members.next()?.string().unwrap_or_default(), ..members.next()? })
+        })
+    }
+
+    pub fn has(self, name: &str) -> bool {
+        self.fields().any(|field| field.name == name.as_bytes())
+    }
+
+    pub fn get(self, name: &str) -> Self {
+        self.fields().filter(|field| field.name == name.as_bytes()).last().unwrap_or(Self::NOTHING)
+    }
+
+    pub fn entries(self) -> impl Iterator<Item = (&'a str, Self)> {
+        self.fields().map(|field| (std::str::from_utf8(field.name).unwrap_or("?"), field))
+    }
+
+    #[inline]
+    fn string(self) -> Option<&'a [u8]> {
+        match self.kind() {
+            // SAFETY: the promise made to `new`.
+            LeKind::Bytes | LeKind::Text => Some(unsafe { self.nodes[0].bytes() }),
+            LeKind::False => Some(b""),
+            _ => None,
+        }
+    }
+
+    /// The string of anything but undef or a reference. Characters come as UTF-8.
+    pub fn scalar(self) -> Option<Cow<'a, [u8]>> {
+        let bits = self.nodes.first()?.bits;
+        let digits = match self.kind() {
+            LeKind::Integer | LeKind::Unsigned if bits < 2 => {
+                return Some(b"01"[bits as usize..][..1].into());
+            }
+            LeKind::Integer => (bits as i64).to_string(),
+            LeKind::Unsigned => bits.to_string(),
+            LeKind::Number => f64::from_bits(bits).to_string(),
+            _ => return self.string().map(Cow::Borrowed),
+        };
+        Some(digits.into_bytes().into())
+    }
+
+    /// What the host's `open` would pass to the kernel, for a scalar or an object that stringifies.
+    pub fn system_bytes(self) -> Option<Cow<'a, [u8]>> {
+        self.members(LeKind::Overloaded).next().unwrap_or(self).scalar()
+    }
+
+    /// A scalar as one byte for each character, unless one is above 255.
+    pub fn octets(self) -> Option<Cow<'a, [u8]>> {
+        if self.kind() != LeKind::Text {
+            return self.scalar();
+        }
+        self.text().ok()?.chars().map(|character| u8::try_from(character).ok()).collect()
+    }
+
+    /// A scalar as characters.
+    pub fn characters(self) -> Option<String> {
+        let bytes = self.scalar()?;
+        Some(match self.kind() {
+            LeKind::Text => String::from_utf8_lossy(&bytes).into_owned(),
+            _ => bytes.iter().copied().map(char::from).collect(),
+        })
+    }
+
+    /// A whole number with no sign, which stops growing at the largest that fits.
+    pub fn digits(self) -> Option<u128> {
+        let bits = self.nodes.first()?.bits;
+        match self.kind() {
+            LeKind::Integer => u128::try_from(bits as i64).ok(),
+            LeKind::Unsigned => Some(bits.into()),
+            _ => {
+                self.scalar().filter(|digits| !digits.is_empty())?.iter().try_fold(0u128, |number, &digit| {
+                    Some(number.saturating_mul(10).saturating_add(char::from(digit).to_digit(10)?.into()))
+                })
+            }
+        }
+    }
+
+    /// The descriptor, if it is an open filehandle.
+    pub fn descriptor(self) -> Result<Option<RawFd>> {
+        let handle = self.members(LeKind::Overloaded).nth(1).unwrap_or(self);
+        match handle.kind() {
+            LeKind::File => Ok(Some(handle.nodes[0].bits as RawFd)),
+            LeKind::IndirectFile => refuse(
+                "the handle is tied, or has a layer that may encrypt or compress, which would be bypassed; \
+                 give a plain handle, and for TLS use the tls option or start_tls",
+            ),
+            _ => Ok(None),
+        }
+    }
+
+    /// Whether the host takes it for true.
+    pub fn flag(self) -> bool {
+        match self.kind() {
+            LeKind::Number => f64::from_bits(self.nodes[0].bits) != 0.0,
+            _ => self.is_given() && !matches!(self.system_bytes().as_deref(), Some(b"" | b"0")),
+        }
+    }
+
+    /// For a number that the host has worked out. One beyond 64 bits counts as the largest that fits.
     pub fn integer<T: TryFrom<i128>>(self) -> Result<T> {
-        let wide = match self.0 {
-            Some(&Value::Integer(number)) => number.into(),
-            Some(&Value::Unsigned(number)) => number.into(),
+        let wide = match self.kind() {
+            LeKind::Integer => (self.nodes[0].bits as i64).into(),
+            LeKind::Unsigned => self.nodes[0].bits.into(),
             _ => self.text().ok().and_then(|text| text.parse().ok()).unwrap_or(self.number()? as i128),
         };
         T::try_from(wide.min(u64::MAX.into())).or_else(|_| refuse("a number is out of range"))
     }
 
     pub fn number(self) -> Result<f64> {
-        match self.0 {
-            Some(&Value::Integer(number)) => Ok(number as f64),
-            Some(&Value::Unsigned(number)) => Ok(number as f64),
-            Some(&Value::Number(number)) => Ok(number),
-            _ => self.text()?.parse().or_else(|_| refuse("a number is required")),
+        match self.kind() {
+            LeKind::Integer => Ok(self.nodes[0].bits as i64 as f64),
+            LeKind::Unsigned => Ok(self.nodes[0].bits as f64),
+            LeKind::Number => Ok(f64::from_bits(self.nodes[0].bits)),
+            LeKind::False => Ok(0.0),
+            _ => self.text()?.trim_ascii().parse().or_else(|_| refuse("a number is required")),
         }
     }
 
-    /// Seconds as nanoseconds. Only zero gives zero, which often means "off".
+    /// Seconds as nanoseconds, up to all that 64 bits hold. Only zero gives zero.
     pub fn duration(self) -> Result<u64> {
         let seconds = self.number()?;
         match clock::nanoseconds(seconds) {
@@ -73,11 +214,7 @@ impl<'a> Argument<'a> {
     }
 
     pub fn slice(self) -> Result<&'a [u8]> {
-        match self.0 {
-            Some(Value::Bytes(bytes)) => Ok(bytes),
-            Some(Value::Text(text)) => Ok(text.as_bytes()),
-            _ => refuse("a string is required"),
-        }
+        self.string().map_or_else(|| refuse("a string is required"), Ok)
     }
 
     pub fn bytes(self) -> Result<Vec<u8>> {
@@ -88,12 +225,20 @@ impl<'a> Argument<'a> {
         std::str::from_utf8(self.slice()?).or_else(|_| refuse("a string is not valid UTF-8"))
     }
 
-    pub fn path(self) -> Result<PathBuf> {
-        Ok(OsString::from_vec(self.bytes()?).into())
+    pub fn path(self) -> Result<std::path::PathBuf> {
+        super::rules::path(self)
     }
 
     /// Anything but one of the host's objects gives a handle that finds nothing.
     pub fn handle(self) -> Handle {
-        if let Some(&Value::Handle(handle)) = self.0 { handle } else { Handle::NONE }
+        if self.kind() == LeKind::Object { Handle(self.nodes[0].bits) } else { Handle::NONE }
+    }
+
+    /// A copy of a scalar, for the core to keep.
+    pub fn to_value(self) -> Value {
+        match self.kind() {
+            LeKind::Text => self.characters().map(Value::Text).into(),
+            _ => self.scalar().map(Cow::into_owned).into(),
+        }
     }
 }

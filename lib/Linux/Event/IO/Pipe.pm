@@ -4,6 +4,8 @@ use v5.36;
 
 use parent 'Linux::Event::_Stream::Base';
 
+use Linux::Event::_Core::Refusal;
+
 our $VERSION = '0.200';
 
 my %RULES = (Linux::Event::_Stream::Construct::rules(), Linux::Event::_Stream::Construct::handle_rules());

@@ -5,12 +5,9 @@ use v5.36;
 use parent 'Linux::Event::_Core::Resource';
 
 use Linux::Event::_Core::Native  qw(call create forward hide_imports set_callbacks);
-use Linux::Event::_Core::Options qw(check check_class_method coderefs common_rules is_digits pairs);
-use Linux::Event::_Core::Refusal qw(refuse);
+use Linux::Event::_Core::Options qw(check_class_method pairs);
 
 our $VERSION = '0.200';
-
-my %RULES = (common_rules(), coderefs('on_event'));
 
 forward(event => result => qw(is_active is_terminal loop state));
 forward(event => object => 'cancel');
@@ -18,16 +15,15 @@ hide_imports();
 
 sub new ($class, @options) {
     check_class_method($class);
-    my $options  = check(\%RULES, pairs(@options));
-    my $callback = $options->{on_event} // $class->can('on_event')
-        or refuse('the class must define on_event, or be given one');
-    my $self = create($class, hash => 'event.new');
+    my $options  = pairs(@options);
+    my $callback = $options->{on_event} // $class->can('on_event');
+    my $self     = create($class, hash => 'event.new', $options, !!$callback);
     set_callbacks($self, $callback);
     return Linux::Event::_Core::Resource::_start($self, $options);
 }
 
 sub signal ($self, $increment = 1) {
-    call($self, 'event.signal', is_digits($increment) ? "$increment" : 0);
+    call($self, 'event.signal', $increment);
     return $self;
 }
 

@@ -29,14 +29,13 @@ use constant {    ## no critic (ProhibitConstantPragma)
 };
 
 use Linux::Event::Kernel::Inotify::Watch ();
-use Linux::Event::_Core::Native                qw(call create forward hide_imports);
-use Linux::Event::_Core::Options               qw(check check_class_method coderefs common_rules pairs);
-use Linux::Event::_Core::Refusal               qw(refuse);
+use Linux::Event::_Core::Native          qw(call call_runtime create forward hide_imports);
+use Linux::Event::_Core::Options         qw(check_class_method pairs);
+use Linux::Event::_Core::Refusal         qw(refuse);
 
 our $VERSION = '0.200';
 
-my @CALLBACKS = qw(on_error on_overflow);
-my %RULES     = (common_rules(), coderefs(@CALLBACKS));
+my @CALLBACKS = call_runtime('inotify.callback_names')->@*;
 my %DEFAULTS  = (
     on_error    => sub ($, $message) { die "$message\n" },
     on_overflow => sub ($) { die "Linux::Event Inotify queue overflow\n" },
@@ -49,9 +48,9 @@ hide_imports();
 
 sub new ($class, @options) {
     check_class_method($class);
-    my $options   = check(\%RULES, pairs(@options));
+    my $options   = pairs(@options);
     my $callbacks = Linux::Event::_Core::Resource::_find_callbacks($class, $options, @CALLBACKS);
-    my $self      = create($class, hash => 'inotify.new');
+    my $self      = create($class, hash => 'inotify.new', $options);
     Linux::Event::_Core::Resource::_install($self, { %DEFAULTS, %$callbacks });
     return Linux::Event::_Core::Resource::_start($self, $options);
 }

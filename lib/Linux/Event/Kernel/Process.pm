@@ -65,8 +65,15 @@ sub reaped ($, $pid, $status) {
 
 sub last_error ($self) { Linux::Event::_Core::Native::last_error($self) }
 
-sub signal       ($self, $signal = undef) { _send($self, 'process.signal',       $signal) }
-sub signal_group ($self, $signal = undef) { _send($self, 'process.signal_group', $signal) }
+sub signal ($self, $signal = undef) {
+    call($self, 'process.signal', _signal_number($signal));
+    return $self;
+}
+
+sub signal_group ($self, $signal = undef) {
+    call($self, 'process.signal_group', _signal_number($signal));
+    return $self;
+}
 
 sub write_stdin ($self, $bytes = undef) {
     refuse('bytes must be a defined scalar') if !defined $bytes || ref $bytes;
@@ -104,11 +111,10 @@ sub _start ($self, $options, $callbacks) {
     return Linux::Event::_Core::Resource::_start($self, $options);
 }
 
-sub _send ($self, $call, $signal) {
+sub _signal_number ($signal) {
     my $number = Linux::Event::_Core::SignalNames::number($signal)
         // refuse('signal must be a positive integer or a signal name');
-    call($self, $call, $number > 2147483647 ? 2147483647 : $number);
-    return $self;
+    return $number > 2147483647 ? 2147483647 : $number;
 }
 
 1;

@@ -4,14 +4,12 @@ use v5.36;
 
 use parent 'Linux::Event::_Core::Resource';
 
-use Linux::Event::_Core::Native  qw(call create forward hide_imports set_callbacks);
-use Linux::Event::_Core::Options qw(check check_class_method coderefs common_rules pairs);
-use Linux::Event::_Core::Refusal qw(refuse);
+use Linux::Event::_Core::Native      qw(call create forward hide_imports set_callbacks);
+use Linux::Event::_Core::Options     qw(check_class_method pairs);
+use Linux::Event::_Core::Refusal     qw(refuse);
 use Linux::Event::_Core::SignalNames ();
 
 our $VERSION = '0.200';
-
-my %RULES = (common_rules(), coderefs('on_signal'), signals => \&_numbers);
 
 forward(signal   => result => qw(is_active is_terminal signals state));
 forward(signal   => object => 'cancel');
@@ -20,10 +18,10 @@ hide_imports();
 
 sub new ($class, @options) {
     check_class_method($class);
-    my $options  = check(\%RULES, pairs(@options));
-    my $callback = $options->{on_signal} // $class->can('on_signal')
-        or refuse('the class must define on_signal, or be given one');
-    my $self = create($class, hash => 'signal.new', $options->{signals} // refuse('signals is required'));
+    my $options  = pairs(@options);
+    my $callback = $options->{on_signal} // $class->can('on_signal');
+    $options->{signals} = _numbers($options->{signals}) if exists $options->{signals};
+    my $self = create($class, hash => 'signal.new', $options, !!$callback);
     set_callbacks($self, $callback);
     return Linux::Event::_Core::Resource::_start($self, $options);
 }
@@ -33,13 +31,9 @@ sub data ($self, @value) {
     return Linux::Event::_Core::Native::data($self, @value);
 }
 
-sub _numbers ($, $signals) {
-    return [
-        map {
-            Linux::Event::_Core::SignalNames::number($_)
-                // refuse('each signal must be a positive integer or a signal name')
-        } ref $signals eq 'ARRAY' ? @$signals : $signals
-    ];
+sub _numbers ($signals) {
+    return [map { Linux::Event::_Core::SignalNames::number($_) }
+            ref $signals eq 'ARRAY' ? @$signals : $signals];
 }
 
 1;

@@ -8,11 +8,13 @@ use Exporter   qw(import);
 use IO::Handle ();
 use POSIX      ();
 
-use Linux::Event::_Core::Native  qw(call);
+use Linux::Event::_Core::Native  qw(call call_number);
 use Linux::Event::_Core::Refusal qw(refuse);
 
 our $VERSION   = '0.200';
 our @EXPORT_OK = qw(descriptor_of empty_buffers handle_for open_socket pin unread);
+
+my %PASS_TO_HANDLE = map { $_ => call_number("$_.pass_to_handle") } qw(dgram listener stream);
 
 *pin = \&Linux::Event::_Core::Native::pin;
 
@@ -58,7 +60,7 @@ sub handle_for ($object, $family, $fd) {
     return Linux::Event::_Core::Native::pinned($object, $fd) // do {
         my $handle = open_socket($fd, '&=');
         pin($object, $handle, 1);
-        call($object, "$family.pass_to_handle");
+        call($object, $PASS_TO_HANDLE{$family});
         $handle;
     };
 }

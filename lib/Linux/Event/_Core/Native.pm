@@ -10,13 +10,15 @@ package Linux::Event::_Core::Native;
 #   private_hash($object), private_get($object, $key)       a private hash that lasts as long as the object, and one value
 #   note_override($object, $bool)              turns off the object's direct path
 #
-# Arguments for the core must be checked copies: plain values, arrays, hashes and our own objects.
+# $call is a literal name from crates/ffi/src/calls/table.rs, which becomes a number as Perl compiles it,
+# or else a number from call_number($name). Arguments may be a program's own: the core checks them.
 
 use v5.36;
 
-use Exporter  qw(import);
-use Sub::Util ();
-use Symbol    ();
+use Scalar::Util ();
+use Sub::Util    ();
+use overload     ();
+use Symbol       ();
 use XSLoader;
 
 use Linux::Event::Address        ();
@@ -25,9 +27,11 @@ use Linux::Event::_Core::Refusal ();
 
 our $VERSION   = '0.200';
 our @EXPORT_OK = qw(
-    call call_apart call_runtime callbacks create forward hide_imports is_loop is_native private_hash note_override private_get
+    call call_apart call_number call_runtime callbacks create forward hide_imports is_loop is_native private_hash note_override private_get
     set_callbacks callback_meta table
 );
+
+*import = \&Linux::Event::_Core::Refusal::import;
 
 XSLoader::load('Linux::Event', $VERSION);
 
@@ -63,6 +67,21 @@ sub hide_imports () {
         delete $stash->{$name} if Sub::Util::subname($code) !~ /\A\Q$class\E::\w+\z/;
     }
     return;
+}
+
+# For XS: a value with its magic fetched and its overloading applied, so that reading it runs no code.
+sub plain_copy ($value, $depth) {
+    if (ref $value eq 'ARRAY' && $depth) {
+        return [map { plain_copy($_, $depth - 1) } @$value];
+    }
+    if (ref $value eq 'HASH' && $depth) {
+        return { map { $_ => plain_copy($value->{$_}, $_ eq 'data' ? 0 : $depth - 1) } keys %$value };
+    }
+    my $type = Scalar::Util::reftype($value) // 'CODE';
+    return $value if $type eq 'CODE' || is_native($value) || !overload::Overloaded($value);
+    my $string = overload::Method($value, '""')  ? "$value" : undef;
+    my $handle = overload::Method($value, '*{}') ? \*$value : $type eq 'GLOB' ? $value : undef;
+    return bless [$string, $handle], 'Linux::Event::_Core::Overloaded';
 }
 
 sub Linux::Event::_Opaque::CLONE_SKIP (@) { 1 }

@@ -4,13 +4,18 @@ package Linux::Event::_Core::Refusal;
 
 use v5.36;
 
-use Exporter qw(import);
+use Exporter ();
 
 our $VERSION   = '0.200';
 our @EXPORT_OK = qw(refuse refuse_bare unknown_options);
 
-# Other distributions have packages under Linux::Event too.
-my $OURS = qr/\ALinux::Event::(?:_|(?:Framer|IO|Kernel|Loop|Pool|Service|Tail|Test|TLS)\b)/;
+# A module that imports from here is part of the library, so neither a refusal nor Carp blames its lines.
+# Its name alone would not tell, since other distributions have packages under Linux::Event too.
+sub import {    ## no critic (RequireArgUnpacking)
+    my $package = caller;
+    $Carp::Internal{$package} = 1 if $package =~ /\ALinux::Event::/;
+    goto &Exporter::import;
+}
 
 sub refuse ($reason) {
     die message($reason, undef, 0);
@@ -32,7 +37,7 @@ sub message ($reason, $method, $is_bare) {
     while (my @frame = caller $depth++) {
         ($file, $line) = @frame[1, 2];
         $method = $1 if $frame[3] =~ /(?<!::Refusal)::([a-z]\w*)\z/;
-        last if $frame[0] !~ $OURS;
+        last if !$Carp::Internal{ $frame[0] } && $frame[0] !~ /\ALinux::Event::_/;
     }
     return ($is_bare || !defined $method ? '' : "$method(): ") . "$reason at $file line $line.\n";
 }

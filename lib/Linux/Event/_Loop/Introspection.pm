@@ -68,7 +68,7 @@ sub resources ($loop) {
 }
 
 sub pressure ($loop) {
-    my ($held, $stats) = map { call($loop, "loop.$_") } qw(resources stats);
+    my ($held, $stats) = (call($loop, 'loop.resources'), call($loop, 'loop.stats'));
     my $capacity = $held->{event_capacity};
     my $maximum  = $stats->{epoll_wait_calls} ? $stats->{epoll_wait_max_batch} : undef;
     return {

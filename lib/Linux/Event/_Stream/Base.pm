@@ -34,7 +34,8 @@ sub read_fh  ($self) { handle_for($self, stream => call($self, 'stream.read_fd')
 sub write_fh ($self) { handle_for($self, stream => call($self, 'stream.write_fd')) }
 
 sub fh ($self) {
-    my ($read_fd, $write_fd) = map { call($self, "stream.${_}_fd") // return undef } qw(read write);
+    my $read_fd  = call($self, 'stream.read_fd')  // return undef;
+    my $write_fd = call($self, 'stream.write_fd') // return undef;
     return $read_fd == $write_fd ? handle_for($self, stream => $read_fd) : undef;
 }
 

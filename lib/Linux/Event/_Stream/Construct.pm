@@ -79,7 +79,7 @@ sub adopt ($class, $options, $reader, $writer, $prepare = undef) {
         read_fd  => $reader && descriptor_of($reader),
         write_fd => $writer && descriptor_of($writer),
     );
-    my $self = create($class->{name}, stream => "stream_setup.$class->{kind}", \%request);
+    my $self = create($class->{name}, stream => 'stream_setup.adopt', { %request, kind => $class->{kind} });
     pin($self, $reader, 0) if $reader && !($writer && _is_same_handle($reader, $writer));
     pin($self, $writer, 1) if $writer;
     call($self, 'stream.preload', $read_ahead) if length $read_ahead;

@@ -70,7 +70,11 @@ sub _create ($class, $constructor, @options) {
     refuse('an on_datagram callback is required') if !$callbacks->{on_datagram};
 
     my $hook = $callbacks->{configure_socket};
-    my $self = create($class, dgram => "dgram.$constructor", { %$request, has_hook => $hook ? 1 : 0 });
+    $request->{has_hook} = $hook ? 1 : 0;
+    my $self =
+        $constructor eq 'new'
+        ? create($class, dgram => 'dgram.new',     $request)
+        : create($class, dgram => 'dgram.connect', $request);
     $callbacks->{on_error} //= \&Linux::Event::_Core::Resource::_warn_of_error;
     Linux::Event::_Core::Resource::_install($self, $callbacks,
         configure_socket => $hook && \&_configure_attempt);

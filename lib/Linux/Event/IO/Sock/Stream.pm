@@ -133,7 +133,7 @@ for my $option (keys %SOCKET_OPTIONS) {
 
 sub _ask_transport ($self, $question) {
     my $transport = private_get($self, 'transport') // return undef;
-    return call($transport, "tls.$question");
+    return Linux::Event::TLS->can($question)->($transport);
 }
 
 sub _socket_options ($class, $options) {
