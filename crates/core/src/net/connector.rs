@@ -1,14 +1,16 @@
-//! One outbound connection in the making: the lookup, and staggered attempts (RFC 8305).
+//! Connecting a stream or datagram socket: the lookup, and then staggered attempts (RFC 8305).
 
-use super::endpoint::{Endpoint, LocalBinding, is_own_address};
+use super::endpoint::{Endpoint, LocalBinding, PathOptions, is_own_address, setup_error};
 use super::options::Settings;
+use super::socket_file::SocketFile;
 use crate::base::descriptor::Descriptor;
-use crate::base::error::{Error, ErrorKind};
+use crate::base::error::{Error, ErrorKind, Failure};
 use crate::engine::resource::Context;
 use crate::net::resolver::{Lookup, resolve_error};
 use crate::sys::address::Address;
 use crate::sys::epoll::Events;
 use crate::sys::io::unread_bytes;
+use crate::sys::socket::SockType;
 use crate::sys::{Errno, lookup, socket};
 use std::collections::VecDeque;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
@@ -24,10 +26,12 @@ const LOOKUP_PART: u32 = 2;
 type Failable<T = ()> = Result<T, Box<Error>>;
 
 /// What `connect` was asked for.
-#[allow(missing_docs)]
 pub struct Request {
+    /// The peer.
     pub target: Endpoint,
+    /// The options for each socket that is tried.
     pub settings: Settings,
+    /// The source address.
     pub local: LocalBinding,
     /// In nanoseconds; 0 for none.
     pub timeout: Option<u64>,
@@ -37,7 +41,7 @@ pub struct Request {
     pub veto: Option<String>,
 }
 
-/// How far it has come.
+/// What the Connector's owner is to do next.
 pub(crate) enum Progress {
     Waiting,
     /// The hook is to run on this socket.
@@ -65,6 +69,10 @@ enum Paused {
 
 pub(crate) struct Connector {
     request: Request,
+    kind: SockType,
+    /// A Unix name to bind to first, and then its file.
+    local_path: Option<Box<(Vec<u8>, PathOptions)>>,
+    file: Option<SocketFile>,
     lookup: Option<Lookup>,
     candidates: VecDeque<Address>,
     paused: Option<Paused>,
@@ -82,6 +90,9 @@ impl Connector {
     pub fn new(request: Request) -> Self {
         Self {
             request,
+            kind: SockType::Stream,
+            local_path: None,
+            file: None,
             lookup: None,
             candidates: VecDeque::new(),
             paused: None,
@@ -95,7 +106,17 @@ impl Connector {
         }
     }
 
-    /// Whatever is known at once is still reported from a turn.
+    /// A datagram socket connects at once, so its addresses are tried one by one, in the resolver's order.
+    pub fn datagram(request: Request, local_path: Option<(Vec<u8>, PathOptions)>) -> Self {
+        Self { kind: SockType::Datagram, local_path: local_path.map(Box::new), ..Self::new(request) }
+    }
+
+    /// The file that was made for the local Unix name.
+    pub fn take_file(&mut self) -> Option<SocketFile> {
+        self.file.take()
+    }
+
+    /// Asks for a turn if there is progress to report already.
     pub fn start(&mut self, cx: &mut Context<'_>) {
         let timeout = self.request.timeout.unwrap_or(DEFAULT_TIMEOUT);
         self.deadline = (timeout > 0).then(|| cx.now().saturating_add(timeout));
@@ -181,14 +202,24 @@ impl Connector {
     }
 
     fn describe(&self, error: Box<Error>) -> Box<Error> {
-        self.request.target.describe(error).with("attempts", self.tried)
+        let error = self.request.target.describe(error);
+        if self.kind == SockType::Stream { error.with("attempts", self.tried) } else { error }
+    }
+
+    /// A Dgram reports every failed call as a failure of setup.
+    fn system_error(&self, kind: ErrorKind, operation: &'static str, errno: Errno) -> Box<Error> {
+        if self.kind == SockType::Stream {
+            Error::system(kind, operation, errno)
+        } else {
+            setup_error(operation, errno)
+        }
     }
 
     fn find_addresses(&mut self, cx: &mut Context<'_>) -> Failable {
         let address = match &self.request.target {
             Endpoint::Packed { address, .. } => address.clone(),
             Endpoint::Path(path) => Address::unix(path)
-                .map_err(|errno| self.describe(Error::system(ErrorKind::Connect, "connect", errno)))?,
+                .map_err(|errno| self.describe(self.system_error(ErrorKind::Connect, "connect", errno)))?,
             Endpoint::Host { host, port } => match lookup::literal(host, *port) {
                 Some(address) => address,
                 None => {
@@ -198,23 +229,33 @@ impl Connector {
                 }
             },
         };
-        self.try_addresses(cx, vec![address])
+        self.try_addresses(cx, vec![address], false)
     }
 
     fn take_answer(&mut self, cx: &mut Context<'_>) -> Failable {
         let Some(answer) = self.lookup.as_ref().and_then(Lookup::take) else { return Ok(()) };
         self.lookup = None;
         let addresses = answer.map_err(|failure| self.describe(resolve_error(failure)))?;
-        self.try_addresses(cx, addresses)
+        self.try_addresses(cx, addresses, true)
     }
 
-    fn try_addresses(&mut self, cx: &mut Context<'_>, mut addresses: Vec<Address>) -> Failable {
+    fn try_addresses(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut addresses: Vec<Address>,
+        were_looked_up: bool,
+    ) -> Failable {
+        self.request
+            .settings
+            .keep_suitable(&mut addresses, were_looked_up)
+            .map_err(|error| self.describe(error))?;
         addresses
             .retain(|address| self.request.local.family().is_none_or(|family| family == address.family()));
         if addresses.is_empty() {
             return Err(self.describe(LocalBinding::mismatch()));
         }
-        self.candidates = alternate_families(addresses);
+        let may_race = self.kind == SockType::Stream && addresses.len() > 1;
+        self.candidates = if may_race { alternate_families(addresses) } else { addresses.into() };
         self.start_next(cx)
     }
 
@@ -231,8 +272,8 @@ impl Connector {
             } else {
                 address.family()
             };
-            match socket::create(family, socket::SockType::Stream) {
-                Err(errno) => self.last_failure = Some(Error::system(ErrorKind::Socket, "socket", errno)),
+            match socket::create(family, self.kind) {
+                Err(errno) => self.last_failure = Some(self.system_error(ErrorKind::Socket, "socket", errno)),
                 Ok(socket) => {
                     let applied = self.request.settings.apply(socket.as_raw_fd(), family);
                     applied.map_err(|error| self.request.target.describe(error))?;
@@ -249,6 +290,15 @@ impl Connector {
 
     fn bind_and_connect(&mut self, cx: &mut Context<'_>, attempt: Attempt) -> Failable {
         self.request.local.bind(attempt.socket.as_raw_fd(), attempt.address.family())?;
+        if let Some((path, options)) = self.local_path.as_deref() {
+            let refused = |text: String| self.describe(Error::new(ErrorKind::Connect, "connect", text));
+            let bound = SocketFile::bind(attempt.socket.as_raw_fd(), path, *options);
+            self.file = bound.map_err(|failure| match failure {
+                Failure::Error(error) => error,
+                Failure::Refused(text) => refused(text.into_owned()),
+                Failure::Message(text) => refused(text),
+            })?;
+        }
         self.connect(cx, attempt)
     }
 
@@ -294,7 +344,8 @@ impl Connector {
     fn win(&mut self, cx: &mut Context<'_>, attempt: Attempt, was_reset: bool) -> Failable {
         let fd = attempt.socket.as_raw_fd();
         let peer = socket::peer_address(fd).unwrap_or(attempt.address);
-        if is_own_address(fd, &peer) {
+        let may_be_own_peer = self.kind == SockType::Datagram && self.request.local.has_port();
+        if !may_be_own_peer && is_own_address(fd, &peer) {
             // A reset leaves no TIME_WAIT behind, which would keep the server from binding its port.
             let _ = crate::sys::sockopt::reset_on_close(fd);
             drop(attempt.socket);
@@ -308,7 +359,7 @@ impl Connector {
     }
 
     fn lose(&mut self, cx: &mut Context<'_>, errno: Errno) -> Failable {
-        self.last_failure = Some(Error::system(ErrorKind::Connect, "connect", errno));
+        self.last_failure = Some(self.system_error(ErrorKind::Connect, "connect", errno));
         self.start_next(cx)
     }
 }

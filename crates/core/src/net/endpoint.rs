@@ -1,24 +1,29 @@
-//! Binding: to a host and port, or to a path that is ours to remove.
+//! Addresses as the program names them.
 
-use super::options::Settings;
 use crate::base::error::{Error, ErrorKind, Result, refuse};
 use crate::sys::address::Address;
-use crate::sys::fork::ForkEpoch;
 use crate::sys::{Errno, socket};
-use std::ffi::OsStr;
-use std::fs::{self, Metadata, Permissions};
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::os::fd::RawFd;
 
-/// A place as the program named it.
+/// An address as the program named it.
 #[derive(Clone)]
-#[allow(missing_docs)]
 pub enum Endpoint {
-    Host { host: Vec<u8>, port: u16 },
+    /// An IP address.
+    Host {
+        /// A literal, or a name to look up.
+        host: Vec<u8>,
+        /// In host byte order.
+        port: u16,
+    },
+    /// A Unix socket's path or abstract name.
     Path(Vec<u8>),
-    Packed { address: Address, family: i32 },
+    /// An address of any family.
+    Packed {
+        /// The `struct sockaddr`.
+        address: Address,
+        /// The `AF_*` number to make the socket with.
+        family: i32,
+    },
 }
 
 impl Endpoint {
@@ -49,115 +54,15 @@ pub fn setup_error(operation: &'static str, errno: impl Into<Errno>) -> Box<Erro
     Error::system(ErrorKind::Setup, operation, errno.into()).fatal()
 }
 
-/// Binds to the first address that takes it; otherwise gives the last error.
-pub fn bind_first(
-    addresses: &[Address],
-    kind: socket::SockType,
-    settings: &Settings,
-) -> std::result::Result<OwnedFd, Box<Error>> {
-    let mut last = setup_error("bind", Errno::EADDRNOTAVAIL);
-    for address in addresses {
-        let socket = socket::create(address.family(), kind).map_err(|errno| setup_error("socket", errno));
-        let bound = socket.and_then(|socket| {
-            settings.apply(socket.as_raw_fd(), address.family())?;
-            socket::bind(socket.as_raw_fd(), address).map_err(|errno| setup_error("bind", errno))?;
-            Ok(socket)
-        });
-        match bound {
-            Ok(socket) => return Ok(socket),
-            Err(error) => last = error,
-        }
-    }
-    Err(last)
-}
-
 /// How a socket file is made and removed.
 #[derive(Clone, Copy)]
-#[allow(missing_docs)]
 pub struct PathOptions {
     /// Whether a socket file at the path is replaced. If not given, only an abandoned one is.
     pub unlink: Option<bool>,
+    /// Whether the file is removed with the socket.
     pub unlink_on_close: bool,
+    /// The file's mode. If not given, the umask decides.
     pub permissions: Option<u32>,
-}
-
-/// A socket file. Dropping this removes it, in the process that is responsible for it.
-pub struct SocketFile {
-    /// Absolute, since the program may change directory.
-    path: PathBuf,
-    /// Tells it from a successor's socket at the same path.
-    identity: (u64, u64),
-    keeper: Option<ForkEpoch>,
-    removes_on_close: bool,
-}
-
-fn identity(file: &Metadata) -> (u64, u64) {
-    (file.dev(), file.ino())
-}
-
-/// Whether no socket is bound to a socket file. The probe is a datagram socket, which a live listener
-/// turns away with `EPROTOTYPE` and never sees.
-fn is_abandoned(address: &Address) -> bool {
-    socket::create(socket::AF_UNIX, socket::SockType::Datagram)
-        .is_ok_and(|probe| socket::connect(probe.as_raw_fd(), address) == Err(Errno::ECONNREFUSED))
-}
-
-impl SocketFile {
-    /// Binds `fd` to a new file. Until `settle`, dropping the result always removes the file.
-    pub fn bind(fd: RawFd, name: &[u8], options: PathOptions) -> Result<Self> {
-        let fail = |operation, errno: Errno| setup_error(operation, errno).with("path", name.to_vec());
-        let address = Address::unix(name).map_err(|errno| fail("bind", errno))?;
-        let path = Path::new(OsStr::from_bytes(name));
-        let may_replace = |file: &Metadata| {
-            options.unlink.unwrap_or_else(|| file.file_type().is_socket() && is_abandoned(&address))
-        };
-        match fs::symlink_metadata(path) {
-            Ok(file) if !may_replace(&file) => return refuse(format!("{} already exists", path.display())),
-            Ok(file) if !file.file_type().is_socket() => {
-                return refuse(format!("refusing to unlink the non-socket path {}", path.display()));
-            }
-            Ok(_) => fs::remove_file(path).map_err(|error| fail("unlink", error.into()))?,
-            Err(_) => {}
-        }
-        socket::bind(fd, &address).map_err(|errno| fail("bind", errno))?;
-        let file = Self {
-            identity: identity(&fs::symlink_metadata(path).map_err(|error| fail("bind", error.into()))?),
-            path: std::path::absolute(path).unwrap_or_else(|_| path.into()),
-            keeper: Some(ForkEpoch::current()),
-            removes_on_close: options.unlink_on_close,
-        };
-        if let Some(mode) = options.permissions {
-            fs::set_permissions(path, Permissions::from_mode(mode))
-                .map_err(|error| fail("chmod", error.into()))?;
-        }
-        Ok(file)
-    }
-
-    /// Setup has succeeded, so `unlink_on_close` now decides.
-    pub fn mark_established(&mut self) {
-        self.keeper = self.keeper.filter(|_| self.removes_on_close);
-    }
-
-    /// The file stays.
-    pub fn leave(&mut self) {
-        self.keeper = None;
-    }
-
-    /// This process takes over the duty to remove it.
-    pub fn inherit(&mut self) {
-        self.keeper = self.keeper.map(|_| ForkEpoch::current());
-    }
-}
-
-impl Drop for SocketFile {
-    fn drop(&mut self) {
-        let is_ours = |file: Metadata| file.file_type().is_socket() && identity(&file) == self.identity;
-        if self.keeper.is_some_and(ForkEpoch::is_current)
-            && fs::symlink_metadata(&self.path).is_ok_and(is_ours)
-        {
-            let _ = fs::remove_file(&self.path);
-        }
-    }
 }
 
 /// The source address that an outbound socket asks for.

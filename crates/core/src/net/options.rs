@@ -3,6 +3,7 @@
 use crate::base::clock::nanoseconds;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::value::Value;
+use crate::sys::address::Address;
 use crate::sys::sockopt::{self, Sockopt};
 use crate::sys::{Errno, socket};
 use std::os::fd::RawFd;
@@ -100,6 +101,29 @@ impl SocketOption {
     }
 }
 
+/// An option that only one address family has.
+#[derive(Clone, Copy)]
+pub struct FamilyLimit {
+    pub(crate) option: &'static str,
+    pub(crate) family: i32,
+    family_name: &'static str,
+}
+
+impl FamilyLimit {
+    pub(crate) const BROADCAST: Self =
+        Self { option: "broadcast", family: socket::AF_INET, family_name: "IPv4" };
+    const V6ONLY: Self = Self { option: "v6only", family: socket::AF_INET6, family_name: "IPv6" };
+
+    pub(crate) fn check(self, operation: &'static str, family: i32) -> Result<(), Box<Error>> {
+        if family == self.family { Ok(()) } else { Err(self.unmet(operation)) }
+    }
+
+    fn unmet(self, operation: &'static str) -> Box<Error> {
+        let message = format!("{} requires an {} address", self.option, self.family_name);
+        Error::new(ErrorKind::SocketConfiguration, operation, message).with("option", self.option)
+    }
+}
+
 /// The options to give a new socket.
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -113,6 +137,28 @@ impl Settings {
     /// The value given for an option.
     pub fn value(&self, name: &str) -> Option<f64> {
         self.values.iter().find(|(option, _)| option.name == name).map(|&(_, value)| value)
+    }
+
+    /// The one family that these options allow, if they allow only one.
+    pub fn family_limit(&self) -> Option<FamilyLimit> {
+        [FamilyLimit::BROADCAST, FamilyLimit::V6ONLY]
+            .into_iter()
+            .find(|limit| self.value(limit.option).is_some())
+    }
+
+    /// Drops the addresses that the options rule out; an error if that is all of them.
+    pub fn keep_suitable(
+        &self,
+        addresses: &mut Vec<Address>,
+        were_looked_up: bool,
+    ) -> Result<(), Box<Error>> {
+        let Some(limit) = self.family_limit() else { return Ok(()) };
+        addresses.retain(|address| address.family() == limit.family);
+        if addresses.is_empty() {
+            Err(limit.unmet(if were_looked_up { "bind" } else { "setsockopt" }))
+        } else {
+            Ok(())
+        }
     }
 
     /// Applies them all, up to the first that fails.

@@ -17,14 +17,17 @@ impl Address {
         Self(packed.into())
     }
 
-    /// The address of a socket file.
+    /// The address of a socket file, or of an abstract name, which starts with a NUL: unix(7).
     pub fn unix(path: &[u8]) -> Result<Self> {
         let mut packed = (libc::AF_UNIX as u16).to_ne_bytes().to_vec();
         packed.extend_from_slice(path);
         if packed.len() > size_of::<libc::sockaddr_un>() {
             return Err(Errno::ENAMETOOLONG);
         }
-        packed.resize(size_of::<libc::sockaddr_un>(), 0);
+        // Padding would become part of an abstract name.
+        if path.first() != Some(&0) {
+            packed.resize(size_of::<libc::sockaddr_un>(), 0);
+        }
         Ok(Self(packed.into()))
     }
 
@@ -59,9 +62,17 @@ impl Address {
         self.0.first_chunk().map_or(libc::AF_UNSPEC, |bytes| u16::from_ne_bytes(*bytes).into())
     }
 
-    /// The name of the socket file, if it is one.
+    /// Whether it is a Unix name that has no file.
+    pub fn is_abstract(&self) -> bool {
+        self.family() == libc::AF_UNIX && self.0.get(2) == Some(&0)
+    }
+
+    /// A Unix socket's path, or its abstract name with the leading NUL.
     pub fn path(&self) -> Option<&[u8]> {
         let name = self.0.get(2..).filter(|_| self.family() == libc::AF_UNIX)?;
+        if self.is_abstract() {
+            return Some(name);
+        }
         name.split(|&byte| byte == 0).next().filter(|path| !path.is_empty())
     }
 

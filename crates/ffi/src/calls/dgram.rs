@@ -4,13 +4,17 @@ use super::{Call, socket};
 use crate::options::Argument;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::state::ObjectState;
-use linux_event_core::resources::dgram::{self, Dgram, Limits, Policy, Source};
+use linux_event_core::resources::dgram::{self, Dgram, Limits, Policy};
 
 pub(super) const CALLS: &[Call] = &[
     ("new", |call, args| {
         let first = args.at(0);
-        let opened =
-            Dgram::open(call.core.shared(), source(first)?, &socket::settings(first)?, policy(first)?)?;
+        let opened = Dgram::open(
+            call.core.shared(),
+            socket::source(first)?,
+            &socket::settings(first)?,
+            policy(first)?,
+        )?;
         call.create(opened)
     }),
     ("connect", |call, args| call.create(Dgram::connect(connect_request(args.at(0))?, policy(args.at(0))?)?)),
@@ -40,16 +44,6 @@ pub(super) const CALLS: &[Call] = &[
     ("fail_for_closed_handle", |call, _| call.call_mut(Dgram::reject_for_closed_handle)),
     ("pass_to_handle", |call, _| call.call_fork_safe(|dgram: &mut Dgram, _| dgram.pass_to_handle())),
 ];
-
-fn source(options: Argument<'_>) -> Result<Source> {
-    Ok(if let Some(fd) = options.get("fd").map(Argument::integer)? {
-        Source::Adopted { fd, owned: options.get("owns_socket").flag() }
-    } else if let Some(path) = options.get("unix").map(Argument::bytes)? {
-        Source::Unix { path, options: socket::path_options(options)? }
-    } else {
-        Source::Udp { host: options.get("host").bytes()?, port: options.get("port").integer()? }
-    })
-}
 
 fn connect_request(options: Argument<'_>) -> Result<dgram::Request> {
     Ok(dgram::Request {

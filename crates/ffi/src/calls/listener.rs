@@ -5,14 +5,19 @@ use crate::options::Argument;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::state::ObjectState;
 use linux_event_core::base::value::Value;
-use linux_event_core::resources::listener::{AcceptBudget, Listener, Source};
+use linux_event_core::resources::listener::{AcceptBudget, Listener};
 use std::os::fd::IntoRawFd;
 
 pub(super) const CALLS: &[Call] = &[
     ("new", |call, args| {
         let first = args.at(0);
-        let opened =
-            Listener::open(call.core.shared(), source(first)?, &socket::settings(first)?, pace(first)?)?;
+        let opened = Listener::open(
+            call.core.shared(),
+            socket::source(first)?,
+            first.get("backlog").integer()?,
+            &socket::settings(first)?,
+            pace(first)?,
+        )?;
         call.create(opened)
     }),
     ("state", |call, _| call.view(Listener::state)),
@@ -51,17 +56,6 @@ pub(super) const CALLS: &[Call] = &[
     }),
     ("register_accepted", |call, args| reply(call.core.register_accepted(call.handle, args.at(0).handle())?)),
 ];
-
-fn source(options: Argument<'_>) -> Result<Source> {
-    let backlog = options.get("backlog").integer()?;
-    Ok(if let Some(fd) = options.get("fd").map(Argument::integer)? {
-        Source::Adopted { fd, owned: options.get("owns_socket").flag() }
-    } else if let Some(path) = options.get("unix").map(Argument::bytes)? {
-        Source::Unix { path, options: socket::path_options(options)?, backlog }
-    } else {
-        Source::Tcp { host: options.get("host").bytes()?, port: options.get("port").integer()?, backlog }
-    })
-}
 
 fn pace(options: Argument<'_>) -> Result<AcceptBudget> {
     Ok(AcceptBudget {

@@ -2,6 +2,7 @@
 
 use crate::options::Argument;
 use linux_event_core::base::error::{Error, ErrorKind, Result, refuse};
+use linux_event_core::net::bind::Source;
 use linux_event_core::net::endpoint::{Endpoint, LocalBinding, PathOptions};
 use linux_event_core::net::options::{OPTIONS, Settings, SocketOption};
 use linux_event_core::sys::address::Address;
@@ -18,6 +19,16 @@ pub(super) fn settings(options: Argument<'_>) -> Result<Settings> {
 
 pub(super) fn option(name: Argument<'_>) -> Result<&'static SocketOption> {
     SocketOption::named(name.text()?).map_or_else(|| refuse("unknown socket option"), Ok)
+}
+
+pub(super) fn source(options: Argument<'_>) -> Result<Source> {
+    Ok(if let Some(fd) = options.get("fd").map(Argument::integer)? {
+        Source::Adopted { fd, owned: options.get("owns_socket").flag() }
+    } else if let Some(path) = options.get("unix").map(Argument::bytes)? {
+        Source::Unix(path, path_options(options)?)
+    } else {
+        Source::Host(options.get("host").bytes()?, options.get("port").integer()?)
+    })
 }
 
 pub(super) fn target(options: Argument<'_>) -> Result<Endpoint> {

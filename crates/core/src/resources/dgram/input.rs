@@ -18,7 +18,7 @@ struct Kept {
 pub(super) struct Input {
     lease: Option<Box<Inbox>>,
     kept: VecDeque<Kept>,
-    /// The kept packet that was taken last, whose bytes are on call_bytes.
+    /// The kept packet that was taken last, whose bytes the host is reading.
     lent: Option<Kept>,
 }
 
@@ -28,7 +28,7 @@ impl Input {
         self.kept.is_empty() && self.lease.as_ref().is_none_or(|inbox| inbox.is_empty())
     }
 
-    /// Only while it is empty. Says whether the kernel may have more.
+    /// To be called only while it is empty. Says whether the kernel may have more.
     #[inline]
     pub fn receive(
         &mut self,
@@ -54,7 +54,7 @@ impl Input {
         Some(Received { payload: &kept.payload, length: kept.length, from: &kept.from })
     }
 
-    /// Ends the lease.
+    /// Gives the inbox back, after copying any packets that are left in it.
     #[inline]
     pub fn end_lease(&mut self, shared: &mut Option<Box<Inbox>>) {
         self.lent = None;

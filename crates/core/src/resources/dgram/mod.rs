@@ -1,32 +1,32 @@
 //! A datagram socket: UDP or Unix, bound, connected or adopted.
 
-mod dial;
+mod closing;
+mod connect;
 mod events;
 mod input;
 mod output;
 mod queue;
-mod source;
+mod receive;
 
-pub use dial::Request;
+pub use connect::Request;
 pub use output::Verdict;
 pub use queue::Limits;
-pub use source::Source;
 
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, Result, refuse};
 use crate::base::state::ObjectState;
 use crate::base::value::Value;
 use crate::engine::resource::Context;
-use crate::net::endpoint::{SocketFile, setup_error};
-use crate::net::options::{Settings, SocketOption};
+use crate::net::bind::{Bound, Role, Source};
+use crate::net::options::{FamilyLimit, Settings, SocketOption};
 use crate::net::resolver::Resolver;
+use crate::net::socket_file::SocketFile;
 use crate::sys::address::Address;
 use crate::sys::epoll::Events;
 use crate::sys::{pktinfo, socket};
-use dial::Dial;
+use connect::Connecting;
 use input::Input;
 use queue::Queue;
-use source::Demand;
 use std::collections::VecDeque;
 use std::os::fd::RawFd;
 
@@ -41,23 +41,23 @@ pub struct Policy {
     pub per_turn: usize,
     /// Whether it is registered with `EPOLLET`.
     pub edge_triggered: bool,
-    /// The queue's.
+    /// How far the queue of unsent packets may grow.
     pub limits: Limits,
 }
 
 enum Phase {
-    Dialling(Box<Dial>),
+    Connecting(Box<Connecting>),
     Open,
     Ended(ObjectState),
 }
 
 /// A callback that runs before the method that caused it returns.
-enum Urgent {
+enum Immediate {
     Error(Box<Error>),
     Close,
 }
 
-/// See the module.
+/// The state of one `Linux::Event::IO::Sock::Dgram`.
 pub struct Dgram {
     phase: Phase,
     policy: Policy,
@@ -71,26 +71,26 @@ pub struct Dgram {
     has_pktinfo: bool,
     is_attached: bool,
     is_paused: bool,
-    /// By policy, or since the socket reported something that stays true and would make the Loop spin.
+    /// Registered with `EPOLLET`: by policy, or because a lasting error would make the Loop spin.
     is_edge: bool,
-    /// The kernel has not yet said that nothing is waiting.
+    /// The kernel may hold more packets.
     has_backlog: bool,
+    /// How many more packets this turn may deliver.
     budget: usize,
     input: Input,
     queue: Queue,
     /// Set while the alarm, and not epoll, says when to try the queue again.
     retry_delay: Option<u64>,
-    owes_ready: bool,
-    urgent: Option<Urgent>,
-    /// Those that wait for a turn.
+    is_on_ready_due: bool,
+    immediate: Option<Immediate>,
+    /// Errors that a turn has yet to report.
     errors: VecDeque<Box<Error>>,
 }
 
 impl Dgram {
     /// Binds or adopts.
     pub fn open(resolver: &Resolver, source: Source, settings: &Settings, policy: Policy) -> Result<Self> {
-        let (socket, file) = source.open(resolver, settings)?;
-        let local = socket::local_address(socket.fd()).map_err(|errno| setup_error("socket", errno))?;
+        let Bound { socket, file, local, .. } = source.open(Role::Datagram, resolver, settings)?;
         let peer = socket::peer_address(socket.fd()).ok();
         let is_wildcard = local.ip().is_some_and(|local| local.ip().to_canonical().is_unspecified());
         Ok(Self {
@@ -125,8 +125,8 @@ impl Dgram {
             input: Input::default(),
             queue: Queue::new(policy.limits, false),
             retry_delay: None,
-            owes_ready: false,
-            urgent: None,
+            is_on_ready_due: false,
+            immediate: None,
             errors: VecDeque::new(),
         }
     }
@@ -136,7 +136,7 @@ impl Dgram {
         match self.phase {
             Phase::Ended(state) => state,
             _ if !self.is_attached => ObjectState::Unattached,
-            Phase::Dialling(_) => ObjectState::Resolving,
+            Phase::Connecting(_) => ObjectState::Resolving,
             Phase::Open => ObjectState::Active,
         }
     }
@@ -199,8 +199,8 @@ impl Dgram {
             return Ok(None::<i32>.into());
         }
         let Some(fd) = self.fd() else { return refuse("Datagram has no active socket") };
-        if option.name() == Demand::BROADCAST.option {
-            Demand::BROADCAST
+        if option.name() == FamilyLimit::BROADCAST.option {
+            FamilyLimit::BROADCAST
                 .check(if value.is_some() { "setsockopt" } else { "getsockopt" }, self.family)?;
         }
         value.map_or(Ok(()), |value| option.set(fd, self.family, value))?;
@@ -218,53 +218,14 @@ impl Dgram {
         }
     }
 
-    /// Stops for good; `on_close` follows.
-    pub fn close(&mut self, cx: &mut Context<'_>) {
-        if !self.is_terminal() {
-            self.end(cx, ObjectState::Closed);
-            self.urgent = Some(Urgent::Close);
-            cx.request_callbacks();
-        }
-        self.drop_input(cx);
-    }
-
-    /// Stops for good without `on_close`. The handle stays open and the path stays. Packets that have
-    /// been read are still delivered.
-    pub fn detach(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        let Some(socket) = &mut self.socket else { return refuse("Datagram has no active socket") };
-        socket.disown();
-        self.file.iter_mut().for_each(SocketFile::leave);
-        self.end(cx, ObjectState::Detached);
-        if self.input.is_empty() {
-            cx.release()
-        } else {
-            cx.schedule_next_turn()
-        }
-        Ok(())
-    }
-
-    /// Setup has failed; `on_error` follows.
-    pub fn fail(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
-        if !self.is_terminal() {
-            self.end(cx, ObjectState::Failed);
-            self.report_now(cx, error.fatal());
-        }
-    }
-
-    /// Setup has failed inside `new`, which throws the reason itself.
-    pub fn abort(&mut self, cx: &mut Context<'_>) {
-        self.end(cx, ObjectState::Failed);
-        cx.release();
-    }
-
     fn report_now(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
-        self.urgent = Some(Urgent::Error(error));
+        self.immediate = Some(Immediate::Error(error));
         cx.request_callbacks();
     }
 
     fn activate(&mut self, cx: &mut Context<'_>) -> std::result::Result<(), Box<Error>> {
         self.register(cx)?;
-        self.owes_ready = true;
+        self.is_on_ready_due = true;
         self.flush_queue(cx);
         cx.schedule_next_turn();
         Ok(())
@@ -284,29 +245,5 @@ impl Dgram {
             self.errors.push_back(error);
             cx.schedule_next_turn();
         }
-    }
-
-    fn end(&mut self, cx: &mut Context<'_>, state: ObjectState) {
-        if self.is_terminal() {
-            return;
-        }
-        if let Phase::Dialling(mut dial) = std::mem::replace(&mut self.phase, Phase::Ended(state)) {
-            dial.stop_lookup();
-        }
-        // A failed setup removes the path that it made, whatever `unlink_on_close` says.
-        if let Some(mut file) = self.file.take().filter(|_| state != ObjectState::Failed) {
-            file.mark_established();
-        }
-        if let Some(socket) = self.socket.take() {
-            cx.release_descriptor(socket, SOCKET_PART);
-        }
-        self.input.end_lease(cx.shared());
-        self.queue.discard();
-        self.errors.clear();
-        cx.retire();
-    }
-
-    fn drop_input(&mut self, cx: &mut Context<'_>) {
-        std::mem::take(&mut self.input).end_lease(cx.shared());
     }
 }

@@ -121,8 +121,8 @@ impl Dgram {
         let Some(fd) = self.fd() else { return };
         let (mut budget, waiting) = (FLUSH_BUDGET, self.queue.len());
         for _ in 0..self.queue.lane_count() {
-            let Some(in_order) = (budget > 0).then(|| self.queue.next_lane()).flatten() else { break };
-            self.flush_lane(fd, &in_order, &mut budget);
+            let Some(lane) = (budget > 0).then(|| self.queue.next_lane()).flatten() else { break };
+            self.flush_lane(fd, &lane, &mut budget);
         }
         let has_progressed = self.queue.len() < waiting;
         if has_progressed || self.queue.is_empty() {
@@ -138,8 +138,8 @@ impl Dgram {
         self.update_interest(cx);
     }
 
-    fn flush_lane(&mut self, fd: RawFd, in_order: &[u8], budget: &mut usize) {
-        while let Some((payload, to)) = self.queue.front(in_order).filter(|_| *budget > 0) {
+    fn flush_lane(&mut self, fd: RawFd, lane: &[u8], budget: &mut usize) {
+        while let Some((payload, to)) = self.queue.front(lane).filter(|_| *budget > 0) {
             *budget -= 1;
             match self.transmit(fd, payload, to) {
                 Ok(()) => {}
@@ -151,7 +151,7 @@ impl Dgram {
                 }
                 Err(errno) => self.errors.push_back(self.send_error(errno, to)),
             }
-            self.queue.remove_front(in_order);
+            self.queue.remove_front(lane);
         }
     }
 

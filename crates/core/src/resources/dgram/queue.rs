@@ -1,22 +1,25 @@
 //! Packets that wait to be sent, each whole and with its destination. No I/O happens here.
 //!
-//! Packets leave a in_order in order. An unconnected Unix socket has a in_order for each peer, since one peer
-//! may be full while the others are not. Any other socket has one in_order.
+//! Packets leave a lane in order. An unconnected Unix socket has a lane for each peer, since one peer
+//! may be full while the others are not. Any other socket has one lane.
 
 use crate::base::error::{Error, ErrorKind};
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Bound;
 
-/// The name of a in_order.
-pub(super) type InOrderQueue = Box<[u8]>;
+/// A Unix peer's name; empty where there is only one lane.
+pub(super) type LaneName = Box<[u8]>;
 
 /// How far the queue may grow. A hard limit of 0 is none.
 #[derive(Clone, Copy)]
-#[allow(missing_docs)]
 pub struct Limits {
+    /// Above this many bytes the sender is told to wait.
     pub high_watermark: usize,
+    /// At this many bytes it is told to go on.
     pub low_watermark: usize,
+    /// A packet that would pass this many bytes is rejected.
     pub max_pending_bytes: usize,
+    /// A packet that would pass this many packets is rejected.
     pub max_pending_datagrams: usize,
 }
 
@@ -27,12 +30,12 @@ struct Packet {
 }
 
 pub(super) struct Queue {
-    /// None is empty.
-    lanes: BTreeMap<InOrderQueue, VecDeque<Packet>>,
+    /// A lane is removed when it becomes empty.
+    lanes: BTreeMap<LaneName, VecDeque<Packet>>,
     is_by_peer: bool,
-    /// The in_order that had to wait before any other did.
-    first_to_wait: InOrderQueue,
-    last_served: InOrderQueue,
+    /// The lane that had to wait before any other did.
+    first_to_wait: LaneName,
+    last_served: LaneName,
     count: usize,
     bytes: usize,
     limits: Limits,
@@ -114,36 +117,35 @@ impl Queue {
                 .with("pending_datagrams", datagrams)
                 .with("limit", limit));
         }
-        let in_order = InOrderQueue::from(self.lane_of(to));
+        let lane = LaneName::from(self.lane_of(to));
         if self.is_empty() {
-            self.first_to_wait = in_order.clone();
+            self.first_to_wait = lane.clone();
         }
         let packet = Packet { bytes: [payload, to].concat().into(), length: payload.len() };
-        self.lanes.entry(in_order).or_default().push_back(packet);
+        self.lanes.entry(lane).or_default().push_back(packet);
         (self.bytes, self.count) = (bytes, datagrams);
         self.is_blocked |= bytes > self.limits.high_watermark;
         Ok(())
     }
 
     /// The lanes take turns.
-    pub fn next_lane(&mut self) -> Option<InOrderQueue> {
-        let later =
-            self.lanes.range::<InOrderQueue, _>((Bound::Excluded(&self.last_served), Bound::Unbounded));
+    pub fn next_lane(&mut self) -> Option<LaneName> {
+        let later = self.lanes.range::<LaneName, _>((Bound::Excluded(&self.last_served), Bound::Unbounded));
         self.last_served = later.chain(&self.lanes).next()?.0.clone();
         Some(self.last_served.clone())
     }
 
-    /// The payload and destination of a in_order's oldest packet.
-    pub fn front(&self, in_order: &[u8]) -> Option<(&[u8], &[u8])> {
-        self.lanes.get(in_order)?.front().map(|packet| packet.bytes.split_at(packet.length))
+    /// The payload and destination of a lane's oldest packet.
+    pub fn front(&self, lane: &[u8]) -> Option<(&[u8], &[u8])> {
+        self.lanes.get(lane)?.front().map(|packet| packet.bytes.split_at(packet.length))
     }
 
-    pub fn remove_front(&mut self, in_order: &[u8]) {
-        let Some(packets) = self.lanes.get_mut(in_order) else { return };
+    pub fn remove_front(&mut self, lane: &[u8]) {
+        let Some(packets) = self.lanes.get_mut(lane) else { return };
         self.bytes -= packets.pop_front().map_or(0, |packet| packet.length);
         self.count -= 1;
         if packets.is_empty() {
-            self.lanes.remove(in_order);
+            self.lanes.remove(lane);
         }
     }
 
