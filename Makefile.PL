@@ -5,6 +5,7 @@ use warnings;
 use lib 'inc';
 use ExtUtils::MakeMaker;
 use File::Find qw(find);
+use Local::FastXS;
 use Local::Prerequisites;
 
 my @configure_arguments = @ARGV;
@@ -15,6 +16,9 @@ if (my @missing = Local::Prerequisites::missing(parse_overrides(@ARGV))) {
     print {*STDERR} "Linux::Event cannot be built here.\n", map { "\n$_" } @missing;
     exit 0;
 }
+
+my $variant = Local::FastXS::is_wanted($ENV{LINUX_EVENT_FAST_XS}) ? 'fast' : 'plain';
+print "Using xs/$variant/\n";
 
 WriteMakefile(
     NAME               => 'Linux::Event',
@@ -31,7 +35,7 @@ WriteMakefile(
     C           => [],
     OBJECT      => 'Event.generated$(OBJ_EXT)',
     DEFINE      => '-fno-plt',
-    INC         => '-Ixs -Ilib/Linux/Event/include',
+    INC         => "-Ixs -Ixs/$variant -Ilib/Linux/Event/include",
     dynamic_lib => { OTHERLDFLAGS => '$(CORE_LDFLAGS)' },
 
     test      => { TESTS => '$(sort $(shell find t -name "*.t"))' },
@@ -67,12 +71,13 @@ sub MY::libscan {
 # MakeMaker's own rule cleans the tree and stops. With this one, make carries on with the new Makefile.
 sub MY::makefile {
     my $arguments = join ' ', map { shell_word($_) } @configure_arguments;
+    my $choice    = shell_word(defined $ENV{LINUX_EVENT_FAST_XS} ? $ENV{LINUX_EVENT_FAST_XS} : '');
     return <<"END";
 \$(OBJECT) : \$(FIRST_MAKEFILE)
 
 \$(FIRST_MAKEFILE) : Makefile.PL inc/build.mk \$(CONFIGDEP)
 \t\$(RM_RF) \$(INST_LIB) \$(INST_MAN3DIR) pm_to_blib
-\t\$(PERLRUN) Makefile.PL $arguments
+\tLINUX_EVENT_FAST_XS=$choice \$(PERLRUN) Makefile.PL $arguments
 END
 }
 

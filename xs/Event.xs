@@ -10,27 +10,33 @@
 
 #include "linux_event_consumer.h"
 #include "include/linux_event_core.h"
+
+/* A name without a folder is in both fast/ and plain/, and Makefile.PL chooses one. See docs/xs.md. */
+#include "object_layout.h"
 #include "include/glue.h"
 
+#include "guards/interpreter.c"
 #include "glue/runtime.c"
 #include "glue/object.c"
 #include "glue/errors.c"
 #include "glue/values.c"
-#include "glue/handles.c"
+#include "guards/handles.c"
 #include "glue/changes.c"
 #include "glue/nodes.c"
 #include "glue/call_names.c"
 #include "glue/calls.c"
-#include "fast/arguments.c"
-#include "fast/callback.c"
+#include "argument_scalars.c"
+#include "sub_entry.c"
+#include "call_site.c"
+#include "glue/arguments.c"
+#include "glue/callback.c"
 #include "glue/dispatch.c"
-#include "fast/call_site.c"
 #include "xsubs/timer.c"
 #include "xsubs/output.c"
 #include "xsubs/consumer.c"
-#include "guards/forks.c"
-#include "guards/departures.c"
+#include "guards/exit_flush.c"
 #include "guards/signals.c"
+#include "guards/forks.c"
 #include "guards/environment.c"
 
 MODULE = Linux::Event    PACKAGE = Linux::Event::_Core::Native
@@ -45,11 +51,10 @@ BOOT:
     check_call_names(aTHX_ "Linux::Event::_Core::Native::call_runtime", 1);
     check_call_names(aTHX_ "Linux::Event::_Core::Native::call", 2);
     check_call_names(aTHX_ "Linux::Event::_Core::Native::create", 3);
-    follow_forks();
-    follow_flushes(aTHX);
-    follow_signals(aTHX);
-    guard_environment(aTHX);
-    mark_hot_methods(aTHX);
+    install_fork_hooks();
+    install_flush_hook(aTHX);
+    install_signal_hooks(aTHX);
+    install_environment_hooks(aTHX);
 }
 
 INCLUDE: xsubs/native.xsh

@@ -1,6 +1,6 @@
 /* Finishing a call on the core, and making one by name. */
 
-static void __attribute__((noinline)) complete_in_full(pTHX_ CV *cv, Runtime *runtime, Object *object, LeStatus status)
+static void __attribute__((noinline)) complete_slow_path(pTHX_ CV *cv, Runtime *runtime, Object *object, LeStatus status)
 {
     SV *failure = status & LE_FAILED ? mortal_reply(aTHX_ runtime) : NULL;
     bool follows = object && status & LE_FOLLOW_UP;
@@ -9,7 +9,7 @@ static void __attribute__((noinline)) complete_in_full(pTHX_ CV *cv, Runtime *ru
     if (status & LE_CHANGED)
         apply_changes(aTHX_ runtime);
     if (follows)
-        drive(aTHX_ cv, object, LE_RUN_MODE_METHOD_CALLBACKS, 0);
+        run(aTHX_ cv, object, LE_RUN_MODE_METHOD_CALLBACKS, 0);
     if (failure)
         throw_failure(aTHX_ cv, status, failure);
 }
@@ -18,7 +18,7 @@ static void __attribute__((noinline)) complete_in_full(pTHX_ CV *cv, Runtime *ru
 static inline void complete(pTHX_ CV *cv, Runtime *runtime, Object *object, LeStatus status)
 {
     if (UNLIKELY(status & (LE_FAILED | LE_FOLLOW_UP)))
-        complete_in_full(aTHX_ cv, runtime, object, status);
+        complete_slow_path(aTHX_ cv, runtime, object, status);
     else if (status & LE_CHANGED)
         apply_changes(aTHX_ runtime);
 }
@@ -57,7 +57,7 @@ static SV *call_core(pTHX_ CV *cv, Object *object, LeCall call, SV **arguments, 
     LeHandle handle = object ? handle_of(object) : 0;
     LeStatus status = send_call(aTHX_ runtime, call, NULL, &handle, arguments, count);
     SV *result = status & LE_FAILED ? NULL : mortal_reply(aTHX_ runtime);
-    if (UNLIKELY(TAINTING_get) && result && returns_outside_input(aTHX_ call))
+    if (UNLIKELY(is_tainting(aTHX)) && result && returns_outside_input(aTHX_ call))
         taint_strings(aTHX_ result);
     complete(aTHX_ cv, runtime, object, status);
     return result;
@@ -81,8 +81,7 @@ static const MGVTBL call_name_magic;
 XS_INTERNAL(forward_method)
 {
     dXSARGS;
-    check_count(aTHX_ cv, items, 1, 1);
-    fetch_arguments(aTHX_ ax, items);
+    BEGIN_METHOD(1, 1);
     Object *object = subject_of(aTHX_ cv, ST(0));
     const MAGIC *forwarding = mg_findext((SV *)cv, PERL_MAGIC_ext, &call_name_magic);
     SV *self = forwarding->mg_private == RETURNS_OBJECT ? mortal_reference(aTHX_ object) : NULL;

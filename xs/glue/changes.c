@@ -5,8 +5,8 @@
 
 static void __attribute__((noinline)) grow_released(Runtime *runtime)
 {
-    runtime->released_room = 2 * runtime->released_room + 16;
-    Renew(runtime->released, runtime->released_room, SV *);
+    runtime->released_capacity = 2 * runtime->released_capacity + 16;
+    Renew(runtime->released, runtime->released_capacity, SV *);
 }
 
 /* Takes over one count. A bare IO stands for a handle that is to be closed. */
@@ -16,26 +16,26 @@ static inline void release_later(pTHX_ Runtime *runtime, SV *value)
     if (!value)
         return;
     if (SvREFCNT(value) > 1 && SvTYPE(value) != SVt_PVIO) {
-        SvREFCNT(value)--;
+        SvREFCNT_dec_NN(value);
         return;
     }
-    if (UNLIKELY(runtime->released_count == runtime->released_room))
+    if (UNLIKELY(runtime->released_count == runtime->released_capacity))
         grow_released(runtime);
     runtime->released[runtime->released_count++] = value;
 }
 
 /* A long chain of objects would overflow the C stack. What lies deeper is left for the enclosing release. */
-#define DEEPEST_RELEASE 200
+#define MAX_RELEASE_DEPTH 200
 
 static inline void release_since(pTHX_ Runtime *runtime, size_t first)
 {
-    if (runtime->released_count == first || UNLIKELY(runtime->release_depth == DEEPEST_RELEASE))
+    if (runtime->released_count == first || UNLIKELY(runtime->release_depth == MAX_RELEASE_DEPTH))
         return;
     runtime->holders++;
     runtime->release_depth++;
     for (size_t index = first; index < runtime->released_count; index++) {
         SV *value = runtime->released[index];
-        if (UNLIKELY(SvTYPE(value) == SVt_PVIO) && !PL_in_clean_all)
+        if (UNLIKELY(SvTYPE(value) == SVt_PVIO) && !is_final_sweep(aTHX))
             close_io(aTHX_ (IO *)value);
         else
             SvREFCNT_dec_NN(value);
@@ -49,16 +49,16 @@ static inline void apply_change(pTHX_ Runtime *runtime, const LeChange *change)
 {
     Object *object = INT2PTR(Object *, change->owner);
     uint32_t flags = change->flags;
-    if (flags & LE_HOLD)
+    if (flags & LE_RETAIN)
         SvREFCNT_inc_simple_void_NN(referent_of(object));
     if (flags & LE_DROP_CALLBACKS) {
         if (type_of(object) == TYPE_STREAM && object->extras)
             retire_consumers(aTHX_ runtime, object->extras);
-        release_later(aTHX_ runtime, take_callbacks(object));
+        release_later(aTHX_ runtime, take_value(callbacks_of(object)));
     }
     if (flags & LE_DROP_DATA)
         release_later(aTHX_ runtime, take_value(&object->data));
-    if (flags & LE_LET_GO)
+    if (flags & LE_RELEASE)
         release_later(aTHX_ runtime, referent_of(object));
     if (UNLIKELY(flags & (LE_RETURN_HANDLE | LE_CLOSE_HANDLE))) {
         for (Pin *pin; (pin = find_pin(object, change->fd));)

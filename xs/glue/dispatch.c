@@ -1,4 +1,4 @@
-/* Driving: asking the core for each step, and running it after the core has returned. */
+/* Running a Loop: asking the core for each step, and taking it after the core has returned. */
 
 /* The slots of the array that stands in for the accept callback when no Perl code need run. */
 enum { TEMPLATE_CLASS, TEMPLATE_POLICY, TEMPLATE_CALLBACKS, TEMPLATE_DATA, TEMPLATE_OVERRIDES_WRITE, TEMPLATE_TLS };
@@ -9,9 +9,9 @@ static void accept_directly(pTHX_ Object *listener, AV *template)
     SV **slots = AvARRAY(template);
     Object *policy = object_of(aTHX_ NULL, slots[TEMPLATE_POLICY], TYPE_OTHER);
     int type = TYPE_STREAM | (SvTRUE(slots[TEMPLATE_OVERRIDES_WRITE]) ? HAS_OVERRIDE : 0);
-    Object *stream = new_object(runtime, sv_2mortal((SV *)newHV()), type);
+    Object *stream = new_object(aTHX_ runtime, sv_2mortal((SV *)newHV()), type);
     Object *tls = object_if(slots[TEMPLATE_TLS], TYPE_OTHER);
-    Object *session = tls ? new_object(runtime, sv_2mortal(newSV_type(SVt_PVMG)), TYPE_OTHER) : NULL;
+    Object *session = tls ? new_object(aTHX_ runtime, sv_2mortal(newSV_type(SVt_PVMG)), TYPE_OTHER) : NULL;
     LeArrival arrival = { .listener = handle_of(listener),
                           .policy = handle_of(policy),
                           .tls = tls ? handle_of(tls) : 0,
@@ -20,7 +20,7 @@ static void accept_directly(pTHX_ Object *listener, AV *template)
     LeStatus status = le_accept(runtime->core, &arrival);
     if (arrival.session) {
         bless_object(aTHX_ session, arrival.session, library_class(aTHX_ runtime, CLASS_TLS));
-        (void)hv_stores(memo_of(aTHX_ stream), "transport", newRV_inc(referent_of(session)));
+        (void)hv_stores(private_hash_of(aTHX_ stream), "transport", newRV_inc(referent_of(session)));
     }
     if (arrival.stream) {
         bless_object(aTHX_ stream, arrival.stream, (HV *)SvRV(slots[TEMPLATE_CLASS]));
@@ -32,26 +32,17 @@ static void accept_directly(pTHX_ Object *listener, AV *template)
 }
 
 /* NULL if the object has no such callback. */
-static inline SV *find_callback(Object *object, uint32_t callback)
+static inline SV *find_callback(pTHX_ Object *object, uint32_t callback)
 {
     SSize_t slot = FIRST_CALLBACK_SLOT + callback;
-    if (object->magic.mg_private >> LATEST_SLOT_SHIFT == slot)
-        return object->latest_callback;
     SV *callbacks = *callbacks_of(object);
     if (!callbacks || SvTYPE(callbacks) == SVt_PVCV)
         return callbacks;
-    SV *entry = slot <= AvFILLp((AV *)callbacks) ? AvARRAY((AV *)callbacks)[slot] : NULL;
-    if (!entry || !SvROK(entry))
-        return NULL;
-    /* Global destruction takes blessed subs out of their tables. */
-    if (!SvOBJECT(SvRV(entry))) {
-        object->magic.mg_private = (object->magic.mg_private & ~LATEST_SLOT_MASK) | slot << LATEST_SLOT_SHIFT;
-        object->latest_callback = SvRV(entry);
-    }
-    return SvRV(entry);
+    SV *entry = slot <= av_top_index((AV *)callbacks) ? AvARRAY((AV *)callbacks)[slot] : NULL;
+    return entry && SvROK(entry) ? SvRV(entry) : NULL;
 }
 
-/* The earlier one goes after the callback, since freeing it may run Perl code. */
+/* The previous error is freed after the callback, since freeing it may run Perl code. */
 static void note_last_error(pTHX_ Object *object, SV *error)
 {
     SV **slot = &extras_of(object)->last_error;
@@ -59,7 +50,7 @@ static void note_last_error(pTHX_ Object *object, SV *error)
     *slot = newSVsv(error);
 }
 
-/* The Loop has one count. A weak reference lets the program write too. */
+/* Tells the core whether the program can still write to the stream. The Loop holds one count. */
 static void note_unhandled_eof(pTHX_ Object *stream)
 {
     SV *referent = referent_of(stream), *weak = sv_get_backrefs(referent);
@@ -74,7 +65,7 @@ static inline LeOutcome call_back(pTHX_ Dispatch *dispatch)
 {
     const LeStep *step = &dispatch->step;
     Object *object = INT2PTR(Object *, step->owner), *loop = dispatch->loop;
-    SV *code = find_callback(object, step->callback);
+    SV *code = find_callback(aTHX_ object, step->callback);
     LeOutcome outcome = LE_OUTCOME_RETURNED;
     bool is_error = step->callback == LE_CALLBACK_ON_ERROR;
 
@@ -92,12 +83,12 @@ static inline LeOutcome call_back(pTHX_ Dispatch *dispatch)
     if (UNLIKELY(is_error))
         note_last_error(aTHX_ object, *PL_stack_sp);
     if (UNLIKELY(!code))
-        (void)POPMARK;
+        PL_stack_sp = PL_stack_base + POPMARK;
     else if (UNLIKELY(step->guarded || dispatch->exception || (loop && (*callbacks_of(loop) || loop->stall_seconds))))
-        outcome = call_with_care(aTHX_ dispatch, object, code);
+        outcome = call_guarded(aTHX_ dispatch, object, code);
     else
-        enter_sub(aTHX_ dispatch, code);
-    reclaim_arguments(aTHX_ dispatch);
+        enter_sub(code);
+    release_arguments(aTHX_ dispatch);
     return outcome;
 }
 
@@ -106,7 +97,7 @@ static inline void run_steps(pTHX_ CV *cv, Dispatch *dispatch)
     Runtime *runtime = dispatch->runtime;
     LeOutcome outcome = LE_OUTCOME_RETURNED;
     for (;;) {
-        LeStatus status = le_run_next(runtime->core, &dispatch->drive, outcome, &PL_sig_pending, runtime->room_start, &dispatch->step);
+        LeStatus status = le_run_next(runtime->core, &dispatch->run, outcome, pending_signals(), runtime->read_buffer, &dispatch->step);
         outcome = LE_OUTCOME_RETURNED;
         if (status) {
             complete(aTHX_ cv, runtime, NULL, status);
@@ -125,35 +116,27 @@ static inline void run_steps(pTHX_ CV *cv, Dispatch *dispatch)
 static void end_dispatch(pTHX_ void *pointer)
 {
     Dispatch *dispatch = pointer;
-    dispatch->runtime->drive_depth--;
-    if (le_run_end(dispatch->runtime->core, &dispatch->drive) & LE_CHANGED)
+    dispatch->runtime->run_depth--;
+    if (le_run_end(dispatch->runtime->core, &dispatch->run) & LE_CHANGED)
         apply_changes(aTHX_ dispatch->runtime);
     SvREFCNT_dec(dispatch->self);
-    SvREFCNT_dec(dispatch->short_string);
-    SvREFCNT_dec(dispatch->long_string);
-    SvREFCNT_dec(dispatch->room);
+    SvREFCNT_dec(dispatch->string);
     SvREFCNT_dec(dispatch->address);
     SvREFCNT_dec(dispatch->exception);
 }
 
-/* Each drive takes C stack. Past this depth a driver is refused, and a method leaves its callbacks to the
+/* Each run takes C stack. Past this depth a Loop refuses to run, and a method leaves its callbacks to the
  * next turn. Methods get a little more, so that they work as usual in the deepest turn. */
-#define DEEPEST_DRIVER 1000
-#define DEEPEST_METHOD (DEEPEST_DRIVER + 100)
+#define MAX_RUN_DEPTH 1000
+#define MAX_METHOD_DEPTH (MAX_RUN_DEPTH + 100)
 
-/* Drives a Loop, or runs the callbacks that a method has left. Returns what the driver does. */
-static size_t drive(pTHX_ CV *cv, Object *subject, LeRunMode driver, NV time)
+/* Runs a Loop, or the callbacks that a method has left. Returns the result of the Loop's method. */
+static size_t run(pTHX_ CV *cv, Object *subject, LeRunMode mode, NV time)
 {
-    dSP;
-    Dispatch dispatch = {
-        .runtime = runtime_of(subject),
-        .loop = driver == LE_RUN_MODE_METHOD_CALLBACKS ? NULL : subject,
-        .entersub = { .op_type = OP_ENTERSUB, .op_flags = OPf_STACKED | OPf_WANT_VOID },
-    };
-    if (UNLIKELY(dispatch.runtime->drive_depth >= DEEPEST_DRIVER) && dispatch.loop)
-        refuse(aTHX_ cv, "callbacks are nested too deeply; the most is " STRINGIFY(DEEPEST_DRIVER) " levels");
-    LeStatus status = le_run_begin(dispatch.runtime->core, &dispatch.drive, handle_of(subject), driver, time);
-    bool was_catching = CATCH_GET;
+    Dispatch dispatch = { .runtime = runtime_of(subject), .loop = mode == LE_RUN_MODE_METHOD_CALLBACKS ? NULL : subject };
+    if (UNLIKELY(dispatch.runtime->run_depth >= MAX_RUN_DEPTH) && dispatch.loop)
+        refuse(aTHX_ cv, "callbacks are nested too deeply; the most is " STRINGIFY(MAX_RUN_DEPTH) " levels");
+    LeStatus status = le_run_begin(dispatch.runtime->core, &dispatch.run, handle_of(subject), mode, time);
     SV *exception;
     complete(aTHX_ cv, dispatch.runtime, NULL, status);
 
@@ -161,17 +144,14 @@ static size_t drive(pTHX_ CV *cv, Object *subject, LeRunMode driver, NV time)
     SAVEFREESV(SvREFCNT_inc_simple_NN(referent_of(subject)));
     SAVEDESTRUCTOR_X(end_dispatch, &dispatch);
     SAVETMPS;
-    /* On a stack of its own, `last` and `goto` find nothing to jump to. */
-    PUSHSTACKi(PERLSI_MAGIC);
-    CATCH_SET(TRUE);
-    if (LIKELY(++dispatch.runtime->drive_depth <= DEEPEST_METHOD))
+    bool was_catching = enter_own_stack(aTHX);
+    if (LIKELY(++dispatch.runtime->run_depth <= MAX_METHOD_DEPTH))
         run_steps(aTHX_ cv, &dispatch);
-    CATCH_SET(was_catching);
-    POPSTACK;
+    leave_own_stack(aTHX_ was_catching);
     exception = SvREFCNT_inc(dispatch.exception);
     LEAVE;
 
     if (exception)
         croak_sv(sv_2mortal(exception));
-    return driver == LE_RUN_MODE_TURN ? dispatch.calls : dispatch.step.length;
+    return mode == LE_RUN_MODE_TURN ? dispatch.calls : dispatch.step.length;
 }

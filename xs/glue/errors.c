@@ -3,10 +3,9 @@
 /* Calls a sub or a method with the values up to a NULL. Its result is mortal. */
 static SV *call_perl(pTHX_ SV *code, I32 flags, ...)
 {
+    bool was_catching = enter_own_stack(aTHX);
     dSP;
     va_list arguments;
-    SV *result;
-    PUSHSTACKi(PERLSI_MAGIC);
     PUSHMARK(SP);
     va_start(arguments, flags);
     for (SV *argument; (argument = va_arg(arguments, SV *));)
@@ -15,9 +14,9 @@ static SV *call_perl(pTHX_ SV *code, I32 flags, ...)
     PUTBACK;
     call_sv(code, flags | G_SCALAR);
     SPAGAIN;
-    result = POPs;
+    SV *result = POPs;
     PUTBACK;
-    POPSTACK;
+    leave_own_stack(aTHX_ was_catching);
     return result;
 }
 
@@ -57,3 +56,11 @@ static inline void check_count(pTHX_ CV *cv, SSize_t items, SSize_t least, SSize
     if (UNLIKELY(items < least || items > most))
         refuse(aTHX_ cv, items < least ? "too few arguments" : "too many arguments");
 }
+
+/* Starts a public method: checks the number of its arguments, and fetches the magical ones. */
+#define BEGIN_METHOD(least, most) check_count(aTHX_ cv, items, least, most), fetch_arguments(aTHX_ ax, items)
+
+/* The same for a method that programs call by the million, which xs/fast/ may then enter directly. It must
+ * return one value, change no argument, and leave nothing on the save stack. */
+#define BEGIN_HOT_METHOD(least, most) \
+    STMT_START { note_hot_call(cv); BEGIN_METHOD(least, most); } STMT_END

@@ -4,11 +4,11 @@
  * overloading therefore stops the work, which starts again on a plain copy. */
 
 /* No option nests deeper. What lies below, perhaps a cycle, counts as a bare reference. */
-#define DEEPEST_OPTION 5
+#define MAX_OPTION_DEPTH 5
 
 typedef struct {
     LeValue *start;
-    size_t count, room;
+    size_t count, capacity;
     bool is_copy, needs_copy;
     LeValue first[40];
 } Nodes;
@@ -17,14 +17,14 @@ static inline void start_nodes(Nodes *nodes, bool is_copy)
 {
     nodes->start = nodes->first;
     nodes->count = 0;
-    nodes->room = C_ARRAY_LENGTH(nodes->first);
+    nodes->capacity = C_ARRAY_LENGTH(nodes->first);
     nodes->is_copy = is_copy;
     nodes->needs_copy = false;
 }
 
 static void __attribute__((noinline)) grow_nodes(pTHX_ Nodes *nodes)
 {
-    LeValue *grown = (LeValue *)SvPVX(sv_2mortal(newSV((nodes->room *= 4) * sizeof *grown)));
+    LeValue *grown = (LeValue *)SvPVX(sv_2mortal(newSV((nodes->capacity *= 4) * sizeof *grown)));
     Copy(nodes->start, grown, nodes->count, LeValue);
     nodes->start = grown;
 }
@@ -32,7 +32,7 @@ static void __attribute__((noinline)) grow_nodes(pTHX_ Nodes *nodes)
 /* Returns its index. */
 static inline size_t add_node(pTHX_ Nodes *nodes, LeKind kind, uint64_t bits, size_t length)
 {
-    if (UNLIKELY(nodes->count == nodes->room))
+    if (UNLIKELY(nodes->count == nodes->capacity))
         grow_nodes(aTHX_ nodes);
     nodes->start[nodes->count] = (LeValue){ kind, bits, length };
     return nodes->count++;
@@ -81,7 +81,7 @@ static void add_hash(pTHX_ Nodes *nodes, HV *hash, int depth)
 /* A listening IO::Socket::SSL is not tied. */
 static void add_filehandle(pTHX_ Nodes *nodes, SV *handle, IO *io)
 {
-    bool is_tls = SvROK(handle) && SvOBJECT(SvRV(handle)) && sv_derived_from(handle, "IO::Socket::SSL");
+    bool is_tls = sv_isobject(handle) && sv_derived_from(handle, "IO::Socket::SSL");
     if (is_tls || is_indirect(aTHX_ io))
         add_node(aTHX_ nodes, LE_KIND_INDIRECT_FILE, 0, 0);
     else
@@ -93,7 +93,7 @@ static void add_reference(pTHX_ Nodes *nodes, SV *reference, int depth)
     SV *referent = SvRV(reference);
     Object *object = object_if(reference, TYPE_ANY);
     bool is_container = SvTYPE(referent) == SVt_PVAV || SvTYPE(referent) == SVt_PVHV;
-    bool is_plain = is_container && !SvOBJECT(referent) && depth < DEEPEST_OPTION;
+    bool is_plain = is_container && !sv_isobject(reference) && depth < MAX_OPTION_DEPTH;
     bool is_overloaded = !object && SvAMAGIC(reference) && Gv_AMupdate(SvSTASH(referent), FALSE) > 0;
     if (object)
         add_node(aTHX_ nodes, LE_KIND_OBJECT, handle_of(object), 0);
@@ -116,7 +116,7 @@ static void add_reference(pTHX_ Nodes *nodes, SV *reference, int depth)
 /* The only magic that a copy can have is taint. */
 static void add_value(pTHX_ Nodes *nodes, SV *value, int depth)
 {
-    if (UNLIKELY(SvGMAGICAL(value)) && !nodes->is_copy) {
+    if (UNLIKELY(has_get_magic(value)) && !nodes->is_copy) {
         nodes->needs_copy = true;
     } else if (SvPOK(value)) {
         LeKind kind = !SvCUR(value) && SvNIOK(value) ? LE_KIND_FALSE : SvUTF8(value) ? LE_KIND_TEXT : LE_KIND_BYTES;
@@ -124,7 +124,7 @@ static void add_value(pTHX_ Nodes *nodes, SV *value, int depth)
     } else if (SvROK(value)) {
         add_reference(aTHX_ nodes, value, depth);
     } else if (SvIOK(value)) {
-        add_node(aTHX_ nodes, SvIsUV(value) ? LE_KIND_UNSIGNED : LE_KIND_INTEGER, SvUVX(value), 0);
+        add_node(aTHX_ nodes, SvUOK(value) ? LE_KIND_UNSIGNED : LE_KIND_INTEGER, SvUVX(value), 0);
     } else if (SvNOK(value)) {
         union { double number; uint64_t bits; } both = { SvNVX(value) };
         add_node(aTHX_ nodes, LE_KIND_NUMBER, both.bits, 0);
@@ -163,7 +163,7 @@ static void make_nodes(pTHX_ Nodes *nodes, SV **arguments, size_t count, size_t 
     for (size_t index = 0; index < count; index++)
         av_push(originals, SvREFCNT_inc(arguments[index]));
     SV *copies = call_perl(aTHX_ LIBRARY_SUB("_Core::Native::plain_copy"), 0, sv_2mortal(newRV_inc((SV *)originals)),
-                           sv_2mortal(newSViv(DEEPEST_OPTION + 1)), NULL);
+                           sv_2mortal(newSViv(MAX_OPTION_DEPTH + 1)), NULL);
     start_nodes(nodes, true);
     add_arguments(aTHX_ nodes, AvARRAY((AV *)SvRV(copies)), count, first_key);
 }

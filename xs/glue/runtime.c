@@ -19,7 +19,7 @@ static Runtime *new_runtime(void)
 {
     Runtime *runtime;
     Newxz(runtime, 1, Runtime);
-    runtime->magic = (MGVTBL){ .svt_free = free_object, .svt_dup = copy_for_thread, .svt_local = stay_behind };
+    runtime->magic = (MGVTBL){ .svt_free = free_object, .svt_dup = copy_for_thread, .svt_local = skip_when_localized };
     runtime->core = le_runtime_new();
     runtime->output = le_runtime_output(runtime->core);
     runtime->holders = 1;
@@ -43,24 +43,9 @@ static void start_runtime(pTHX_ my_cxt_t *context)
     context->runtime->sockaddr_key = newSVpvs_share("sockaddr");
 }
 
-/* Perl copies a weak reference to an object with CLONE_SKIP, but not the object's list of them, and then
- * panics when the thread ends. Any real target has magic, so these are the ones whose target has none. */
-static void clear_dangling_weak_references(pTHX)
-{
-    for (SV *arena = PL_sv_arenaroot; arena; arena = (SV *)SvANY(arena)) {
-        for (SV *value = arena + 1; value < arena + SvREFCNT(arena); value++) {
-            if (SvIS_FREED(value) || !SvWEAKREF(value) || SvTYPE(SvRV(value)) >= SVt_PVMG || SvIMMORTAL(SvRV(value)))
-                continue;
-            SvWEAKREF_off(value);
-            SvROK_off(value);
-            SvRV_set(value, NULL);
-        }
-    }
-}
-
 static void start_thread(pTHX)
 {
-    clear_dangling_weak_references(aTHX);
+    visit_every_scalar(aTHX_ clear_if_dangling);
     MY_CXT_CLONE;
     start_runtime(aTHX_ &MY_CXT);
 }
@@ -92,7 +77,7 @@ static inline HV *library_class(pTHX_ Runtime *runtime, int class)
     return runtime->classes[class];
 }
 
-/* Objects may outlive this: Perl's last sweep comes after the exit list. */
+/* Objects may outlive this: Perl's final sweep comes after the exit list. */
 static void end_runtime(pTHX_ void *unused)
 {
     dMY_CXT;
@@ -100,14 +85,14 @@ static void end_runtime(pTHX_ void *unused)
     PERL_UNUSED_ARG(unused);
     if (!runtime || MY_CXT.interpreter != THIS_INTERPRETER)
         return;
-    le_flush_held_output(runtime->core);
+    le_flush_corked_output(runtime->core);
     le_restore_listeners();
     MY_CXT.runtime = NULL;
     SvREFCNT_dec(runtime->timer_classes);
     SvREFCNT_dec(runtime->sockaddr_key);
-    SvREFCNT_dec(runtime->room);
-    runtime->room = NULL;
-    runtime->room_start = NULL;
+    SvREFCNT_dec(runtime->read_scalar);
+    runtime->read_scalar = NULL;
+    runtime->read_buffer = NULL;
     for (int class = 0; class < CLASS_COUNT; class++)
         SvREFCNT_dec(runtime->classes[class]);
     Zero(runtime->classes, CLASS_COUNT, HV *);

@@ -3,10 +3,10 @@
 static void copy_arguments(pTHX_ SSize_t ax, SSize_t items)
 {
     for (SSize_t index = 0; index < items; index++)
-        ST(index) = SvGMAGICAL(ST(index)) ? sv_2mortal(SvREFCNT_inc(ST(index)))
+        ST(index) = has_get_magic(ST(index)) ? sv_2mortal(SvREFCNT_inc(ST(index)))
                                           : sv_mortalcopy_flags(ST(index), SV_NOSTEAL);
     for (SSize_t index = 0; index < items; index++) {
-        SV *copy = SvGMAGICAL(ST(index)) ? sv_mortalcopy(ST(index)) : ST(index);
+        SV *copy = has_get_magic(ST(index)) ? sv_mortalcopy(ST(index)) : ST(index);
         ST(index) = copy;
     }
 }
@@ -14,10 +14,10 @@ static void copy_arguments(pTHX_ SSize_t ax, SSize_t items)
 /* Fetches each magical argument once. A fetch runs Perl code, which could free or change the others. */
 static inline void fetch_arguments(pTHX_ SSize_t ax, SSize_t items)
 {
-    U32 flags = 0;
+    U32 any = 0;
     for (SSize_t index = 0; index < items; index++)
-        flags |= SvFLAGS(ST(index));
-    if (UNLIKELY(flags & SVs_GMG))
+        any |= has_get_magic(ST(index));
+    if (UNLIKELY(any))
         copy_arguments(aTHX_ ax, items);
 }
 
@@ -28,7 +28,7 @@ static inline NV number_of(pTHX_ SV *value)
         return SvNVX(value);
     if (SvIOK_notUV(value))
         return SvIVX(value);
-    return !SvROK(value) && SvOK(value) && looks_like_number(value) ? SvNV_nomg(value) : NV_NAN;
+    return !SvROK(value) && SvOK(value) && looks_like_number(value) ? SvNV_nomg(value) : NAN;
 }
 
 /* NULL for anything that is not a reference to a sub. */
@@ -51,19 +51,6 @@ static inline LeBytes bytes_of(pTHX_ SV *value)
             start = SvPV_nomg_const(copy, length);
     }
     return (LeBytes){ (const uint8_t *)start, length };
-}
-
-/* `key` is a shared string, so its address is its identity. */
-static inline SV *fetch_shared(const HV *hash, const SV *key)
-{
-    const HEK *shared = SvSHARED_HEK_FROM_PV(SvPVX_const(key));
-    if (!hash || !HvARRAY(hash))
-        return NULL;
-    for (const HE *entry = HvARRAY(hash)[HEK_HASH(shared) & HvMAX(hash)]; entry; entry = HeNEXT(entry)) {
-        if (HeKEY_hek(entry) == shared)
-            return HeVAL(entry);
-    }
-    return NULL;
 }
 
 #define IS_KEY(key, literal) (SvPOK(key) && memEQs(SvPVX_const(key), SvCUR(key), literal))
@@ -94,10 +81,10 @@ static SV *read_record(pTHX_ Runtime *runtime, const LeValue **cursor, size_t le
     return newRV_noinc((SV *)record);
 }
 
-static SV *read_address(pTHX_ Runtime *runtime, const LeValue *node)
+static SV *new_address(pTHX_ Runtime *runtime, const char *start, size_t length)
 {
     HV *address = newHV();
-    (void)hv_stores(address, "sockaddr", read_string(aTHX_ node));
+    (void)hv_store_ent(address, runtime->sockaddr_key, newSVpvn(start, length), 0);
     return sv_bless(newRV_noinc((SV *)address), library_class(aTHX_ runtime, CLASS_ADDRESS));
 }
 
@@ -112,7 +99,7 @@ static SV *read_value(pTHX_ Runtime *runtime, const LeValue **cursor)
     case LE_KIND_NUMBER: return newSVnv(both.number);
     case LE_KIND_BYTES:
     case LE_KIND_TEXT: return read_string(aTHX_ node);
-    case LE_KIND_ADDRESS: return read_address(aTHX_ runtime, node);
+    case LE_KIND_ADDRESS: return new_address(aTHX_ runtime, INT2PTR(const char *, node->bits), node->length);
     case LE_KIND_OBJECT: return newRV_inc(referent_of(INT2PTR(Object *, node->bits)));
     case LE_KIND_LIST: return read_list(aTHX_ runtime, cursor, node->length);
     case LE_KIND_RECORD: return read_record(aTHX_ runtime, cursor, node->length);
@@ -126,7 +113,7 @@ static SV *read_value(pTHX_ Runtime *runtime, const LeValue **cursor)
 /* For -T: marks a string, or the strings in a list or record. Objects stay as they are. */
 static void __attribute__((noinline, cold)) taint_strings(pTHX_ SV *value)
 {
-    SV *plain = SvROK(value) && !SvOBJECT(SvRV(value)) ? SvRV(value) : NULL;
+    SV *plain = SvROK(value) && !sv_isobject(value) ? SvRV(value) : NULL;
     if (SvPOK(value)) {
         SvTAINTED_on(value);
     } else if (plain && SvTYPE(plain) == SVt_PVAV) {

@@ -3,8 +3,8 @@
  * During a lookup, our magic on %ENV hands each change to the core. The first change after the last lookup
  * repeats them all through Perl, whose own magic then carries on. */
 
-/* Says whether Perl's own magic is to make the next change, and prepares for that. */
-static bool leaves_change_to_perl(pTHX)
+/* Whether Perl's own magic may make the next change. If so, first repeats the staged changes through Perl. */
+static bool is_safe_for_perl(pTHX)
 {
 #ifdef USE_ITHREADS
     /* Only the process's first interpreter changes the real environment. */
@@ -45,7 +45,7 @@ static int set_variable(pTHX_ SV *value, MAGIC *magic)
 {
     if (TAINTING_get && strEQ(MgPV_nolen_const(magic), "PATH"))
         le_wait_for_environment();
-    if (leaves_change_to_perl(aTHX))
+    if (is_safe_for_perl(aTHX))
         return PL_vtbl_envelem.svt_set(aTHX_ value, magic);
     const char *name = variable_name(aTHX_ magic);
     le_stage_environment_change(name, environment_bytes(aTHX_ value));
@@ -54,7 +54,7 @@ static int set_variable(pTHX_ SV *value, MAGIC *magic)
 
 static int delete_variable(pTHX_ SV *value, MAGIC *magic)
 {
-    if (leaves_change_to_perl(aTHX))
+    if (is_safe_for_perl(aTHX))
         return PL_vtbl_envelem.svt_clear(aTHX_ value, magic);
     le_stage_environment_change(variable_name(aTHX_ magic), NULL);
     return 0;
@@ -62,7 +62,7 @@ static int delete_variable(pTHX_ SV *value, MAGIC *magic)
 
 static int clear_variables(pTHX_ SV *hash, MAGIC *magic)
 {
-    if (leaves_change_to_perl(aTHX))
+    if (is_safe_for_perl(aTHX))
         return PL_vtbl_env.svt_clear(aTHX_ hash, magic);
     le_stage_environment_change(NULL, NULL);
     return 0;
@@ -71,7 +71,7 @@ static int clear_variables(pTHX_ SV *hash, MAGIC *magic)
 /* At both ends of a `local %ENV`. */
 static int set_all_variables(pTHX_ SV *hash, MAGIC *magic)
 {
-    if (!PL_localizing || leaves_change_to_perl(aTHX))
+    if (!PL_localizing || is_safe_for_perl(aTHX))
         return PL_vtbl_env.svt_set(aTHX_ hash, magic);
     le_stage_environment_change(NULL, NULL);
     hv_iterinit((HV *)hash);
@@ -109,26 +109,26 @@ static const MGVTBL environment_magic = {
 static void keep_environment_at_exit(pTHX_ void *unused)
 {
     PERL_UNUSED_ARG(unused);
-    if (!leaves_change_to_perl(aTHX))
+    if (!is_safe_for_perl(aTHX))
         PL_origenviron = environ;
 }
 
-/* Looks at every value, since a `local` may be hiding %ENV or one of its elements just now. */
-static void guard_environment(pTHX)
+static void replace_environment_magic(pTHX_ SV *value)
 {
-    for (SV *arena = PL_sv_arenaroot; arena; arena = (SV *)SvANY(arena)) {
-        for (SV *value = arena + 1; value < arena + SvREFCNT(arena); value++) {
-            if (SvIS_FREED(value) || SvTYPE(value) < SVt_PVMG || !SvMAGICAL(value))
-                continue;
-            for (MAGIC *magic = SvMAGIC(value); magic; magic = magic->mg_moremagic) {
-                if (magic->mg_virtual == &PL_vtbl_envelem) {
-                    magic->mg_virtual = (MGVTBL *)&variable_magic;
-                } else if (magic->mg_virtual == &PL_vtbl_env) {
-                    magic->mg_virtual = (MGVTBL *)&environment_magic;
-                    magic->mg_flags |= MGf_COPY | MGf_LOCAL;
-                }
-            }
+    PERL_UNUSED_CONTEXT;
+    for (MAGIC *magic = SvTYPE(value) >= SVt_PVMG && SvMAGICAL(value) ? SvMAGIC(value) : NULL; magic; magic = magic->mg_moremagic) {
+        if (magic->mg_virtual == &PL_vtbl_envelem) {
+            magic->mg_virtual = (MGVTBL *)&variable_magic;
+        } else if (magic->mg_virtual == &PL_vtbl_env) {
+            magic->mg_virtual = (MGVTBL *)&environment_magic;
+            magic->mg_flags |= MGf_COPY | MGf_LOCAL;
         }
     }
+}
+
+/* Looks at every scalar, since a `local` may be hiding %ENV or one of its elements just now. */
+static void install_environment_hooks(pTHX)
+{
+    visit_every_scalar(aTHX_ replace_environment_magic);
     call_atexit(keep_environment_at_exit, NULL);
 }

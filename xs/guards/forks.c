@@ -1,41 +1,65 @@
-/* Giving a forked child the signal mask that the program would have had without us.
+/* Signals around Perl's `fork` and `system`.
  *
- * The core's fork handler unblocks our signals, but Perl's `fork` and `system` then put back the mask that
- * they saved. Each next touches a scalar, its result or its last argument, so magic there unblocks them again. */
+ * Both ops go on to change signal state after the fork handlers have run. Each then touches a scalar, its
+ * result or its last argument, so one-time magic on that scalar lets us act after them. */
 
-static int unblock_once(pTHX_ SV *scalar, MAGIC *magic)
+static const int ignored_by_system[] = { SIGINT, SIGQUIT };
+
+/* mg_private has a bit for each signal to send again. Without any, this is the child. */
+static int finish_fork(pTHX_ SV *scalar, MAGIC *magic)
 {
-    le_unblock_inherited_signals();
-    sv_unmagicext(scalar, PERL_MAGIC_ext, magic->mg_virtual);
-    return 0;
+    if (!magic->mg_private)
+        le_unblock_inherited_signals();
+    for (size_t index = 0; index < C_ARRAY_LENGTH(ignored_by_system); index++) {
+        if (magic->mg_private & 1 << index)
+            kill(getpid(), ignored_by_system[index]);
+    }
+    return sv_unmagicext(scalar, PERL_MAGIC_ext, magic->mg_virtual);
 }
 
-static const MGVTBL unblock_when_set = { .svt_set = unblock_once };
-static const MGVTBL unblock_when_read = { .svt_get = unblock_once };
+static const MGVTBL when_set = { .svt_set = finish_fork }, when_read = { .svt_get = finish_fork };
 
+/* A thread without an interpreter may fork too. */
+static bool is_running_op(pTHX_ unsigned type)
+{
+#ifdef MULTIPLICITY
+    if (!aTHX)
+        return false;
+#endif
+    return PL_op && PL_op->op_type == type;
+}
+
+/* The core's fork handler has unblocked our signals, but Perl is about to restore the mask that it saved. */
 static void in_forked_child(void)
 {
     dTHX;
-#ifdef MULTIPLICITY
-    if (!aTHX)
+    forget_postponed_signals();
+    if (!le_has_inherited_signals())
         return;
-#endif
-    if (!PL_op || !le_has_inherited_signals())
-        return;
-    if (PL_op->op_type == OP_FORK)
-        sv_magicext(PAD_SV(PL_op->op_targ), NULL, PERL_MAGIC_ext, &unblock_when_set, NULL, 0);
-    else if (PL_op->op_type == OP_SYSTEM && PL_stack_sp > PL_stack_base)
-        sv_magicext(*PL_stack_sp, NULL, PERL_MAGIC_ext, &unblock_when_read, NULL, 0);
+    if (is_running_op(aTHX_ OP_FORK))
+        sv_magicext(PAD_SV(PL_op->op_targ), NULL, PERL_MAGIC_ext, &when_set, NULL, 0);
+    else if (is_running_op(aTHX_ OP_SYSTEM) && PL_stack_sp > PL_stack_base)
+        sv_magicext(*PL_stack_sp, NULL, PERL_MAGIC_ext, &when_read, NULL, 0);
 }
 
-static void register_fork_handler(void)
+/* `system` is about to ignore INT and QUIT, which discards a pending one that we subscribe to. */
+static void in_forking_parent(void)
 {
-    pthread_atfork(NULL, NULL, in_forked_child);
+    dTHX;
+    sigset_t pending;
+    U16 lost = 0;
+    if (!is_running_op(aTHX_ OP_SYSTEM) || sigpending(&pending) != 0)
+        return;
+    for (size_t index = 0; index < C_ARRAY_LENGTH(ignored_by_system); index++)
+        lost |= (sigismember(&pending, ignored_by_system[index]) && le_renew_signal_claim(ignored_by_system[index])) << index;
+    if (lost)
+        sv_magicext(PAD_SV(PL_op->op_targ), NULL, PERL_MAGIC_ext, &when_set, NULL, 0)->mg_private = lost;
 }
 
-/* After the first runtime, so that the core's handler runs before ours. */
-static void follow_forks(void)
+/* Once for the process, and after the first runtime, so that the core's handler runs before ours. */
+static void install_fork_hooks(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, register_fork_handler);
+    static bool is_installed;
+    if (!__atomic_test_and_set(&is_installed, __ATOMIC_SEQ_CST))
+        pthread_atfork(NULL, in_forking_parent, in_forked_child);
 }

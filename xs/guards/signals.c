@@ -1,4 +1,4 @@
-/* Where Perl's handling of signals would lose a subscribed one, or run Perl code in the middle of ours. */
+/* Keeping Perl's signal handlers from running in the middle of our code, or losing a subscribed signal. */
 
 /* Perl's own functions, which are the same in every interpreter. */
 static despatch_signals_proc_t run_perls_handlers;
@@ -13,7 +13,7 @@ static struct {
     Siginfo_t info;
 } postponed[NSIG];
 
-static bool is_inside_drive(pTHX)
+static bool is_inside_run(pTHX)
 {
     for (const PERL_SI *stack = PL_curstackinfo; stack; stack = stack->si_prev) {
         if (stack->si_type == PERLSI_MAGIC)
@@ -39,7 +39,7 @@ static bool must_postpone(pTHX_ int number)
         return true;
     /* A callback may rely on an alarm to break out of a C library that would otherwise never return. */
     bool is_in_callback = cxstack_ix >= 0;
-    return is_inside_drive(aTHX) && !(is_in_callback && is_timeout(number));
+    return is_inside_run(aTHX) && !(is_in_callback && is_timeout(number));
 }
 
 static void run_immediate_handler(int number, Siginfo_t *info, void *context)
@@ -114,34 +114,7 @@ static void run_handlers(pTHX)
     LEAVE;
 }
 
-static int send_again(pTHX_ SV *result, MAGIC *magic)
-{
-    kill(getpid(), magic->mg_private);
-    sv_unmagicext(result, PERL_MAGIC_ext, magic->mg_virtual);
-    return 0;
-}
-
-/* `system` is about to ignore INT and QUIT, which discards a pending one. It is sent again when `system`
- * sets its result. */
-static void in_forking_parent(void)
-{
-    static const int numbers[] = { SIGINT, SIGQUIT };
-    static const MGVTBL when_set[] = { { .svt_set = send_again }, { .svt_set = send_again } };
-    sigset_t pending;
-    dTHX;
-#ifdef MULTIPLICITY
-    if (!aTHX)
-        return;
-#endif
-    if (!PL_op || PL_op->op_type != OP_SYSTEM || sigpending(&pending) != 0)
-        return;
-    for (size_t index = 0; index < C_ARRAY_LENGTH(numbers); index++) {
-        if (sigismember(&pending, numbers[index]) && le_renew_signal_claim(numbers[index]))
-            sv_magicext(PAD_SV(PL_op->op_targ), NULL, PERL_MAGIC_ext, &when_set[index], NULL, 0)->mg_private = numbers[index];
-    }
-}
-
-static void forget_postponed(void)
+static void forget_postponed_signals(void)
 {
     for (int number = 1; number < NSIG; number++)
         postponed[number].is_due = 0;
@@ -163,7 +136,7 @@ static void replace_installed_handlers(void)
     }
 }
 
-static void follow_signals(pTHX)
+static void install_signal_hooks(pTHX)
 {
     if (PL_signalhook == run_handlers)
         return;
@@ -171,7 +144,6 @@ static void follow_signals(pTHX)
         run_perls_handlers = PL_signalhook;
         perls_immediate_handler = PL_sighandler1p;
         perls_immediate_handler_with_info = PL_sighandler3p;
-        pthread_atfork(NULL, in_forking_parent, forget_postponed);
         replace_installed_handlers();
     }
     PL_signalhook = run_handlers;

@@ -9,15 +9,15 @@ typedef struct {
     LeRuntime *core;
     const LeOutput *output;
     size_t holders;
-    size_t drive_depth;
+    size_t run_depth;
 
     /* Values whose release may run Perl code, and so waits until the core's changes are all made. */
     SV **released;
-    size_t released_count, released_room, release_depth;
+    size_t released_count, released_capacity, release_depth;
 
-    /* A string that the core may read into. NULL while a callback has it. */
-    SV *room;
-    uint8_t *room_start;
+    /* A scalar that the core may read into, and its buffer. NULL after a callback has been given it. */
+    SV *read_scalar;
+    uint8_t *read_buffer;
 
     SV *sockaddr_key;
     HV *classes[CLASS_COUNT];
@@ -42,21 +42,22 @@ typedef struct {
     bool is_creating_successor, is_swapping;
 } Extras;
 
-/* The native half of a Perl object, which is its magic. Its address is the core's token for it.
+/* The native half of a Perl object. Its address is the core's token for it. Programs have Timers by the
+ * million, so a Timer's ends before `extras`.
  *
- * Programs have Timers by the million, so every field of the magic is put to use, and a Timer's ends
- * before `extras`. object.c has the accessors. */
+ * object_layout.h has the head and its accessors. `callbacks_of` is one sub or a table of them; for a Loop,
+ * it is the exception handler. */
 typedef struct {
-    MAGIC magic;
+    ObjectHead head;
     union {
         SV *data;
         SV *stall_seconds; /* of a Loop */
     };
     Extras *extras;
-    SV *latest_callback; /* borrowed from the table, to spare its four dependent loads */
+    SV *watched_handle; /* of a watch */
 } Object;
 
-/* Kept in mg_private: one type, and flags above it. */
+/* What `flags_of` holds: one type, and flags above it. */
 enum {
     TYPE_ANY,
     TYPE_LOOP,
@@ -70,15 +71,11 @@ enum {
 
     /* The class overrides the method that the hot path would skip: a Loop's add, a stream's write. */
     HAS_OVERRIDE = 0x10,
-
-    /* The upper byte is the slot that `latest_callback` came from, or 0. */
-    LATEST_SLOT_SHIFT = 8,
-    LATEST_SLOT_MASK = 0xff00,
 };
 
-/* One call of a driver, or of a method that has callbacks to run. */
+/* One run of a Loop, or of the callbacks that a method has left. */
 typedef struct {
-    LeRun drive;
+    LeRun run;
     LeStep step;
     Runtime *runtime;
     Object *loop;  /* NULL inside a method, where no handler applies */
@@ -86,25 +83,24 @@ typedef struct {
 
     size_t calls;
 
-    /* Arguments that are used again, unless a callback keeps or changes them. */
-    SV *self, *short_string, *long_string, *room, *address;
+    /* Arguments that xs/fast/ uses again. */
+    SV *self, *string, *address;
     SV *sockaddr; /* in `address` */
-    SV **lent_string;
-
-    UNOP entersub;
 } Dispatch;
 
 /* Slot 0 of a table of callbacks holds whatever else goes away with them. */
 #define FIRST_CALLBACK_SLOT 1
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 static void refuse_sv(pTHX_ CV *cv, SV *reason, bool is_bare) __attribute__((noreturn, cold));
 static void refuse(pTHX_ CV *cv, const char *reason) __attribute__((noreturn, cold));
 static int free_object(pTHX_ SV *referent, MAGIC *magic);
 static int copy_for_thread(pTHX_ MAGIC *magic, CLONE_PARAMS *parameters);
-static int stay_behind(pTHX_ SV *localised, MAGIC *magic);
+static int skip_when_localized(pTHX_ SV *localised, MAGIC *magic);
 static void apply_changes(pTHX_ Runtime *runtime);
 static void release_later(pTHX_ Runtime *runtime, SV *value);
 static void release_since(pTHX_ Runtime *runtime, size_t first);
-static void unpin(pTHX_ Runtime *runtime, Pin *pin, bool is_to_close);
+static void unpin(pTHX_ Runtime *runtime, Pin *pin, bool should_close);
 static void retire_consumers(pTHX_ Runtime *runtime, Extras *extras);
-static size_t drive(pTHX_ CV *cv, Object *subject, LeRunMode driver, NV time);
+static size_t run(pTHX_ CV *cv, Object *subject, LeRunMode mode, NV time);

@@ -8,10 +8,10 @@
 #include <stdint.h>
 
 // A Loop now keeps the object alive.
-#define LE_HOLD 1
+#define LE_RETAIN 1
 
 // It no longer does.
-#define LE_LET_GO 2
+#define LE_RELEASE 2
 
 // No callback of the object will run again.
 #define LE_DROP_CALLBACKS 4
@@ -26,7 +26,7 @@
 #define LE_CLOSE_HANDLE 32
 
 // The size of the host's room for input: one read, with the default tuning.
-#define LE_ROOM_SIZE 65536
+#define LE_READ_BUFFER_SIZE 65536
 
 // The callback that stands for a Listener's new connection.
 #define LE_CALLBACK_ACCEPT 16
@@ -320,7 +320,7 @@ LeStatus le_io_new(LeRuntime *runtime,
 LeStatus le_run_begin(LeRuntime *runtime, LeRun *run, LeHandle handle, LeRunMode mode, double time);
 
 // Goes on until the host is needed. `signals` is non-zero while the host has handlers to run. `room` is
-// null, or has `LE_ROOM_SIZE` bytes into which a callback's may be read, from its start.
+// null, or has `LE_READ_BUFFER_SIZE` bytes into which a callback's may be read, from its start.
 LeStatus le_run_next(LeRuntime *runtime,
                      LeRun *run,
                      LeOutcome outcome,
@@ -350,7 +350,7 @@ bool le_has_inherited_signals(void);
 void le_unblock_inherited_signals(void);
 
 // Writes held output. Any changes wait for the next call, so the host need run no code of its own.
-void le_flush_held_output(LeRuntime *runtime);
+void le_flush_corked_output(LeRuntime *runtime);
 
 // Gives adopted listening sockets their flags back, because the process is ending.
 void le_restore_listeners(void);
@@ -385,8 +385,5 @@ LeStatus le_timer_reschedule(LeRuntime *runtime, LeHandle timer, const LeSchedul
 
 // Ends a Timer, even in a child of a plain fork.
 LeStatus le_timer_abandon(LeRuntime *runtime, LeHandle timer);
-
-// Where the Timer with this index lies. Only for a prefetch.
-const uint8_t *le_timer_location(const LeRuntime *runtime, uint32_t index);
 
 #endif  /* LINUX_EVENT_CORE_H */

@@ -16,8 +16,8 @@ static int free_consumer(pTHX_ SV *holder, MAGIC *magic)
     Consumer *consumer = (Consumer *)magic->mg_ptr;
     PERL_UNUSED_ARG(holder);
     consumer->is_retired = true;
-    /* In Perl's last sweep, whatever the context refers to may be gone. */
-    if (!PL_in_clean_all) {
+    /* In Perl's final sweep, whatever the context refers to may be gone. */
+    if (!is_final_sweep(aTHX)) {
         if (consumer->context)
             consumer->operations->destroy(aTHX_ consumer->context);
         SvREFCNT_dec(consumer->stream);
@@ -29,12 +29,12 @@ static int free_consumer(pTHX_ SV *holder, MAGIC *magic)
 
 static const MGVTBL consumer_magic = { .svt_free = free_consumer };
 
-static inline Consumer *consumer_in(SV *holder) { return (Consumer *)SvMAGIC(holder)->mg_ptr; }
+static inline Consumer *consumer_in(SV *holder) { return (Consumer *)mg_findext(holder, PERL_MAGIC_ext, &consumer_magic)->mg_ptr; }
 
 static void retire_consumer(pTHX_ Runtime *runtime, SV **slot)
 {
     SV *holder = take_value(slot);
-    if (!holder || PL_in_clean_all)
+    if (!holder || is_final_sweep(aTHX))
         return;
     Consumer *consumer = consumer_in(holder);
     consumer->is_retired = true;
@@ -58,7 +58,7 @@ static Object *host_of(const Consumer *consumer)
 }
 
 /* A provider may call in from a place where nobody frees temporaries. */
-static bool ask_core(pTHX_ Object *stream, LeCall name)
+static bool call_for_bool(pTHX_ Object *stream, LeCall name)
 {
     bool answer;
     ENTER;
@@ -78,8 +78,8 @@ static int host_resume(pTHX_ void *host_context)
         return 0;
     ENTER;
     SAVEFREESV(SvREFCNT_inc(referent_of(stream)));
-    ask_core(aTHX_ stream, CALL_NAME("consumer.resume"));
-    is_flowing = ask_core(aTHX_ stream, CALL_NAME("consumer.end_resume"));
+    call_for_bool(aTHX_ stream, CALL_NAME("consumer.resume"));
+    is_flowing = call_for_bool(aTHX_ stream, CALL_NAME("consumer.end_resume"));
     LEAVE;
     return is_flowing;
 }
@@ -87,7 +87,7 @@ static int host_resume(pTHX_ void *host_context)
 static int host_pause(pTHX_ void *host_context)
 {
     Object *stream = host_of(host_context);
-    return stream && ask_core(aTHX_ stream, CALL_NAME("consumer.pause"));
+    return stream && call_for_bool(aTHX_ stream, CALL_NAME("consumer.pause"));
 }
 
 static SV *host_stream(pTHX_ void *host_context)
@@ -99,7 +99,7 @@ static SV *host_stream(pTHX_ void *host_context)
 static int host_is_closed(pTHX_ void *host_context)
 {
     Object *stream = object_if(((Consumer *)host_context)->stream, TYPE_STREAM);
-    return !stream || ask_core(aTHX_ stream, CALL_NAME("stream.is_closed"));
+    return !stream || call_for_bool(aTHX_ stream, CALL_NAME("stream.is_closed"));
 }
 
 static int host_retain(pTHX_ void *host_context)
@@ -122,10 +122,10 @@ static void host_release(pTHX_ void *host_context)
         croak("native consumer %s: release is not allowed while its replacement is created", consumer->operations->name);
     if (consumer->retains == 0)
         croak("native consumer %s: unbalanced release", consumer->operations->name);
-    bool lets_swap_go = --consumer->retains == 0 && host_of(consumer) && stream->extras->is_swapping;
+    bool is_swap_unblocked = --consumer->retains == 0 && host_of(consumer) && stream->extras->is_swapping;
     SvREFCNT_dec_NN(consumer->holder);
-    if (lets_swap_go)
-        ask_core(aTHX_ stream, CALL_NAME("consumer.release"));
+    if (is_swap_unblocked)
+        call_for_bool(aTHX_ stream, CALL_NAME("consumer.release"));
 }
 
 static const les_consumer_host_api_v1_t host_table = {
@@ -166,7 +166,7 @@ static Consumer *enter_provider(pTHX_ Object *stream)
     return consumer_in(holder);
 }
 
-static void obey(pTHX_ Consumer *consumer, Object *stream, int status)
+static void apply_consumer_status(pTHX_ Consumer *consumer, Object *stream, int status)
 {
     const char *name = consumer->operations->name;
     if (status == LES_CONSUMER_ERROR)

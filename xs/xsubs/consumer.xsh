@@ -1,6 +1,6 @@
 MODULE = Linux::Event    PACKAGE = Linux::Event::_Stream::Consumer
 
-# The last five are callbacks, so that a provider's croak leaves the driver as any exception does.
+# The last five are callbacks, so that a provider's croak leaves the run as any exception does.
 
 SV *
 describe_operations(UV address)
@@ -62,7 +62,7 @@ message(Object *stream, SV *frame)
     ENTER;
     Consumer *consumer = enter_provider(aTHX_ stream);
     if (consumer)
-        obey(aTHX_ consumer, stream, consumer->operations->message(aTHX_ consumer->context, frame));
+        apply_consumer_status(aTHX_ consumer, stream, consumer->operations->message(aTHX_ consumer->context, frame));
     LEAVE;
 
 void
@@ -78,7 +78,7 @@ input(Object *stream)
         if (consumed > bytes.length)
             croak("native consumer %s consumed more bytes than it was given", consumer->operations->name);
         complete(aTHX_ cv, runtime, stream, le_consumer_took(runtime->core, handle_of(stream), consumed));
-        obey(aTHX_ consumer, stream, status);
+        apply_consumer_status(aTHX_ consumer, stream, status);
     }
     LEAVE;
 
@@ -91,7 +91,7 @@ flush(Object *stream)
         int status = consumer->operations->flush(aTHX_ consumer->context);
         if (status == LES_CONSUMER_CONTINUE && host_of(consumer))
             CALL_CORE(cv, stream, "consumer.unpause");
-        obey(aTHX_ consumer, stream, status);
+        apply_consumer_status(aTHX_ consumer, stream, status);
     }
     LEAVE;
 

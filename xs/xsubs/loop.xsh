@@ -10,10 +10,9 @@ run(...)
     turn = LE_RUN_MODE_TURN
   CODE:
     bool takes_time = ix == LE_RUN_MODE_RUN_FOR || ix == LE_RUN_MODE_RUN_ONCE || ix == LE_RUN_MODE_TURN;
-    check_count(aTHX_ cv, items, 1, takes_time ? 2 : 1);
-    fetch_arguments(aTHX_ ax, items);
+    BEGIN_METHOD(1, takes_time ? 2 : 1);
     NV time = items > 1 && SvOK(ST(1)) ? number_of(aTHX_ ST(1)) : -1;
-    size_t count = drive(aTHX_ cv, object_of(aTHX_ cv, ST(0), TYPE_LOOP), ix, time);
+    size_t count = run(aTHX_ cv, object_of(aTHX_ cv, ST(0), TYPE_LOOP), ix, time);
     if (ix <= LE_RUN_MODE_RUN_FOR)
         XSRETURN_EMPTY;
     XSRETURN_UV(count);
@@ -24,14 +23,12 @@ defer(...)
     Linux::Event::_Core::Native::defer_between_turns = 1
   CODE:
     LeHandle handle = 0;
-    check_count(aTHX_ cv, items, 1, 2);
-    note_hot_call(aTHX);
-    fetch_arguments(aTHX_ ax, items);
+    BEGIN_HOT_METHOD(1, 2);
     Object *loop = object_of(aTHX_ cv, ST(0), TYPE_LOOP);
     Runtime *runtime = runtime_of(loop);
     if (items < 2 || !code_of(ST(1)))
         refuse(aTHX_ cv, "callback must be a coderef");
-    Object *deferred = new_object(runtime, newSV_type(SVt_PVMG), TYPE_DEFERRED);
+    Object *deferred = new_object(aTHX_ runtime, newSV_type(SVt_PVMG), TYPE_DEFERRED);
     ST(0) = sv_2mortal(newRV_noinc(referent_of(deferred)));
     *callbacks_of(deferred) = SvREFCNT_inc_simple_NN(SvRV(ST(1)));
     LeStatus status = le_defer(runtime->core, owner_of(deferred), handle_of(loop), ix, &handle);
@@ -42,8 +39,7 @@ void
 io(...)
   CODE:
     LeHandle handle = 0;
-    check_count(aTHX_ cv, items, 4, 4);
-    fetch_arguments(aTHX_ ax, items);
+    BEGIN_METHOD(4, 4);
     int fd = SvAMAGIC(ST(1)) ? -1 : fd_of(aTHX_ io_of(aTHX_ ST(1)));
     if (fd < 0) {
         copy_arguments(aTHX_ ax, items);
@@ -53,7 +49,7 @@ io(...)
     Runtime *runtime = runtime_of(loop);
     if (!code_of(ST(3)))
         refuse(aTHX_ cv, "callback must be a coderef");
-    Object *io = new_object(runtime, newSV_type(SVt_PVMG), TYPE_IO);
+    Object *io = new_object(aTHX_ runtime, newSV_type(SVt_PVMG), TYPE_IO);
     ST(0) = sv_2mortal(newRV_noinc(referent_of(io)));
     *callbacks_of(io) = SvREFCNT_inc_simple_NN(SvRV(ST(3)));
     io->data = newSVsv_nomg(ST(1));
@@ -64,9 +60,7 @@ io(...)
 void
 after_fork(...)
   CODE:
-    check_count(aTHX_ cv, items, 1, 1);
-    note_hot_call(aTHX);
-    fetch_arguments(aTHX_ ax, items);
+    BEGIN_HOT_METHOD(1, 1);
     Object *loop = object_of(aTHX_ cv, ST(0), TYPE_LOOP);
     bool is_inherited = !le_loop_is_ours(runtime_of(loop)->core, handle_of(loop));
     if (is_inherited)
@@ -79,9 +73,7 @@ MODULE = Linux::Event    PACKAGE = Linux::Event::_Loop::Io
 void
 events(...)
   CODE:
-    check_count(aTHX_ cv, items, 1, 2);
-    note_hot_call(aTHX);
-    fetch_arguments(aTHX_ ax, items);
+    BEGIN_HOT_METHOD(1, 2);
     Object *io = object_of(aTHX_ cv, ST(0), TYPE_IO);
     Runtime *runtime = runtime_of(io);
     if (items > 1)

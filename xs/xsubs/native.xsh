@@ -1,6 +1,13 @@
 MODULE = Linux::Event    PACKAGE = Linux::Event::_Core::Native
 
-# The functions that the library's Perl classes are built on. _Native.pm describes them.
+# The functions that the library's Perl classes are built on. _Core/Native.pm describes them.
+
+bool
+is_fast_xs()
+  CODE:
+    RETVAL = IS_FAST_XS;
+  OUTPUT:
+    RETVAL
 
 void
 CLONE(...)
@@ -13,7 +20,7 @@ create(SV *class, const char *shape, SV *name, ...)
   CODE:
     Runtime *runtime = current_runtime(aTHX);
     int type = strEQ(shape, "loop") ? TYPE_LOOP : strEQ(shape, "stream") ? TYPE_STREAM : strEQ(shape, "dgram") ? TYPE_DGRAM : TYPE_OTHER;
-    Object *object = new_object(runtime, strEQ(shape, "scalar") ? newSV_type(SVt_PVMG) : (SV *)newHV(), type);
+    Object *object = new_object(aTHX_ runtime, strEQ(shape, "scalar") ? newSV_type(SVt_PVMG) : (SV *)newHV(), type);
     LeHandle handle = 0;
     ST(0) = sv_2mortal(newRV_noinc(referent_of(object)));
     LeStatus status = send_call(aTHX_ runtime, resolved_call(aTHX_ name), object, &handle, &ST(3), items - 3);
@@ -41,21 +48,20 @@ call_number(SV *name)
   OUTPUT:
     RETVAL
 
-# On a stack of its own, as in a drive.
 void
 call_apart(SV *code, ...)
   CODE:
     SV **arguments = &ST(1);
     SSize_t count = items - 1;
+    bool was_catching = enter_own_stack(aTHX);
     SPAGAIN;
-    PUSHSTACKi(PERLSI_MAGIC);
     PUSHMARK(SP);
     EXTEND(SP, count);
     for (SSize_t index = 0; index < count; index++)
         PUSHs(arguments[index]);
     PUTBACK;
     call_sv(code, G_VOID | G_DISCARD);
-    POPSTACK;
+    leave_own_stack(aTHX_ was_catching);
     XSRETURN_EMPTY;
 
 void
@@ -77,7 +83,7 @@ is_native(SV *value)
 void
 note_override(Object *object, bool is_overridden)
   CODE:
-    object->magic.mg_private = type_of(object) | (is_overridden ? HAS_OVERRIDE : 0);
+    flags_of(object) = type_of(object) | (is_overridden ? HAS_OVERRIDE : 0);
 
 void
 callback_names()
@@ -95,17 +101,13 @@ callbacks(Object *object)
 void
 set_callbacks(Object *object, SV *callbacks)
   CODE:
-    SV *old = take_callbacks(object);
-    *callbacks_of(object) = SvROK(callbacks) ? SvREFCNT_inc(SvRV(callbacks)) : NULL;
-    SvREFCNT_dec(old);
+    replace_value(aTHX_ callbacks_of(object), SvROK(callbacks) ? SvREFCNT_inc(SvRV(callbacks)) : NULL);
 
 # Programs call this as the `data` method. Accepted Streams share one scalar, so it is never changed in place.
 void
 data(...)
   CODE:
-    check_count(aTHX_ cv, items, 1, 2);
-    note_hot_call(aTHX);
-    fetch_arguments(aTHX_ ax, items);
+    BEGIN_HOT_METHOD(1, 2);
     Object *object = object_of(aTHX_ cv, ST(0), TYPE_ANY);
     if (items > 1 && type_of(object) == TYPE_TIMER && SvTRUEx(CALL_CORE(cv, object, "timer.is_terminal")))
         refuse(aTHX_ cv, "Timer is terminal");
@@ -118,7 +120,7 @@ data(...)
 SV *
 private_hash(Object *object)
   CODE:
-    RETVAL = newRV_inc((SV *)memo_of(aTHX_ object));
+    RETVAL = newRV_inc((SV *)private_hash_of(aTHX_ object));
   OUTPUT:
     RETVAL
 

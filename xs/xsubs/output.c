@@ -1,6 +1,6 @@
 /* The uncommon cases of a stream's write and send, and the destination of a Dgram's. */
 
-/* The core's complaint about the stream outranks ours about the bytes. */
+/* A stream that cannot be written to is reported before bad bytes are. */
 static void __attribute__((noreturn, cold)) refuse_bytes(pTHX_ CV *cv, Object *stream, bool is_framed)
 {
     CALL_CORE(cv, stream, "stream.check_writable");
@@ -26,8 +26,8 @@ static SV *stringified(pTHX_ SV *object)
 static inline LeBytes destination_of(pTHX_ CV *cv, Runtime *runtime, SV *address)
 {
     LeBytes packed = { 0 };
-    HV *fields = SvROK(address) && SvOBJECT(SvRV(address)) ? (HV *)SvRV(address) : NULL;
-    if (fields && SvTYPE(fields) == SVt_PVHV && !SvTIED_mg((SV *)fields, PERL_MAGIC_tied)
+    HV *fields = sv_isobject(address) ? (HV *)SvRV(address) : NULL;
+    if (fields && SvTYPE(fields) == SVt_PVHV && !(SvMAGICAL(fields) && mg_find((SV *)fields, PERL_MAGIC_tied))
         && (SvSTASH(fields) == library_class(aTHX_ runtime, CLASS_ADDRESS) || sv_derived_from(address, "Linux::Event::Address")))
         packed = bytes_of(aTHX_ sockaddr_of(aTHX_ runtime, address));
     if (UNLIKELY(packed.length == 0) && SvOK(address))

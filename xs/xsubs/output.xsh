@@ -6,9 +6,7 @@ write(...)
     send = 1
   CODE:
     dXSTARG;
-    check_count(aTHX_ cv, items, 2, 2);
-    note_hot_call(aTHX);
-    fetch_arguments(aTHX_ ax, items);
+    BEGIN_HOT_METHOD(2, 2);
     if (ix && UNLIKELY(SvAMAGIC(ST(1)))) {
         copy_arguments(aTHX_ ax, items);
         SV *text = stringified(aTHX_ ST(1));
@@ -29,8 +27,8 @@ write(...)
         LeStatus status = ix ? le_stream_send(runtime->core, handle_of(stream), bytes)
                              : le_stream_write(runtime->core, handle_of(stream), bytes);
         complete(aTHX_ cv, runtime, stream, status);
-        TARGi(!(status & LE_BLOCKED), 1);
-        ST(0) = TARG;
+        SP = &ST(-1);
+        PUSHi(!(status & LE_BLOCKED));
     }
     XSRETURN(1);
 
@@ -43,9 +41,7 @@ send(...)
     SV *to = &PL_sv_undef;
     AV *unknown = NULL;
     LeStatus status = LE_REJECTED;
-    check_count(aTHX_ cv, items, 2, items);
-    note_hot_call(aTHX);
-    fetch_arguments(aTHX_ ax, items);
+    BEGIN_HOT_METHOD(2, items);
     check_pairs(aTHX_ cv, items);
     for (SSize_t index = 2; index < items; index += 2) {
         if (IS_KEY(ST(index), "to"))
@@ -66,6 +62,8 @@ send(...)
         status = le_dgram_send(runtime->core, handle_of(dgram), payload, destination);
         complete(aTHX_ cv, runtime, dgram, status);
     }
-    TARGi(!(status & LE_BLOCKED), 1);
-    ST(0) = status & LE_REJECTED ? &PL_sv_undef : TARG;
+    if (status & LE_REJECTED)
+        XSRETURN_UNDEF;
+    SP = &ST(-1);
+    PUSHi(!(status & LE_BLOCKED));
     XSRETURN(1);

@@ -10,8 +10,7 @@ new(...)
     AV *unknown = NULL;
     LeHandle handle = 0;
 
-    note_hot_call(aTHX);
-    fetch_arguments(aTHX_ ax, items);
+    BEGIN_HOT_METHOD(0, items);
     if (UNLIKELY(items < 1 || !SvPOK(ST(0))))
         refuse(aTHX_ cv, "must be called as a class method");
     check_pairs(aTHX_ cv, items - 1);
@@ -35,12 +34,11 @@ new(...)
         refuse(aTHX_ cv, "loop must be an object of class Linux::Event::Loop");
 
     bool calls_add = loop && UNLIKELY(has_override(loop) || SvIVX(class[TIMER_OVERRIDES_ATTACH]));
-    timer = new_object(runtime, newSV_type(SVt_PVMG), TYPE_TIMER);
+    timer = new_object(aTHX_ runtime, newSV_type(SVt_PVMG), TYPE_TIMER);
     *callbacks_of(timer) = SvREFCNT_inc_simple_NN(SvRV(on_timer ? on_timer : class[TIMER_METHOD]));
     reference = sv_2mortal(newRV_noinc(referent_of(timer)));
     timer->data = data ? newSVsv_nomg(data) : NULL;
     LeStatus status = le_timer_new(runtime->core, owner_of(timer), &schedule, loop && !calls_add ? handle_of(loop) : 0, &handle);
-    leave_prefetch_hint(timer, handle);
     complete_new(aTHX_ cv, timer, status, handle, (HV *)SvRV(class[TIMER_CLASS]));
     if (calls_add)
         call_perl(aTHX_ METHOD("add"), mortal_reference(aTHX_ loop), mortal_reference(aTHX_ timer), NULL);
@@ -54,9 +52,7 @@ reschedule(...)
   CODE:
     LeSchedule schedule = { 0 };
     AV *unknown = NULL;
-    check_count(aTHX_ cv, items, 1, items);
-    note_hot_call(aTHX);
-    fetch_arguments(aTHX_ ax, items);
+    BEGIN_HOT_METHOD(1, items);
     check_pairs(aTHX_ cv, items - 1);
     for (SSize_t index = 1; index < items; index += 2) {
         if (!read_schedule_key(aTHX_ &schedule, ST(index), ST(index + 1)))
@@ -77,9 +73,7 @@ cancel(...)
     Linux::Event::_Loop::Deferred::cancel = TYPE_DEFERRED
     Linux::Event::_Loop::Io::cancel = TYPE_IO
   CODE:
-    check_count(aTHX_ cv, items, 1, 1);
-    note_hot_call(aTHX);
-    fetch_arguments(aTHX_ ax, items);
+    BEGIN_HOT_METHOD(1, 1);
     Object *object = object_of(aTHX_ cv, ST(0), ix & TYPE_MASK);
     Runtime *runtime = runtime_of(object);
     /* A destructor that this sets off may free the caller's variable. */

@@ -19,9 +19,9 @@ pub const LE_BLOCKED: LeStatus = 16;
 pub const LE_REJECTED: LeStatus = 32;
 
 /// A Loop now keeps the object alive.
-pub const LE_HOLD: u32 = 1;
+pub const LE_RETAIN: u32 = 1;
 /// It no longer does.
-pub const LE_LET_GO: u32 = 2;
+pub const LE_RELEASE: u32 = 2;
 /// No callback of the object will run again.
 pub const LE_DROP_CALLBACKS: u32 = 4;
 /// The object gives up its `data`.
@@ -33,8 +33,8 @@ pub const LE_CLOSE_HANDLE: u32 = 32;
 
 // cbindgen writes only this crate's constants, so the flags of a change are restated above.
 const _: () = assert!(
-    LE_HOLD == callback::ChangeFlags::RETAIN.bits()
-        && LE_LET_GO == callback::ChangeFlags::RELEASE.bits()
+    LE_RETAIN == callback::ChangeFlags::RETAIN.bits()
+        && LE_RELEASE == callback::ChangeFlags::RELEASE.bits()
         && LE_DROP_CALLBACKS == callback::ChangeFlags::DROP_CALLBACKS.bits()
         && LE_DROP_DATA == callback::ChangeFlags::DROP_DATA.bits()
         && LE_RETURN_HANDLE == callback::ChangeFlags::RETURN_HANDLE.bits()

@@ -42,7 +42,7 @@ pub enum LeAction {
 }
 
 /// The size of the host's room for input: one read, with the default tuning.
-pub const LE_ROOM_SIZE: usize = 65536;
+pub const LE_READ_BUFFER_SIZE: usize = 65536;
 
 /// The callback that stands for a Listener's new connection.
 pub const LE_CALLBACK_ACCEPT: u32 = 16;
@@ -130,7 +130,7 @@ pub unsafe extern "C" fn le_run_begin(
 }
 
 /// Goes on until the host is needed. `signals` is non-zero while the host has handlers to run. `room` is
-/// null, or has `LE_ROOM_SIZE` bytes into which a callback's may be read, from its start.
+/// null, or has `LE_READ_BUFFER_SIZE` bytes into which a callback's may be read, from its start.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn le_run_next(
     runtime: &mut LeRuntime,
@@ -171,7 +171,7 @@ unsafe extern "C" fn next_of_any_kind(
         &mut []
     } else {
         // SAFETY: the room is ours for this call.
-        unsafe { std::slice::from_raw_parts_mut(room.cast(), LE_ROOM_SIZE) }
+        unsafe { std::slice::from_raw_parts_mut(room.cast(), LE_READ_BUFFER_SIZE) }
     };
     runtime.guard(
         #[inline(always)]

@@ -46,7 +46,7 @@ pub extern "C" fn le_unblock_inherited_signals() {
 
 /// Writes held output. Any changes wait for the next call, so the host need run no code of its own.
 #[unsafe(no_mangle)]
-pub extern "C" fn le_flush_held_output(runtime: &mut LeRuntime) {
+pub extern "C" fn le_flush_corked_output(runtime: &mut LeRuntime) {
     runtime.set_busy(true);
     let _ = catch_unwind(AssertUnwindSafe(|| runtime.core.prepare_to_depart()));
     runtime.set_busy(false);

@@ -69,9 +69,3 @@ pub extern "C" fn le_timer_abandon(runtime: &mut LeRuntime, timer: Handle) -> Le
         Ok(0)
     })
 }
-
-/// Where the Timer with this index lies. Only for a prefetch.
-#[unsafe(no_mangle)]
-pub extern "C" fn le_timer_location(runtime: &LeRuntime, index: u32) -> *const u8 {
-    runtime.core.timer_location(index)
-}

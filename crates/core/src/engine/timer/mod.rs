@@ -128,12 +128,6 @@ impl Runtime {
         Ok(())
     }
 
-    /// Where the Timer with this index lies, for a prefetch.
-    #[inline]
-    pub fn timer_location(&self, index: u32) -> *const u8 {
-        self.timers.location(index)
-    }
-
     /// Replaces an active Timer's whole schedule.
     #[inline]
     pub fn timer_reschedule(&mut self, handle: Handle, schedule: Schedule) -> Result<()> {

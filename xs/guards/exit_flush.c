@@ -1,19 +1,19 @@
-/* Writing held output before the process forks, becomes another program, or ends. */
+/* Writing corked output before the process forks, becomes another program, or ends. */
 
 /* No Perl code runs here: the core keeps any changes for its next call. */
-static void flush_held_output(pTHX)
+static void flush_corked_output(pTHX)
 {
     dMY_CXT;
     dSAVE_ERRNO;
     if (MY_CXT.runtime && MY_CXT.interpreter == THIS_INTERPRETER)
-        le_flush_held_output(MY_CXT.runtime->core);
+        le_flush_corked_output(MY_CXT.runtime->core);
     RESTORE_ERRNO;
 }
 
 static IV flush_layer(pTHX_ PerlIO *file)
 {
     PERL_UNUSED_ARG(file);
-    flush_held_output(aTHX);
+    flush_corked_output(aTHX);
     return 0;
 }
 
@@ -29,7 +29,7 @@ static PERLIO_FUNCS_DECL(flushing_layer) = {
     .Close = PerlIOBase_noop_ok,
 };
 
-static void follow_flushes(pTHX)
+static void install_flush_hook(pTHX)
 {
     PerlIO_push(aTHX_ PerlIO_allocate(aTHX), PERLIO_FUNCS_CAST(&flushing_layer), "w", NULL);
 }
@@ -38,7 +38,7 @@ static XSUBADDR_t posix_exit;
 
 XS_INTERNAL(flush_and_exit)
 {
-    flush_held_output(aTHX);
+    flush_corked_output(aTHX);
     le_restore_listeners();
     posix_exit(aTHX_ cv);
 }

@@ -1,4 +1,5 @@
-/* Perl's filehandles: finding their descriptors, pinning them, and emptying their buffers. */
+/* Keeping the program's filehandles safe while the core uses their descriptors: a closed handle's number is
+ * not reused, and no byte is left in PerlIO's buffers. */
 
 /* NULL for anything that is not a handle. */
 static IO *any_io_of(pTHX_ SV *handle)
@@ -85,7 +86,7 @@ static inline bool has_lost_handle(pTHX_ const Object *object)
 }
 
 /* Closing the handle of a piped open waits for its command, unless Perl has forgotten the process. */
-static void take_over_command(pTHX_ const Pin *pin)
+static void reap_command_in_background(pTHX_ const Pin *pin)
 {
     SV **pid = IoTYPE(pin->io) == IoTYPE_PIPE && PL_fdpid ? av_fetch(PL_fdpid, pin->fd, FALSE) : NULL;
     if (!pid || SvTYPE(*pid) != SVt_IV)
@@ -95,17 +96,17 @@ static void take_over_command(pTHX_ const Pin *pin)
 }
 
 /* In global destruction the handle may be gone already, and Perl closes what is left. */
-static void unpin(pTHX_ Runtime *runtime, Pin *pin, bool is_to_close)
+static void unpin(pTHX_ Runtime *runtime, Pin *pin, bool should_close)
 {
     if (!pin->io)
         return;
-    is_to_close = is_to_close && !PL_dirty && fd_of(aTHX_ pin->io) == pin->fd;
-    if (is_to_close)
-        take_over_command(aTHX_ pin);
+    should_close = should_close && !PL_dirty && fd_of(aTHX_ pin->io) == pin->fd;
+    if (should_close)
+        reap_command_in_background(aTHX_ pin);
     if (PerlIOUnix_refcnt_dec(pin->fd) == 0)
         PerlLIO_close(pin->fd);
     if (!PL_in_clean_all) {
-        release_later(aTHX_ runtime, is_to_close ? (SV *)pin->io : newRV_noinc((SV *)pin->io));
+        release_later(aTHX_ runtime, should_close ? (SV *)pin->io : newRV_noinc((SV *)pin->io));
         release_later(aTHX_ runtime, pin->handle);
     }
     *pin = (Pin){ 0 };

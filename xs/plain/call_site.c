@@ -1,0 +1,3 @@
+/* Perl finds and enters every method itself. */
+
+#define note_hot_call(cv) NOOP

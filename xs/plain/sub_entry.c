@@ -1,0 +1,3 @@
+/* Perl enters every callback itself. */
+
+#define enter_sub(code) call_sv(code, G_VOID | G_DISCARD)
