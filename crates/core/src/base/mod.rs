@@ -6,6 +6,7 @@ pub mod descriptor;
 pub mod error;
 pub mod handle;
 pub mod output_queue;
+pub(crate) mod read_budget;
 pub mod state;
 pub mod value;
 pub mod words;

@@ -59,6 +59,9 @@ callbacks! {
     ConsumerSwap = c"consumer_swap",
     CheckReferences = c"check_references",
     Operation = c"operation",
+    OnStdoutLine = c"on_stdout_line",
+    OnStderrLine = c"on_stderr_line",
+    OnResize = c"on_resize",
 }
 
 /// What a callback is passed.

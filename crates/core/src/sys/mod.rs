@@ -27,6 +27,7 @@ pub mod socket;
 pub mod sockopt;
 pub mod spawn;
 pub mod ssl;
+pub mod terminal;
 pub mod time;
 pub mod uring;
 pub mod worker;

@@ -23,16 +23,40 @@ pub struct Program {
     pub environment: Option<Vec<CString>>,
     /// Its directory; ours if not given.
     pub directory: Option<CString>,
+    /// What it leads, if anything.
+    pub leads: Option<Leadership>,
+}
+
+/// What a child may be the first process of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leadership {
+    /// A new process group.
+    Group,
+    /// A new session, and so a new group too.
+    Session,
+}
+
+impl Program {
     /// Whether it leads a new process group.
-    pub leads_group: bool,
+    pub fn leads_group(&self) -> bool {
+        self.leads.is_some()
+    }
 }
 
 /// One change to the child's descriptors.
 #[derive(Clone, Copy)]
 #[allow(missing_docs)]
 pub enum Action {
-    Copy { from: RawFd, to: RawFd },
+    Copy {
+        from: RawFd,
+        to: RawFd,
+    },
     OpenNull(RawFd),
+    /// Opens `/dev/pts/NUMBER`, which becomes the controlling terminal of a session's leader.
+    OpenTerminal {
+        number: u32,
+        to: RawFd,
+    },
     Close(RawFd),
 }
 
@@ -42,7 +66,7 @@ pub fn pipe() -> Result<(OwnedFd, OwnedFd)> {
     Ok((above_standard(reader)?, above_standard(writer)?))
 }
 
-/// Whether any process holds the write end of this pipe.
+/// Whether any process holds the write end of this pipe, or has this master's terminal open.
 pub fn has_writer(reader: RawFd) -> bool {
     !queues::is_ready(reader, PollFlags::empty())
 }
@@ -73,7 +97,7 @@ pub fn spawn(program: &Program, actions: &[Action]) -> Result<Pid> {
     let arguments = pointers(&program.arguments);
     let environment = program.environment.as_deref().map(pointers);
     let actions = FileActions::new(actions, program.directory.as_deref())?;
-    let attributes = Attributes::new(program.leads_group)?;
+    let attributes = Attributes::new(program.leads)?;
     let mut pid = 0;
     // The child's copies of our descriptors close a moment after the call has returned.
     fork::count_spawn();
@@ -123,6 +147,16 @@ impl FileActions {
                         let mode = if fd == libc::STDIN_FILENO { libc::O_RDONLY } else { libc::O_WRONLY };
                         libc::posix_spawn_file_actions_addopen(list, fd, c"/dev/null".as_ptr(), mode, 0)
                     }
+                    Action::OpenTerminal { number, to } => {
+                        let path = format!("/dev/pts/{number}\0");
+                        libc::posix_spawn_file_actions_addopen(
+                            list,
+                            to,
+                            path.as_ptr().cast(),
+                            libc::O_RDWR,
+                            0,
+                        )
+                    }
                     Action::Close(fd) => libc::posix_spawn_file_actions_addclose(list, fd),
                 })?;
             }
@@ -144,14 +178,30 @@ impl Drop for FileActions {
 struct Attributes(Box<libc::posix_spawnattr_t>);
 
 impl Attributes {
-    fn new(leads_group: bool) -> Result<Self> {
+    fn new(leads: Option<Leadership>) -> Result<Self> {
         const NAME: &str = "posix_spawnattr";
         let (blocked, ours) = (SignalSet::blocked(), signal::blocked_by_us());
         let mask =
             SignalSet::of((1..=libc::SIGRTMAX()).filter(|&n| blocked.contains(n) && !ours.contains(n)));
         // perl ignores the first for its own sake, and event frameworks ignore the second for theirs.
-        let restored = SignalSet::of([libc::SIGFPE, libc::SIGPIPE]);
-        let group = if leads_group { libc::POSIX_SPAWN_SETPGROUP } else { 0 };
+        let mut restored = vec![libc::SIGFPE, libc::SIGPIPE];
+        if leads == Some(Leadership::Session) {
+            // The keys of a new terminal must work, even if we were started by nohup or in the background.
+            restored.extend([
+                libc::SIGHUP,
+                libc::SIGINT,
+                libc::SIGQUIT,
+                libc::SIGTSTP,
+                libc::SIGTTIN,
+                libc::SIGTTOU,
+            ]);
+        }
+        let restored = SignalSet::of(restored);
+        let group = match leads {
+            None => 0,
+            Some(Leadership::Group) => libc::POSIX_SPAWN_SETPGROUP,
+            Some(Leadership::Session) => libc::POSIX_SPAWN_SETSID.into(),
+        };
         let flags = libc::POSIX_SPAWN_SETSIGMASK | libc::POSIX_SPAWN_SETSIGDEF | group;
         // SAFETY: the object is initialised before any other use, and the sets are copied.
         unsafe {

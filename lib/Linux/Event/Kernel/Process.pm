@@ -19,7 +19,7 @@ my @STDIO = qw(stdin stdout stderr);
 # The stream that must be a pipe for each of these callbacks to make sense.
 my %NEEDS_PIPE = (
     on_stdin_drain => 'stdin',
-    (map { ("on_$_" => $_, "on_${_}_eof" => $_) } qw(stdout stderr)),
+    (map { ("on_$_" => $_, "on_${_}_line" => $_, "on_${_}_eof" => $_) } qw(stdout stderr)),
 );
 my @CALLBACKS   = (qw(on_exit on_error), sort keys %NEEDS_PIPE);
 my %SPAWN_RULES = (common_rules(), coderefs(@CALLBACKS), Linux::Event::_Options::Spawn::rules());
@@ -35,14 +35,17 @@ sub spawn ($class, @options) {
     my ($options, $callbacks) = _check($class, \%SPAWN_RULES, @options);
     my $recipe = Linux::Event::_Options::Spawn::merged($class, $options);
     for my $name (grep { $NEEDS_PIPE{$_} && $callbacks->{$_} } @CALLBACKS) {
-        refuse("$name requires $NEEDS_PIPE{$name} => pipe") if $recipe->{ $NEEDS_PIPE{$name} } ne 'pipe';
+        my $wiring = $recipe->{ $NEEDS_PIPE{$name} };
+        refuse("$name requires $NEEDS_PIPE{$name} => pipe") if $wiring ne 'pipe' && $wiring ne 'pty';
     }
+    $recipe->{"${_}_by_lines"} = _is_read_by_lines($_, $options, $callbacks) for qw(stdout stderr);
     Linux::Event::_Core::Native::check_taint($recipe->{command}->@*,
         $recipe->{cwd}, ($recipe->{env} // [])->@*);
     delete $recipe->@{ qw(data loop), @CALLBACKS };
-    my @handles = map { ref $recipe->{$_} ? delete $recipe->{$_} : undef } @STDIO;
-    my $self    = create($class, hash => 'process.spawn', $recipe);
-    private_hash($self)->{handles} = \@handles;
+    my $handles = delete $recipe->{handles} // {};
+    $handles->{$_} = delete $recipe->{ $STDIO[$_] } for grep { ref $recipe->{ $STDIO[$_] } } keys @STDIO;
+    my $self = create($class, hash => 'process.spawn', $recipe);
+    private_hash($self)->{handles} = $handles;
     return _start($self, $options, $callbacks);
 }
 
@@ -75,6 +78,12 @@ sub signal_group ($self, $signal = undef) {
     return $self;
 }
 
+sub resize ($self, $rows = undef, $columns = undef) {
+    call($self, 'process.resize',
+        Linux::Event::_Options::Spawn::window(size => { rows => $rows, columns => $columns }));
+    return $self;
+}
+
 sub write_stdin ($self, $bytes = undef) {
     refuse('bytes must be a defined scalar') if !defined $bytes || ref $bytes;
     refuse('bytes must be a byte string')    if !utf8::downgrade($bytes .= '', 1);
@@ -83,18 +92,27 @@ sub write_stdin ($self, $bytes = undef) {
 
 # A handle means what it means at attachment, and is not kept open for longer.
 sub _attach_to_loop ($self, $loop) {
-    my $handles = private_get($self, 'handles') // [];
-    Linux::Event::_Core::Native::check_taint() if @$handles;    # PATH may have changed since `spawn`
-    for my $standard (grep { defined $handles->[$_] } keys @$handles) {
-        my $fd = descriptor_of($handles->[$standard])
-            // refuse("the handle for $STDIO[$standard] has been closed");
-        Linux::Event::_Core::Native::flush_output($handles->[$standard])
-            or refuse("cannot flush the handle for $STDIO[$standard]: $!");
-        call($self, 'process.redirect', $standard, $fd);
+    my $handles = private_get($self, 'handles');
+    Linux::Event::_Core::Native::check_taint() if $handles;    # PATH may have changed since `spawn`
+    for my $number (sort keys(($handles // {})->%*)) {
+        my $name = $STDIO[$number]                    // "descriptor $number";
+        my $fd   = descriptor_of($handles->{$number}) // refuse("the handle for $name has been closed");
+        Linux::Event::_Core::Native::flush_output($handles->{$number})
+            or refuse("cannot flush the handle for $name: $!");
+        call($self, 'process.redirect', $number, $fd);
     }
     $self->SUPER::_attach_to_loop($loop);
-    @$handles = ();
+    %$handles = () if $handles;
     return $self;
+}
+
+# Output goes to one of two callbacks. As elsewhere, an option wins over a method.
+sub _is_read_by_lines ($stream, $options, $callbacks) {
+    my @names = ("on_$stream", "on_${stream}_line");
+    my @found = grep { $options->{$_} } @names;
+    @found = grep { $callbacks->{$_} } @names if !@found;
+    refuse("$names[0] cannot be combined with $names[1]") if @found > 1;
+    return @found && $found[0] eq $names[1] ? 1 : 0;
 }
 
 sub _check ($class, $rules, @options) {

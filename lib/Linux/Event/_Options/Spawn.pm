@@ -4,19 +4,23 @@ package Linux::Event::_Options::Spawn;
 
 use v5.36;
 
+use POSIX ();
+
 use Linux::Event::_Core::Handles qw(descriptor_of);
-use Linux::Event::_Core::Options qw(boolean class_options integer optional seconds system_bytes);
+use Linux::Event::_Core::Options
+    qw(boolean check class_options hash_reference integer is_digits optional seconds system_bytes);
 use Linux::Event::_Core::Refusal qw(refuse);
 
 our $VERSION = '0.200';
 
 my %TUNING = (
-    (map { $_ => integer(1) } qw(read_size max_reads_per_tick)),
+    (map { $_ => integer(1) } qw(read_size max_reads_per_tick max_line)),
     (map { $_ => integer(0) } qw(stdin_high_watermark stdin_low_watermark max_pending_stdin)),
 );
 my %DEFAULTS = (
     read_size            => 65536,
     max_reads_per_tick   => 64,
+    max_line             => 1048576,
     stdin_high_watermark => 1048576,
     stdin_low_watermark  => 262144,
     max_pending_stdin    => 0,
@@ -25,12 +29,16 @@ my %DEFAULTS = (
     (map { $_ => 'inherit' } qw(stdin stdout stderr)),
 );
 
+my %WINDOW = map { $_ => integer(1, 65535) } qw(rows columns);
+
 sub rules () {
     return (
         %TUNING,
         command       => \&_command,
         cwd           => optional(\&_directory),
         env           => optional(\&_environment),
+        handles       => optional(\&_handles),
+        pty           => optional(\&window),
         process_group => \&boolean,
         timeout       => optional(\&seconds),
         kill_after    => \&seconds,
@@ -45,12 +53,20 @@ sub merged ($class, $options) {
     my %merged = (($of_class{$class} //= _class_values($class))->%*, %$options);
     $merged{command} //= _command(command => undef);
     $merged{timeout} ||= undef;
+    if ($merged{pty}) {
+        refuse("pty cannot be combined with $_") for grep { exists $options->{$_} } qw(stdin stdout);
+        @merged{qw(stdin stdout stderr)} = (qw(pty pty), $options->{stderr} // 'stdout');
+    }
     my $is_given = grep { exists $options->{"stdin_${_}_watermark"} } qw(high low);
     _check_watermarks(\%merged, $is_given ? undef : $class);
     return \%merged;
 }
 
-# The contract has these refusals begin with the name of the class.
+sub window ($name, $size) {
+    return { rows => 24, columns => 80, check(\%WINDOW, hash_reference($name, $size), "$name has ")->%* };
+}
+
+# These refusals begin with the name of the class.
 sub _class_values ($class) {
     local $@ = undef;
     my $values =
@@ -94,6 +110,19 @@ sub _environment ($name, $environment) {
         push @entries, system_bytes($key) . "=$value";
     }
     return \@entries;
+}
+
+sub _handles ($name, $given) {
+    my %handles = hash_reference($name, $given)->%*;
+    my $highest = POSIX::sysconf(POSIX::_SC_OPEN_MAX) - 1;
+    for my $number (sort keys %handles) {
+        refuse(
+            "the keys of $name must be numbers from 3 to $highest; below that, use stdin, stdout and stderr")
+            if !is_digits($number) || $number =~ /\A0/ || $number < 3 || $number > $highest;
+        refuse("the value of $name for $number must be a filehandle")
+            if !ref $handles{$number} || !defined descriptor_of($handles{$number});
+    }
+    return \%handles;
 }
 
 sub _stdio ($name, $value) {

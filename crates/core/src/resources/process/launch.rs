@@ -1,18 +1,21 @@
-//! Starting a child with its three standard descriptors in place.
+//! Starting a child with its descriptors in place.
 
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::sys::process::{self, Pid, PidFd};
 use crate::sys::spawn::{self, Action, Program};
+use crate::sys::terminal::{Pty, Size};
 use crate::sys::{self, Errno, io};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
-/// Where one of the child's standard descriptors leads.
+/// Where one of the child's descriptors leads.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stdio {
-    /// Where ours does.
+pub enum Wiring {
+    /// Where ours of that number does.
     Inherit,
-    /// To us.
+    /// To us. The child reads its stdin, and writes any other.
     Pipe,
+    /// To the child's new terminal.
+    Terminal,
     /// To the null device.
     Null,
     /// Where the child's stdout does.
@@ -26,8 +29,9 @@ pub(super) struct Child {
     pub pid: Pid,
     /// `None` if something else has reaped it already.
     pub pidfd: Option<PidFd>,
-    /// Our ends, by the child's descriptor number.
-    pub pipes: [Option<OwnedFd>; 3],
+    /// Our ends, each with the number that the other end has in the child.
+    pub ends: Vec<(RawFd, OwnedFd)>,
+    pub pty: Option<Pty>,
 }
 
 pub(super) fn failed(operation: &'static str) -> impl Fn(Errno) -> Box<Error> {
@@ -35,21 +39,26 @@ pub(super) fn failed(operation: &'static str) -> impl Fn(Errno) -> Box<Error> {
 }
 
 /// After an error no descriptor or child is left.
-pub(super) fn launch(program: &Program, stdio: [Stdio; 3]) -> Result<Child> {
-    let wiring = Wiring::new(stdio)?;
+pub(super) fn launch(
+    program: &Program,
+    descriptors: &[(RawFd, Wiring)],
+    size: Option<Size>,
+) -> Result<Child> {
+    let pty = size.map(Pty::open).transpose().map_err(failed("openpty"))?;
+    let plan = Plan::new(descriptors, pty.as_ref())?;
     // A program that could not be watched must not get to run at all.
     PidFd::open(std::process::id() as Pid).map_err(failed("pidfd_open"))?;
-    let pid = spawn::spawn(program, &wiring.actions).map_err(|errno| cannot_start(program, errno))?;
+    let pid = spawn::spawn(program, &plan.actions).map_err(|errno| cannot_start(program, errno))?;
     let pidfd = match PidFd::open(pid) {
         Ok(pidfd) => Some(pidfd),
         // Some kernels give one of the last two for a process that is just being reaped.
         Err(Errno::ESRCH | Errno::EINVAL | Errno::ENOENT) => None,
         Err(errno) => {
-            process::destroy(pid, program.leads_group);
+            process::destroy(pid, program.leads_group());
             return Err(failed("pidfd_open")(errno).into());
         }
     };
-    Ok(Child { pid, pidfd, pipes: wiring.ours })
+    Ok(Child { pid, pidfd, ends: plan.ours, pty })
 }
 
 /// The call does not say whether the program or the directory was at fault, so both are named.
@@ -62,65 +71,88 @@ fn cannot_start(program: &Program, errno: Errno) -> Box<Error> {
     failed("posix_spawn")(errno).with("message", message)
 }
 
+/// The actions that give the child its descriptors.
 #[derive(Default)]
-struct Wiring {
+struct Plan {
     actions: Vec<Action>,
-    ours: [Option<OwnedFd>; 3],
-    /// All above 2, so that no action overwrites the source of a later one.
+    /// The numbers that the actions overwrite. No action may read from one of these.
+    targets: Vec<RawFd>,
+    ours: Vec<(RawFd, OwnedFd)>,
+    /// Held open until the child has started.
     theirs: Vec<OwnedFd>,
 }
 
-impl Wiring {
-    fn new(stdio: [Stdio; 3]) -> Result<Self> {
-        let mut wiring = Self::default();
-        for (to, source) in (0..).zip(stdio) {
-            let shared = match source {
-                Stdio::Inherit => Some(to),
-                Stdio::Descriptor(from) => Some(from),
-                _ => None,
-            };
-            if let Some(blocking) = shared.and_then(spawn::reopen_blocking) {
-                wiring.give(blocking, to);
-                continue;
-            }
-            match source {
-                Stdio::Inherit => {}
-                Stdio::Pipe => wiring.pipe(to).map_err(failed("pipe2"))?,
-                Stdio::Null => wiring.actions.push(Action::OpenNull(to)),
-                // With stdout closed, its number may be one of the library's descriptors.
-                Stdio::Stdout if !wiring.sets(1) && !spawn::survives_exec(1) => {
-                    wiring.actions.push(Action::Close(to));
+impl Plan {
+    fn new(descriptors: &[(RawFd, Wiring)], pty: Option<&Pty>) -> Result<Self> {
+        let mut plan = Self { targets: descriptors.iter().map(|&(to, _)| to).collect(), ..Self::default() };
+        for &(to, wiring) in descriptors {
+            let operation = if wiring == Wiring::Pipe { "pipe2" } else { "posix_spawn" };
+            plan.wire(to, wiring, pty).map_err(failed(operation))?;
+        }
+        // The child has a handle only under the numbers that it was given for.
+        for &(_, wiring) in descriptors {
+            match wiring {
+                Wiring::Descriptor(from) if !plan.targets.contains(&from) => {
+                    plan.actions.push(Action::Close(from))
                 }
-                Stdio::Stdout => wiring.actions.push(Action::Copy { from: 1, to }),
-                Stdio::Descriptor(from @ 3..) => wiring.actions.push(Action::Copy { from, to }),
-                Stdio::Descriptor(low) => wiring.give(io::duplicate(low).map_err(failed("posix_spawn"))?, to),
+                _ => {}
             }
         }
-        for source in stdio {
-            if let Stdio::Descriptor(original @ 3..) = source {
-                wiring.actions.push(Action::Close(original));
+        Ok(plan)
+    }
+
+    fn wire(&mut self, to: RawFd, wiring: Wiring, pty: Option<&Pty>) -> sys::Result<()> {
+        match wiring {
+            Wiring::Inherit => {
+                spawn::reopen_blocking(to).map_or(Ok(()), |blocking| self.give(blocking, to))?
             }
+            Wiring::Descriptor(from) => match spawn::reopen_blocking(from) {
+                Some(blocking) => self.give(blocking, to)?,
+                None => self.copy(from, to)?,
+            },
+            Wiring::Pipe => {
+                let (reader, writer) = spawn::pipe()?;
+                let (ours, theirs) = if to == 0 { (writer, reader) } else { (reader, writer) };
+                io::prepare(ours.as_raw_fd())?;
+                self.ours.push((to, ours));
+                self.give(theirs, to)?;
+            }
+            Wiring::Terminal => {
+                let pty = pty.ok_or(Errno::ENOTTY)?;
+                self.ours.push((to, io::duplicate(pty.fd())?));
+                self.actions.push(Action::OpenTerminal { number: pty.number(), to });
+            }
+            Wiring::Null => self.actions.push(Action::OpenNull(to)),
+            // With stdout closed, its number may be one of the library's descriptors.
+            Wiring::Stdout if !self.sets(1) && !spawn::survives_exec(1) => {
+                self.actions.push(Action::Close(to))
+            }
+            Wiring::Stdout => self.actions.push(Action::Copy { from: 1, to }),
         }
-        Ok(wiring)
-    }
-
-    fn sets(&self, fd: RawFd) -> bool {
-        self.actions
-            .iter()
-            .any(|it| matches!(*it, Action::Copy { to, .. } | Action::OpenNull(to) if to == fd))
-    }
-
-    fn pipe(&mut self, to: RawFd) -> sys::Result<()> {
-        let (reader, writer) = spawn::pipe()?;
-        let (ours, theirs) = if to == sys::io::STDIN_FILENO { (writer, reader) } else { (reader, writer) };
-        io::prepare(ours.as_raw_fd())?;
-        self.ours[to as usize] = Some(ours);
-        self.give(theirs, to);
         Ok(())
     }
 
-    fn give(&mut self, source: OwnedFd, to: RawFd) {
-        self.actions.push(Action::Copy { from: source.as_raw_fd(), to });
+    fn sets(&self, fd: RawFd) -> bool {
+        self.actions.iter().any(|action| match *action {
+            Action::Copy { to, .. } | Action::OpenNull(to) | Action::OpenTerminal { to, .. } => to == fd,
+            Action::Close(_) => false,
+        })
+    }
+
+    fn give(&mut self, source: OwnedFd, to: RawFd) -> sys::Result<()> {
+        let from = source.as_raw_fd();
         self.theirs.push(source);
+        self.copy(from, to)
+    }
+
+    fn copy(&mut self, mut from: RawFd, to: RawFd) -> sys::Result<()> {
+        // Each duplicate stays open, so the next gets another number.
+        while self.targets.contains(&from) {
+            let duplicate = io::duplicate(from)?;
+            from = duplicate.as_raw_fd();
+            self.theirs.push(duplicate);
+        }
+        self.actions.push(Action::Copy { from, to });
+        Ok(())
     }
 }

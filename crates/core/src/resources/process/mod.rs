@@ -1,14 +1,14 @@
 //! One operating-system process, started by us or merely observed, and its pipes.
 
-mod input;
+mod events;
 mod launch;
-mod life;
 mod output;
 mod pipe;
+mod stdin;
 mod timeout;
 
-pub use launch::Stdio;
-pub use output::ReadBudget;
+pub use launch::Wiring;
+pub use output::Reading;
 pub use timeout::Timeout;
 
 use crate::base::error::{Error, Result, refuse};
@@ -20,10 +20,12 @@ use crate::engine::runtime::Runtime;
 use crate::sys::Errno;
 use crate::sys::process::{Pid, PidFd, Status};
 use crate::sys::spawn::Program;
-use input::Input;
+use crate::sys::terminal::{Pty, Size};
 use launch::failed;
 use output::Output;
 use std::collections::{BTreeSet, VecDeque};
+use std::os::fd::RawFd;
+use stdin::Stdin;
 use timeout::Countdown;
 
 // The parts under which its descriptors are registered.
@@ -36,8 +38,10 @@ const PIDFD: u32 = 3;
 pub struct Recipe {
     /// What to run.
     pub program: Program,
-    /// Its stdin, stdout and stderr.
-    pub stdio: [Stdio; 3],
+    /// Its descriptors by number: stdin, stdout and stderr first, in that order.
+    pub descriptors: Vec<(RawFd, Wiring)>,
+    /// The size of its terminal, if it is to have one.
+    pub terminal: Option<Size>,
     /// How long it may take.
     pub timeout: Option<Timeout>,
     /// How long after its exit its descendants may go on writing to the pipes, in nanoseconds.
@@ -57,17 +61,17 @@ enum State {
     NotInherited,
 }
 
-/// Where the status comes from.
+/// Whether the exit status is collected.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Reaping {
-    /// It is our child.
-    Ours,
-    /// It is not, although a status was asked for.
-    Impossible,
+    /// It is our child, and we reap it.
+    Wanted,
+    /// A status was asked for, but it is not our child.
+    NotOurChild,
     Unwanted,
 }
 
-/// See the module.
+/// A process, from before it starts until its last callback.
 pub struct Process {
     state: State,
     recipe: Option<Recipe>,
@@ -75,12 +79,16 @@ pub struct Process {
     pidfd: Option<PidFd>,
     leads_group: bool,
     reaping: Reaping,
-    may_have_ended: bool,
-    has_gone: bool,
+    /// The pidfd was readable, and the status has not been asked for since.
+    is_exit_check_due: bool,
+    has_ended: bool,
     output_grace: u64,
     status: Option<Status>,
     countdown: Countdown,
-    stdin: Input,
+    /// Open until the end: closing it would hang up on a child that has only closed its descriptors.
+    pty: Option<Pty>,
+    has_terminal: bool,
+    stdin: Stdin,
     outputs: [Output; 2],
     is_paused: bool,
     errors: VecDeque<Box<Error>>,
@@ -88,11 +96,14 @@ pub struct Process {
 
 impl Process {
     /// A child that attachment will start.
-    pub fn spawning(recipe: Recipe, pace: ReadBudget, marks: Watermarks) -> Self {
+    pub fn spawning(recipe: Recipe, reading: Reading, marks: Watermarks) -> Self {
+        let has_terminal = recipe.terminal.is_some();
+        let is_writable = has_terminal || recipe.descriptors.contains(&(0, Wiring::Pipe));
         Self {
-            leads_group: recipe.program.leads_group,
-            stdin: Input::new(Some(marks).filter(|_| recipe.stdio[0] == Stdio::Pipe)),
-            outputs: Output::both(pace),
+            leads_group: recipe.program.leads_group(),
+            has_terminal,
+            stdin: Stdin::new(is_writable.then_some(marks), has_terminal),
+            outputs: Output::both(reading, has_terminal),
             output_grace: recipe.output_grace,
             recipe: Some(recipe),
             pid: None,
@@ -108,14 +119,16 @@ impl Process {
             pid: Some(pid),
             pidfd: None,
             leads_group: false,
-            reaping: if reaps { Reaping::Ours } else { Reaping::Unwanted },
-            may_have_ended: false,
-            has_gone: false,
+            reaping: if reaps { Reaping::Wanted } else { Reaping::Unwanted },
+            is_exit_check_due: false,
+            has_ended: false,
             output_grace: 0,
             status: None,
             countdown: Countdown::Off,
-            stdin: Input::new(None),
-            outputs: Output::both(ReadBudget::default()),
+            pty: None,
+            has_terminal: false,
+            stdin: Stdin::new(None, false),
+            outputs: Output::both(Reading::default(), false),
             is_paused: false,
             errors: VecDeque::new(),
         }
@@ -142,7 +155,7 @@ impl Process {
         self.status.filter(|_| self.state != State::Running)
     }
 
-    /// Whether the timeout struck while it ran.
+    /// Whether the timeout expired while it ran.
     pub fn timed_out(&self) -> bool {
         self.countdown.has_timed_out()
     }
@@ -152,17 +165,29 @@ impl Process {
         self.stdin.pending()
     }
 
-    /// Before attachment: one of the child's standard descriptors is to be a copy of `fd`.
-    pub fn redirect(&mut self, standard: usize, fd: i32) {
-        if let Some(stdio) = self.recipe.as_mut().and_then(|recipe| recipe.stdio.get_mut(standard)) {
-            *stdio = Stdio::Descriptor(fd);
+    /// Before attachment: the child's descriptor `number` is to be a copy of `fd`.
+    pub fn redirect(&mut self, number: RawFd, fd: RawFd) {
+        let Some(recipe) = &mut self.recipe else { return };
+        match recipe.descriptors.iter_mut().find(|(other, _)| *other == number) {
+            Some((_, wiring)) => *wiring = Wiring::Descriptor(fd),
+            None => recipe.descriptors.push((number, Wiring::Descriptor(fd))),
         }
+    }
+
+    /// Sets the size of its terminal, which sends it `SIGWINCH`. Does nothing once it has ended.
+    pub fn resize(&mut self, size: Size) -> Result<()> {
+        if !self.has_terminal {
+            return refuse("the Process was not spawned with pty");
+        }
+        if let Some(recipe) = &mut self.recipe {
+            recipe.terminal = Some(size);
+        }
+        Ok(self.pty.as_ref().map_or(Ok(()), |pty| pty.resize(size)).map_err(failed("resize"))?)
     }
 
     /// Says whether the caller may go on writing; `None` if the bytes were not accepted.
     pub fn write_stdin(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Result<Option<bool>> {
-        self.stdin.check_open()?;
-        if self.stdin.is_broken() {
+        if !self.stdin.check_writable()? {
             return Ok(None);
         }
         Ok(self.stdin.write(cx, bytes).map_err(|error| self.report(cx, error)).ok())
@@ -170,7 +195,10 @@ impl Process {
 
     /// The child sees end of file after the bytes that are queued.
     pub fn close_stdin(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.stdin.close(cx)
+        if let Err(error) = self.stdin.close(cx)? {
+            self.report(cx, error);
+        }
+        Ok(())
     }
 
     /// Stops or starts reading stdout and stderr.
@@ -187,11 +215,11 @@ impl Process {
 
     /// Signals the process, unless it has gone.
     pub fn signal(&self, signal: i32) -> Result<()> {
-        if self.state != State::Running && !self.has_gone {
+        if self.state != State::Running && !self.has_ended {
             return refuse("Process is not running");
         }
-        let pidfd = self.pidfd.as_ref().filter(|_| !self.has_gone);
-        unless_gone(pidfd.map_or(Ok(()), |pidfd| pidfd.signal(signal)))
+        let pidfd = self.pidfd.as_ref().filter(|_| !self.has_ended);
+        ignore_missing(pidfd.map_or(Ok(()), |pidfd| pidfd.signal(signal)))
     }
 
     /// Signals whatever is left of its group, until the last callback has returned.
@@ -200,8 +228,8 @@ impl Process {
             return refuse("the Process was not spawned with process_group => 1");
         }
         match &self.pidfd {
-            Some(leader) => unless_gone(leader.signal_group(signal)),
-            None if self.has_gone || self.state == State::Running => Ok(()),
+            Some(leader) => ignore_missing(leader.signal_group(signal)),
+            None if self.has_ended || self.state == State::Running => Ok(()),
             None => refuse("Process is not running"),
         }
     }
@@ -212,7 +240,7 @@ impl Process {
     }
 }
 
-fn unless_gone(sent: crate::sys::Result<()>) -> Result<()> {
+fn ignore_missing(sent: crate::sys::Result<()>) -> Result<()> {
     match sent {
         Ok(()) | Err(Errno::ESRCH) => Ok(()),
         Err(errno) => Err(failed("signal")(errno).into()),
@@ -221,18 +249,19 @@ fn unless_gone(sent: crate::sys::Result<()>) -> Result<()> {
 
 /// The attached Processes, by number.
 #[derive(Default)]
-pub(crate) struct Index(BTreeSet<(Pid, u64)>);
+pub(crate) struct ByPid(BTreeSet<(Pid, u64)>);
 
 impl Runtime {
     /// Other code has reaped a child. Says whether a Process was waiting for that status.
     pub fn process_reaped(&mut self, pid: Pid, status: Status) -> bool {
         let handles: Vec<_> =
-            self.shared::<Index>().0.range((pid, 0)..=(pid, u64::MAX)).map(|key| key.1).collect();
+            self.shared::<ByPid>().0.range((pid, 0)..=(pid, u64::MAX)).map(|key| key.1).collect();
         let mut was_awaited = false;
         for handle in handles.into_iter().filter(|_| status.is_final()) {
             self.with(Handle(handle), CallSite::Background, |body, cx| {
                 let process = body.as_any_mut().downcast_mut::<Process>().filter(|_| cx.is_ours());
-                if let Some(process) = process.filter(|it| it.reaping == Reaping::Ours && it.status.is_none())
+                if let Some(process) =
+                    process.filter(|it| it.reaping == Reaping::Wanted && it.status.is_none())
                 {
                     process.status = Some(status);
                     was_awaited = true;

@@ -27,7 +27,7 @@ pub(super) enum Countdown {
     Kill {
         at: u64,
     },
-    Spent,
+    Finished,
 }
 
 impl Countdown {
@@ -38,12 +38,12 @@ impl Countdown {
     pub fn deadline(self) -> Option<u64> {
         match self {
             Self::Term { at, .. } | Self::Kill { at } => Some(at),
-            Self::Off | Self::Spent => None,
+            Self::Off | Self::Finished => None,
         }
     }
 
     pub fn has_timed_out(self) -> bool {
-        matches!(self, Self::Kill { .. } | Self::Spent)
+        matches!(self, Self::Kill { .. } | Self::Finished)
     }
 
     /// Takes the signal that is due, if one is.
@@ -53,28 +53,28 @@ impl Countdown {
             Self::Term { kill_after, .. } => {
                 (sys::signal::SIGTERM, Self::Kill { at: now.saturating_add(kill_after) })
             }
-            _ => (sys::signal::SIGKILL, Self::Spent),
+            _ => (sys::signal::SIGKILL, Self::Finished),
         };
         *self = next;
         Some(signal)
     }
 }
 
-/// Carries a countdown on for a group whose leader has gone. Nothing announces that a group has
-/// emptied, so it looks, less and less often.
-pub(super) struct Stragglers {
+/// Continues a countdown for a group whose leader has exited. The kernel does not report that a group
+/// is empty, so it is polled, at growing intervals.
+pub(super) struct GroupTimeout {
     leader: PidFd,
     countdown: Countdown,
     interval: u64,
 }
 
-impl Stragglers {
+impl GroupTimeout {
     const FIRST_INTERVAL: u64 = SECOND / 200;
 
-    pub fn pursue(cx: &mut Context<'_>, leader: PidFd, countdown: Countdown) {
+    pub fn start(cx: &mut Context<'_>, leader: PidFd, countdown: Countdown) {
         if countdown.deadline().is_some() && leader.signal_group(0) != Err(Errno::ESRCH) {
-            let stragglers = Self { leader, countdown, interval: Self::FIRST_INTERVAL };
-            let _ = cx.start_helper(stragglers);
+            let helper = Self { leader, countdown, interval: Self::FIRST_INTERVAL };
+            let _ = cx.start_helper(helper);
         }
     }
 
@@ -87,8 +87,8 @@ impl Stragglers {
     }
 }
 
-impl Resource for Stragglers {
-    /// Once a timeout has struck, the Loop is not idle until the job is finished.
+impl Resource for GroupTimeout {
+    /// After TERM, `run_until_idle` waits until the group is empty or has been sent KILL.
     fn keeps_loop_busy(&self) -> bool {
         self.countdown.has_timed_out()
     }

@@ -106,7 +106,7 @@ impl Stream {
                 }
                 Ok(Received::End) | Err(Halt::Failed(_)) => {}
             }
-            (self.input.is_discarding, self.input.readiness) = (false, Events::NONE);
+            (self.input.is_discarding, self.input.budget.readiness) = (false, Events::NONE);
             return;
         }
     }

@@ -5,6 +5,7 @@ use super::delivery::consumer::Ending;
 use super::link::io_error;
 use crate::base::buffer::Buffer;
 use crate::base::error::{Error, Result, refuse};
+use crate::base::read_budget::ReadBudget;
 use crate::codec::framer::{Frame, Scan};
 use crate::engine::callback::Call;
 use crate::engine::resource::Context;
@@ -31,9 +32,7 @@ pub(super) struct Input {
     pub ahead: Option<Frame>,
     /// A failed read or write, reported after the input that came before it.
     pub failure: Option<Box<Error>>,
-    /// What the kernel has announced and reading has not yet used up.
-    pub readiness: Events,
-    pub budget: usize,
+    pub budget: ReadBudget,
     pub truncated: usize,
     /// `max_buffer` has been lowered, and does not apply until more input arrives.
     pub skip_limit_until_read: bool,
@@ -56,8 +55,7 @@ impl Input {
             scan: Scan::default(),
             ahead: None,
             failure: None,
-            readiness: Events::NONE,
-            budget: 0,
+            budget: ReadBudget::default(),
             truncated: 0,
             skip_limit_until_read: false,
             is_paused: false,
@@ -82,15 +80,13 @@ impl Input {
     /// Whether nothing is buffered, and nothing more has been announced.
     #[inline]
     pub fn is_spent(&self) -> bool {
-        (self.readiness == Events::NONE) & self.buffer.is_unused()
+        (self.budget.readiness == Events::NONE) & self.buffer.is_unused()
     }
 
     /// Returns how many bytes this turn may read.
     #[inline]
     pub fn note(&mut self, ready: Events, budget: usize) -> usize {
-        self.readiness |= ready & (Events::READ | Events::BROKEN);
-        self.budget = if budget == 0 { usize::MAX } else { budget };
-        self.budget
+        self.budget.grant(ready, budget)
     }
 
     pub fn forget_frames(&mut self) {
@@ -141,7 +137,7 @@ impl Stream {
         if let Some(call) = self.consumer.is_some().then(|| self.next_flush(cx)).flatten() {
             return Some(call);
         }
-        if self.input.is_discarding && self.input.readiness != Events::NONE {
+        if self.input.is_discarding && self.input.budget.readiness != Events::NONE {
             self.discard_input(cx);
         }
         if self.input.side == Side::Ending || self.input.failure.is_some() {
@@ -248,7 +244,7 @@ impl Stream {
         } else if self.secure.as_ref().is_some_and(|secure| secure.has_plaintext()) {
             cx.schedule_next_turn();
         }
-        self.input.readiness = Events::NONE;
+        self.input.budget.clear();
     }
 
     /// Puts bytes that were read elsewhere behind the buffered input.

@@ -11,9 +11,6 @@ use crate::sys::epoll::Events;
 use crate::sys::io::UninitBuf;
 use crate::sys::socket;
 
-/// No read asks for more, whatever `read_size` allows.
-const LARGEST_READ: usize = 4 << 20;
-
 impl Stream {
     /// Whether a read may go straight to `on_data`: nothing is buffered, paused, ending or due first.
     #[inline(always)]
@@ -49,9 +46,8 @@ impl Stream {
     #[inline]
     pub(super) fn read(&mut self, cx: &mut Context<'_>) -> bool {
         self.flush_replies(cx);
-        let input = &self.input;
-        let is_possible = input.readiness != Events::NONE && input.budget > 0 && input.side == Side::Open;
-        is_possible
+        self.input.budget.allows_read()
+            && self.input.side == Side::Open
             && cx.may_take_more()
             && self.is_healthy()
             && self.is_transport_ready()
@@ -60,7 +56,7 @@ impl Stream {
 
     pub(super) fn read_once(&mut self, cx: &mut Context<'_>) -> bool {
         let (input, link, secure) = (&mut self.input, &self.link, &mut self.secure);
-        let limit = self.policy.tuning.read_size.min(input.budget).min(LARGEST_READ);
+        let limit = input.budget.limit(self.policy.tuning.read_size);
         let outcome = input.buffer.fill(cx.read_buffer(), |room| match secure {
             Some(secure) => secure.read(room, limit),
             None => link.read(room, limit),
@@ -74,11 +70,8 @@ impl Stream {
         let input = &mut self.input;
         match outcome {
             Ok(Received::Bytes { count, more }) => {
-                (input.budget, input.skip_limit_until_read) = (input.budget - count, false);
-                // After a hang-up the next read cannot wait: it finds the end, or the error.
-                if !more && !input.readiness.has(Events::BROKEN) {
-                    input.readiness = Events::NONE;
-                }
+                input.budget.spend(count, more);
+                input.skip_limit_until_read = false;
                 self.note_read(cx);
                 return true;
             }
@@ -93,18 +86,18 @@ impl Stream {
         let input = &mut self.input;
         if let Halt::Failed(error) = halt {
             let was_pending =
-                input.readiness.has(Events::ERROR) && self.link.is_socket() && error.errno().is_some();
+                input.budget.readiness.has(Events::ERROR) && self.link.is_socket() && error.errno().is_some();
             input.failure.get_or_insert(if was_pending { error.with("operation", "socket") } else { error });
             input.side = Side::Ending;
         } else {
-            input.budget = 0;
+            input.budget.bytes = 0;
             self.check_socket(cx);
-            self.input.readiness = Events::NONE;
+            self.input.budget.clear();
         }
     }
 
     pub(super) fn check_socket(&mut self, cx: &mut Context<'_>) {
-        let is_flagged = self.input.readiness.has(Events::ERROR) && self.link.is_socket();
+        let is_flagged = self.input.budget.readiness.has(Events::ERROR) && self.link.is_socket();
         let Some(fd) = self.link.read_fd().filter(|_| is_flagged) else { return };
         match socket::take_error(fd) {
             Some(errno) => self.break_output(cx, io_error("socket", errno)),

@@ -1,7 +1,7 @@
-//! A Process in its Loop: from attachment to the last callback.
+//! A Process in its Loop: attachment, readiness, and the order of its callbacks.
 
 use super::launch::{failed, launch};
-use super::timeout::{Countdown, Stragglers};
+use super::timeout::{Countdown, GroupTimeout};
 use super::{Output, PIDFD, Process, Reaping, STDIN, State};
 use crate::base::error::Result;
 use crate::engine::callback::{Call, Callback};
@@ -13,17 +13,15 @@ use crate::sys::{self, Errno};
 impl Process {
     fn start(&mut self, cx: &Context<'_>) -> Result<()> {
         if let Some(recipe) = &self.recipe {
-            let child = launch(&recipe.program, recipe.stdio)?;
-            let [stdin, stdout, stderr] = child.pipes;
-            (self.pid, self.pidfd) = (Some(child.pid), child.pidfd);
-            self.stdin.open(stdin);
-            self.outputs[0].open(stdout);
-            self.outputs[1].open(stderr);
+            let mut child = launch(&recipe.program, &recipe.descriptors, recipe.terminal)?;
+            (self.pid, self.pidfd, self.pty) = (Some(child.pid), child.pidfd, child.pty);
+            self.stdin.pipe.open(&mut child.ends);
+            self.outputs.iter_mut().for_each(|output| output.pipe.open(&mut child.ends));
             self.countdown = recipe.timeout.map_or(Countdown::Off, |it| Countdown::start(it, cx.now()));
         } else if let Some(pid) = self.pid {
             let pidfd = self.pidfd.insert(PidFd::open(pid).map_err(failed("pidfd_open"))?);
-            if self.reaping == Reaping::Ours && !pidfd.is_unreaped_child() {
-                self.reaping = Reaping::Impossible;
+            if self.reaping == Reaping::Wanted && !pidfd.is_unreaped_child() {
+                self.reaping = Reaping::NotOurChild;
             }
         }
         Ok(())
@@ -31,10 +29,10 @@ impl Process {
 
     fn register(&mut self, cx: &mut Context<'_>) -> sys::Result<()> {
         match &self.pidfd {
-            // A dead process whose status is not yet to be had would otherwise keep the Loop awake.
+            // Edge-triggered: while a debugger holds back the status, the pidfd is readable all the time.
             Some(pidfd) => cx.watch(pidfd.fd(), PIDFD, Events::READ | Events::EDGE)?,
             None => {
-                self.may_have_ended = true;
+                self.is_exit_check_due = true;
                 cx.schedule_next_turn();
             }
         }
@@ -52,11 +50,11 @@ impl Process {
     }
 
     /// `None` if the status is still to come.
-    fn collect(&self) -> sys::Result<Option<Status>> {
+    fn exit_status(&self) -> sys::Result<Option<Status>> {
         let lost = Errno::ECHILD;
         match &self.pidfd {
             _ if self.status.is_some() => Ok(self.status),
-            Some(pidfd) if self.reaping == Reaping::Ours => match pidfd.reap() {
+            Some(pidfd) if self.reaping == Reaping::Wanted => match pidfd.reap() {
                 Err(errno) if errno == lost => pidfd.recall().or(Err(lost)),
                 outcome => outcome,
             },
@@ -66,17 +64,17 @@ impl Process {
 
     fn notice_exit(&mut self, cx: &mut Context<'_>) {
         if self.reaping != Reaping::Unwanted {
-            match self.collect() {
+            match self.exit_status() {
                 Ok(None) => return,
                 Ok(status) => self.status = status,
                 Err(errno) => {
-                    self.has_gone = true;
+                    self.has_ended = true;
                     self.errors.push_back(failed("waitid")(errno));
                     return self.end(cx, State::Failed);
                 }
             }
         }
-        self.has_gone = true;
+        self.has_ended = true;
         self.stop_watching(cx);
         if self.output_grace == 0 || self.timed_out() || !self.outputs.iter().any(Output::has_writer) {
             self.begin_drain(cx);
@@ -97,7 +95,7 @@ impl Process {
     fn begin_drain(&mut self, cx: &mut Context<'_>) {
         self.state = State::Draining;
         let _ = cx.set_alarm(None);
-        self.outputs.iter_mut().for_each(Output::wind_up);
+        self.outputs.iter_mut().for_each(Output::begin_final_drain);
     }
 
     fn stop_watching(&mut self, cx: &mut Context<'_>) {
@@ -106,7 +104,7 @@ impl Process {
         }
         if let Some(pid) = self.pid {
             let key = (pid, cx.handle.0);
-            cx.shared::<super::Index>().0.remove(&key);
+            cx.shared::<super::ByPid>().0.remove(&key);
         }
         let _ = cx.set_alarm(None);
         self.stdin.discard(cx);
@@ -117,18 +115,19 @@ impl Process {
         self.state = state;
         self.stop_watching(cx);
         self.outputs.iter_mut().for_each(|output| output.close(cx));
+        self.pty = None;
         cx.retire();
     }
 
     fn release(&mut self, cx: &mut Context<'_>) {
         if let Some(leader) = self.pidfd.take().filter(|_| self.leads_group && cx.is_ours()) {
-            Stragglers::pursue(cx, leader, self.countdown);
+            GroupTimeout::start(cx, leader, self.countdown);
         }
         cx.release();
     }
 
     fn next_call(&mut self, cx: &mut Context<'_>) -> Option<Call> {
-        if cx.is_in_turn() && self.state == State::Running && std::mem::take(&mut self.may_have_ended) {
+        if cx.is_in_turn() && self.state == State::Running && std::mem::take(&mut self.is_exit_check_due) {
             self.notice_exit(cx);
         }
         if self.state == State::AwaitingEof && !self.outputs.iter().any(Output::is_open) {
@@ -141,11 +140,7 @@ impl Process {
             return Some(cx.call(Callback::OnStdinDrain));
         }
         match self.state {
-            State::Running | State::AwaitingEof if cx.may_take_more() => self.next_output(cx),
-            State::Running | State::AwaitingEof if cx.is_in_turn() => {
-                self.outputs.iter_mut().for_each(Output::rest);
-                None
-            }
+            State::Running | State::AwaitingEof if cx.is_in_turn() => self.next_output(cx),
             State::Draining if cx.is_in_turn() => self.next_output(cx).or_else(|| {
                 self.end(cx, State::Exited);
                 Some(cx.call(Callback::OnExit))
@@ -177,14 +172,14 @@ impl Resource for Process {
         }
         self.state = State::Running;
         let key = self.pid.map(|pid| (pid, cx.handle.0));
-        cx.shared::<super::Index>().0.extend(key);
+        cx.shared::<super::ByPid>().0.extend(key);
         self.flush_stdin(cx);
         Ok(())
     }
 
     fn ready(&mut self, cx: &mut Context<'_>, part: u32, ready: Events) {
         match part {
-            PIDFD => self.may_have_ended = true,
+            PIDFD => self.is_exit_check_due = true,
             STDIN => self.flush_stdin(cx),
             _ if ready != Events::NONE => self.outputs[part as usize - 1].ready(),
             _ => {}
@@ -216,15 +211,17 @@ impl Resource for Process {
 
     fn finish(&mut self, cx: &mut Context<'_>, callback: Callback, died: bool) {
         match self.state {
-            State::Draining if died => self.outputs.iter_mut().for_each(|it| it.give_up_after(cx, callback)),
+            State::Draining if died => {
+                self.outputs.iter_mut().for_each(|it| it.skip_rest_after(cx, callback))
+            }
             State::Exited if callback == Callback::OnExit => self.release(cx),
             State::Failed if self.errors.is_empty() => self.release(cx),
             _ => {}
         }
     }
 
-    fn interrupt(&mut self, _cx: &mut Context<'_>) {
-        self.outputs.iter_mut().for_each(Output::rest);
+    fn interrupt(&mut self, cx: &mut Context<'_>) {
+        self.outputs.iter_mut().for_each(|output| output.end_run(cx));
     }
 
     fn abandon(&mut self, cx: &mut Context<'_>, why: AbandonReason) {
