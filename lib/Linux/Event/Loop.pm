@@ -9,7 +9,7 @@ use Linux::Event::_Loop::Introspection ();
 use Linux::Event::_Loop::Io            ();
 use Linux::Event::_Loop::Operations    ();
 use Linux::Event::_Core::Native  qw(call callbacks create forward hide_imports note_override set_callbacks);
-use Linux::Event::_Core::Options qw(coderef non_negative);
+use Linux::Event::_Core::Options qw(coderef);
 use Linux::Event::_Core::Refusal qw(refuse);
 use Linux::Event::_Loop::Watch   ();
 use Linux::Event::_Loop::Stall   ();
@@ -98,7 +98,7 @@ sub profile ($self, $is_on) {
 sub event_capacity ($self) { call($self, 'loop.stats')->{event_capacity} }
 
 sub set_event_capacity ($self, $capacity) {
-    call($self, 'loop.set_event_capacity', non_negative(capacity => $capacity));
+    call($self, 'loop.set_event_capacity', $capacity);
     return;
 }
 

@@ -8,9 +8,12 @@ use crate::sys::sockopt::{self, Sockopt};
 use crate::sys::{Errno, socket};
 use std::os::fd::RawFd;
 
+/// What an option's value means.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Unit {
+pub enum Unit {
+    /// On or off.
     Flag,
+    /// A positive number.
     Count,
     /// Seconds for the program, milliseconds for the kernel.
     Seconds,
@@ -62,6 +65,11 @@ impl SocketOption {
     /// Its name.
     pub fn name(&self) -> &'static str {
         self.name
+    }
+
+    /// What its value means.
+    pub fn unit(&self) -> Unit {
+        self.unit
     }
 
     /// The option of that name.
@@ -159,6 +167,14 @@ impl Settings {
         } else {
             Ok(())
         }
+    }
+
+    /// Gives an option its value, or takes it out. The order of [`OPTIONS`] is kept.
+    pub fn put(&mut self, option: &'static SocketOption, value: Option<f64>) {
+        let place =
+            self.values.partition_point(|&(other, _)| std::ptr::from_ref(other) < std::ptr::from_ref(option));
+        let is_present = self.values.get(place).is_some_and(|&(other, _)| std::ptr::eq(other, option));
+        self.values.splice(place..place + usize::from(is_present), value.map(|value| (option, value)));
     }
 
     /// Applies them all, up to the first that fails.

@@ -1,23 +1,27 @@
 //! Calls on a Dgram.
 
 use super::{Call, socket};
-use crate::options::Argument;
-use linux_event_core::base::error::Result;
+use crate::options::dgram::{DgramOptions, DgramSocket, read_connect, read_new};
+use crate::options::socket::SocketKeys;
+use crate::options::{Argument, Options};
+use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::base::state::ObjectState;
-use linux_event_core::resources::dgram::{self, Dgram, Limits, Policy};
+use linux_event_core::resources::dgram::Dgram;
 
 pub(super) const CALLS: &[Call] = &[
+    // Both constructors take the options, what the class says, and whether there is an `on_datagram`.
     ("new", |call, args| {
-        let first = args.at(0);
-        let opened = Dgram::open(
-            call.core.shared(),
-            socket::source(first)?,
-            &socket::settings(first)?,
-            policy(first)?,
-        )?;
+        let (source, settings, policy) = read_new(args.at(0), args.at(1))?;
+        require_input(args.at(2))?;
+        let opened = Dgram::open(call.core.shared(), source, &settings, policy)?;
         call.create(opened)
     }),
-    ("connect", |call, args| call.create(Dgram::connect(connect_request(args.at(0))?, policy(args.at(0))?)?)),
+    ("connect", |call, args| {
+        let (request, policy) = read_connect(args.at(0), args.at(1), args.at(3).flag())?;
+        require_input(args.at(2))?;
+        call.create(Dgram::connect(request, policy)?)
+    }),
+    ("callback_names", |_, _| Ok(DgramOptions::callback_names())),
     ("state", |call, _| call.view(Dgram::state)),
     ("is_terminal", |call, _| call.view(Dgram::is_terminal)),
     ("is_connected", |call, _| call.view(Dgram::is_connected)),
@@ -29,9 +33,8 @@ pub(super) const CALLS: &[Call] = &[
     ("local", |call, _| call.view(|dgram: &Dgram| dgram.local().cloned())),
     ("peer", |call, _| call.view(|dgram: &Dgram| dgram.peer().cloned())),
     ("option", |call, args| {
-        call.call_mut(|dgram: &mut Dgram, _| {
-            dgram.option(socket::option(args.at(0))?, args.at(1).map(Argument::number)?)
-        })
+        let (option, value) = SocketKeys::<DgramSocket>::access(args)?;
+        call.call_mut(|dgram: &mut Dgram, _| dgram.option(option, value))
     }),
     ("pause_read", |call, _| call.call_infallible(|dgram: &mut Dgram, cx| dgram.set_paused(cx, true))),
     ("resume_read", |call, _| call.call_infallible(|dgram: &mut Dgram, cx| dgram.set_paused(cx, false))),
@@ -45,29 +48,6 @@ pub(super) const CALLS: &[Call] = &[
     ("pass_to_handle", |call, _| call.call_fork_safe(|dgram: &mut Dgram, _| dgram.pass_to_handle())),
 ];
 
-fn connect_request(options: Argument<'_>) -> Result<dgram::Request> {
-    Ok(dgram::Request {
-        target: socket::target(options)?,
-        settings: socket::settings(options)?,
-        local: socket::local_binding(options)?,
-        local_path: options
-            .get("local_unix")
-            .map(|path| Ok((path.bytes()?, socket::path_options(options)?)))?,
-        has_hook: options.get("has_hook").flag(),
-    })
-}
-
-fn policy(options: Argument<'_>) -> Result<Policy> {
-    let size = |name| options.get(name).integer();
-    Ok(Policy {
-        max_datagram_size: size("max_datagram_size")?,
-        per_turn: size("max_datagrams_per_tick")?,
-        edge_triggered: options.get("edge_triggered").flag(),
-        limits: Limits {
-            high_watermark: size("high_watermark")?,
-            low_watermark: size("low_watermark")?,
-            max_pending_bytes: size("max_pending_bytes")?,
-            max_pending_datagrams: size("max_pending_datagrams")?,
-        },
-    })
+fn require_input(has_callback: Argument<'_>) -> Result<()> {
+    if has_callback.flag() { Ok(()) } else { refuse("an on_datagram callback is required") }
 }

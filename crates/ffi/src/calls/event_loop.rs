@@ -1,7 +1,10 @@
 //! Calls on a Loop.
 
-use super::Call;
-use crate::options::Argument;
+use super::{Call, reply};
+use crate::abi::LeKind;
+use crate::options::rules::{array, non_negative};
+use crate::options::{Argument, Options, options};
+use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::base::handle::Handle;
 use linux_event_core::base::value::Value;
 use linux_event_core::engine::resource::Disposition;
@@ -32,19 +35,55 @@ pub(super) const CALLS: &[Call] = &[
     ("stats", |call, _| call.on_loop(|core, id| core.stats(id).map(counters))),
     ("profile", |call, args| call.on_loop(|core, id| core.profile(id, args.at(0).flag()))),
     ("set_event_capacity", |call, args| {
-        call.on_loop(|core, id| core.set_event_capacity(id, args.at(0).integer()?))
+        call.on_loop(|core, id| core.set_event_capacity(id, non_negative(args.at(0).named("capacity"))?))
     }),
-    ("fork_prepare", |call, args| call.on_loop(|core, id| core.fork_prepare(id, &plan(args.at(0))))),
-    ("fork_child", |call, args| call.on_loop(|core, id| core.fork_child(id, &plan(args.at(0))))),
-    ("fork_commit", |call, args| call.on_loop(|core, _| Ok(core.fork_commit(&plan(args.at(0)))))),
+    ("check_fork_options", |_, args| reply(DeferForkOptions::read(args.at(0)).map(drop)?)),
+    ("fork_prepare", |call, args| call.on_loop(|core, id| core.fork_prepare(id, &plan(args.at(0))?))),
+    ("fork_child", |call, args| call.on_loop(|core, id| core.fork_child(id, &plan(args.at(0))?))),
+    ("fork_commit", |call, args| call.on_loop(|core, _| Ok(core.fork_commit(&plan(args.at(0))?)))),
 ];
+
+options! {
+    struct ForkOptions {
+        share: Vec<Option<Handle>> = Vec::new() => resources,
+        clone: Vec<Option<Handle>> = Vec::new() => resources,
+        r#move: Vec<Option<Handle>> = Vec::new() => resources,
+    }
+}
+
+options! {
+    struct DeferForkOptions {}
+    callbacks { on_parent, on_child, on_error }
+    includes { lists: ForkOptions }
+}
+
+/// A wrong entry is left for the fork to refuse, so that a deferred one reports it to `on_error`.
+fn resources(list: Argument<'_>) -> Result<Vec<Option<Handle>>> {
+    let may_be_object =
+        |item: Argument<'_>| matches!(item.kind(), LeKind::Object | LeKind::Overloaded | LeKind::Reference);
+    let handle = |item| may_be_object(item).then(|| item.handle());
+    Ok(list.map(array)?.into_iter().flatten().map(handle).collect())
+}
 
 fn counters<T: Into<Value>>(counts: impl IntoIterator<Item = (&'static str, T)>) -> Value {
     Value::record(counts.into_iter().map(|(name, count)| (name, count.into())))
 }
 
-fn plan(lists: Argument<'_>) -> Vec<(Handle, Disposition)> {
-    let named = [("share", Disposition::Share), ("clone", Disposition::Clone), ("move", Disposition::Move)];
-    let listed = |(name, disposition)| lists.get(name).items().map(move |item| (item.handle(), disposition));
-    named.into_iter().flat_map(listed).collect()
+fn plan(record: Argument<'_>) -> Result<Vec<(Handle, Disposition)>> {
+    let ForkOptions { share, clone, r#move } = ForkOptions::read(record)?;
+    let lists = [
+        ("share", share, Disposition::Share),
+        ("clone", clone, Disposition::Clone),
+        ("move", r#move, Disposition::Move),
+    ];
+    let mut plan = Vec::new();
+    for (name, list, disposition) in lists {
+        for entry in list {
+            let Some(handle) = entry else {
+                return refuse(format!("{name} entries must be resource objects"));
+            };
+            plan.push((handle, disposition));
+        }
+    }
+    Ok(plan)
 }

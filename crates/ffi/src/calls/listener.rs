@@ -1,25 +1,21 @@
 //! Calls on a Listener.
 
-use super::{Call, reply, socket};
-use crate::options::Argument;
-use linux_event_core::base::error::Result;
+use super::{Call, reply};
+use crate::options::Options;
+use crate::options::listener::{self, DrainOptions, ListenerOptions};
 use linux_event_core::base::state::ObjectState;
 use linux_event_core::base::value::Value;
-use linux_event_core::resources::listener::{AcceptBudget, Listener};
+use linux_event_core::resources::listener::Listener;
 use std::os::fd::IntoRawFd;
 
 pub(super) const CALLS: &[Call] = &[
+    ("check", |_, args| reply(listener::read(args.at(0)).map(drop)?)),
     ("new", |call, args| {
-        let first = args.at(0);
-        let opened = Listener::open(
-            call.core.shared(),
-            socket::source(first)?,
-            first.get("backlog").integer()?,
-            &socket::settings(first)?,
-            pace(first)?,
-        )?;
+        let (source, backlog, settings, budget) = listener::read(args.at(0))?;
+        let opened = Listener::open(call.core.shared(), source, backlog, &settings, budget)?;
         call.create(opened)
     }),
+    ("callback_names", |_, _| Ok(ListenerOptions::callback_names())),
     ("state", |call, _| call.view(Listener::state)),
     ("fd", |call, _| call.view(Listener::fd)),
     ("accepted", |call, _| call.view(Listener::accepted)),
@@ -44,7 +40,8 @@ pub(super) const CALLS: &[Call] = &[
     ("close", |call, _| call.call_fork_safe(Listener::close)),
     ("detach", |call, _| call.call_infallible(Listener::detach)),
     ("drain", |call, args| {
-        call.call_mut(|listener: &mut Listener, cx| listener.drain(cx, args.at(0).map(Argument::duration)?))
+        let timeout = DrainOptions::read(args.at(0))?.timeout;
+        call.call_mut(|listener: &mut Listener, cx| listener.drain(cx, timeout))
     }),
     ("pass_to_handle", |call, _| call.call_fork_safe(|listener: &mut Listener, _| listener.pass_to_handle())),
     ("take_arrival", |call, _| {
@@ -56,11 +53,3 @@ pub(super) const CALLS: &[Call] = &[
     }),
     ("register_accepted", |call, args| reply(call.core.register_accepted(call.handle, args.at(0).handle())?)),
 ];
-
-fn pace(options: Argument<'_>) -> Result<AcceptBudget> {
-    Ok(AcceptBudget {
-        per_turn: options.get("max_accept_per_tick").integer()?,
-        edge_triggered: options.get("edge_triggered").flag(),
-        retry_after: options.get("retry_after").map(Argument::duration)?,
-    })
-}

@@ -1,8 +1,9 @@
 //! Calls that suit every resource, and calls on the runtime as a whole.
 
 use super::{Call, reply};
-use crate::options::Argument;
-use linux_event_core::base::error::Result;
+use crate::options::rules::{finite_seconds, non_negative, truth};
+use crate::options::{Argument, Options, options};
+use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::engine::resource::ResourceKind;
 use linux_event_core::net::resolver::{Resolver, Script};
 use linux_event_core::sys::process::Status;
@@ -17,16 +18,34 @@ pub(super) const CALLS: &[Call] = &[
 ];
 
 pub(super) const RUNTIME_CALLS: &[Call] = &[
-    ("freeze_clock", |call, args| reply(call.core.freeze_clock(args.at(0).flag())?)),
-    ("advance_clock", |call, args| reply(call.core.advance_clock(args.at(0).duration()?))),
+    ("freeze_clock", |call, args| reply(call.core.freeze_clock(ClockOptions::read(args.at(0))?.auto)?)),
+    ("advance_clock", |call, args| reply(call.core.advance_clock(advance(args.at(0))?))),
     ("thaw_clock", |call, _| reply(call.core.thaw_clock())),
     ("reaped", |call, args| {
-        reply(call.core.process_reaped(args.at(0).integer()?, Status(args.at(1).integer()?)))
+        let (Ok(pid), Ok(status)) = (non_negative(args.at(0)), non_negative(args.at(1))) else {
+            return refuse("pid and status must be non-negative integers");
+        };
+        reply(call.core.process_reaped(pid, Status(status)))
     }),
     ("script_name", |call, args| {
         reply(call.core.shared::<Resolver>().script(args.at(0).bytes()?, script(args.at(1))?))
     }),
 ];
+
+options! {
+    struct ClockOptions {
+        auto: bool = false => truth,
+    }
+}
+
+fn advance(seconds: Argument<'_>) -> Result<u64> {
+    const LONGEST: f64 = i64::MAX as f64 / 1e9;
+    match finite_seconds(seconds) {
+        Ok(..=LONGEST) => seconds.duration(),
+        Ok(_) => refuse("seconds is too large"),
+        Err(_) => refuse("seconds must be a finite non-negative number"),
+    }
+}
 
 fn script(options: Argument<'_>) -> Result<Script> {
     let answer = match options.get("error").map(Argument::text)? {

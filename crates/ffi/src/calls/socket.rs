@@ -2,8 +2,7 @@
 
 use crate::options::Argument;
 use linux_event_core::base::error::{Error, ErrorKind, Result, refuse};
-use linux_event_core::net::bind::Source;
-use linux_event_core::net::endpoint::{Endpoint, LocalBinding, PathOptions};
+use linux_event_core::net::endpoint::{Endpoint, LocalBinding};
 use linux_event_core::net::options::{OPTIONS, Settings, SocketOption};
 use linux_event_core::sys::address::Address;
 
@@ -21,16 +20,6 @@ pub(super) fn option(name: Argument<'_>) -> Result<&'static SocketOption> {
     SocketOption::named(name.text()?).map_or_else(|| refuse("unknown socket option"), Ok)
 }
 
-pub(super) fn source(options: Argument<'_>) -> Result<Source> {
-    Ok(if let Some(fd) = options.get("fd").map(Argument::integer)? {
-        Source::Adopted { fd, owned: options.get("owns_socket").flag() }
-    } else if let Some(path) = options.get("unix").map(Argument::bytes)? {
-        Source::Unix(path, path_options(options)?)
-    } else {
-        Source::Host(options.get("host").bytes()?, options.get("port").integer()?)
-    })
-}
-
 pub(super) fn target(options: Argument<'_>) -> Result<Endpoint> {
     Ok(if let Some(path) = options.get("unix").map(Argument::bytes)? {
         Endpoint::Path(path)
@@ -44,15 +33,6 @@ pub(super) fn target(options: Argument<'_>) -> Result<Endpoint> {
 pub(super) fn local_binding(options: Argument<'_>) -> Result<LocalBinding> {
     let port = options.get("local_port").map(Argument::integer)?;
     LocalBinding::new(options.get("local_host").map(Argument::bytes)?, port.unwrap_or(0))
-}
-
-pub(super) fn path_options(options: Argument<'_>) -> Result<PathOptions> {
-    let unlink_on_close = options.get("unlink_on_close");
-    Ok(PathOptions {
-        unlink: options.get("unlink").map(|unlink| Ok(unlink.flag()))?,
-        unlink_on_close: !unlink_on_close.is_given() || unlink_on_close.flag(),
-        permissions: options.get("permissions").map(Argument::integer)?,
-    })
 }
 
 /// `configure_socket` has died with this message.

@@ -7,8 +7,11 @@
 #![allow(dead_code)]
 
 mod argument;
+pub(crate) mod dgram;
+pub(crate) mod listener;
 pub(crate) mod rules;
 mod schema;
+pub(crate) mod socket;
 
 pub(crate) use argument::Argument;
 pub(crate) use schema::{Options, key, options};

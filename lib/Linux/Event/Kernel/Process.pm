@@ -62,8 +62,7 @@ sub new ($class, @options) {
 }
 
 sub reaped ($, $pid, $status) {
-    refuse('pid and status must be non-negative integers') if !is_digits($pid) || !is_digits($status);
-    return call_runtime('runtime.reaped', 0 + $pid, 0 + $status);
+    return call_runtime('runtime.reaped', $pid, $status);
 }
 
 sub last_error ($self) { Linux::Event::_Core::Native::last_error($self) }

@@ -14,7 +14,7 @@ use Linux::Event::_Core::Refusal qw(refuse unknown_options);
 
 our $VERSION   = '0.200';
 our @EXPORT_OK = qw(
-    anything boolean check check_class_method class_options coderef coderefs common_rules hash_of
+    anything boolean check check_class_method class_options class_values coderef coderefs common_rules hash_of
     hash_reference integer is_digits non_negative one_of optional pairs positive seconds system_bytes text
 );
 
@@ -45,6 +45,18 @@ sub class_options ($class, $method, $rules) {
     @given = $given[0]->%* if @given == 1 && ref $given[0] eq 'HASH';
     refuse("$class $method() returned an odd option list") if @given % 2;
     return check($rules, pairs(@given), "$class $method() returned ");
+}
+
+# What a class method such as stream_tuning returns, pairs or one hash, as the core takes it. Asked once.
+sub class_values ($class, $method) {
+    state %known;
+    return $known{$method}{$class} //= do {
+        my $code  = $class->can($method);
+        my @given = $code ? $class->$code : ();
+        @given = $given[0]->%* if @given == 1 && ref $given[0] eq 'HASH';
+        refuse("$class $method() returned an odd option list") if @given % 2;
+        ["$class $method()", pairs(@given)];
+    };
 }
 
 sub common_rules () {

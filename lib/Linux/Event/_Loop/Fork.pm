@@ -6,27 +6,22 @@ use v5.36;
 
 use Errno        ();
 use POSIX        ();
-use Scalar::Util qw(blessed weaken);
+use Scalar::Util qw(weaken);
 use Socket       qw(AF_UNIX MSG_NOSIGNAL SOCK_STREAM);
 
 use Linux::Event::_Core::Native  qw(call);
-use Linux::Event::_Core::Options qw(check coderefs optional pairs);
+use Linux::Event::_Core::Options qw(pairs);
 use Linux::Event::_Core::Refusal qw(refuse);
 
 our $VERSION = '0.200';
 
 my @LISTS     = qw(share clone move);
-my %RULES     = map { $_ => optional(\&_list) } @LISTS;
-my %DEFERRED  = (%RULES, coderefs(qw(on_parent on_child on_error)));
 my $GO_AHEAD  = "\0";
 my $ABANDONED = 255;
 
 sub now ($loop, @options) {
     call($loop, 'loop.check');
-    my $plan = check(\%RULES, pairs(@options));
-    for my $list (grep { $plan->{$_} } @LISTS) {
-        refuse("$list entries must be resource objects") if grep { !blessed $_ } $plan->{$list}->@*;
-    }
+    my $plan = _copy(@options);
     call($loop, 'loop.fork_prepare', $plan);
 
     socketpair my $parent, my $child, AF_UNIX, SOCK_STREAM, 0 or return undef;
@@ -36,13 +31,18 @@ sub now ($loop, @options) {
 }
 
 sub later ($loop, @options) {
-    my $request = check(\%DEFERRED, pairs(@options));
+    my $request = _copy(@options);
+    call($loop, 'loop.check_fork_options', $request);
     weaken(my $weak_loop = $loop);
-    return Linux::Event::_Core::Native::defer_between_turns($loop, sub () { _carry_out($weak_loop, $request) });
+    return Linux::Event::_Core::Native::defer_between_turns($loop,
+        sub () { _carry_out($weak_loop, $request) });
 }
 
-sub _list ($name, $value) {
-    return ref $value eq 'ARRAY' ? [@$value] : refuse("$name must be an array reference");
+# The program may change its arrays before the fork is over.
+sub _copy (@options) {
+    my $options = pairs(@options);
+    $_ = [@$_] for grep { ref eq 'ARRAY' } values %$options;
+    return $options;
 }
 
 sub _as_child ($loop, $plan, $channel) {

@@ -11,7 +11,7 @@ use Linux::Event::_Core::Options qw(boolean integer optional positive system_byt
 use Linux::Event::_Core::Refusal qw(refuse);
 
 our $VERSION   = '0.200';
-our @EXPORT_OK = qw(buffer_rules check_host_and_port choose_source device_rules path_rules stream_rules);
+our @EXPORT_OK = qw(buffer_rules check_host_and_port choose_source device_rules stream_rules);
 
 my $POSITIVE = positive(2147483647);
 
@@ -30,15 +30,6 @@ sub stream_rules () {
 
 sub device_rules () {
     return (bind_device => optional(\&_device));
-}
-
-sub path_rules () {
-    return (
-        unix            => \&text,
-        unlink          => optional(\&boolean),
-        unlink_on_close => \&boolean,
-        permissions     => optional(integer(0, oct '7777')),
-    );
 }
 
 sub check_host_and_port ($options) {

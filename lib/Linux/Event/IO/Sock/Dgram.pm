@@ -4,16 +4,14 @@ use v5.36;
 
 use parent 'Linux::Event::_Core::Resource';
 
-use Linux::Event::_Options::Dgram ();
-use Linux::Event::_Core::Handles  qw(handle_for pin);
-use Linux::Event::_Core::Native   qw(call create forward hide_imports private_hash callback_meta);
-use Linux::Event::_Core::Options  qw(check check_class_method coderefs common_rules pairs);
-use Linux::Event::_Core::Refusal  qw(refuse);
+use Linux::Event::_Options::Socket ();
+use Linux::Event::_Core::Handles   qw(handle_for pin);
+use Linux::Event::_Core::Native  qw(call call_runtime create forward hide_imports private_hash callback_meta);
+use Linux::Event::_Core::Options qw(check_class_method class_values pairs);
 
 our $VERSION = '0.200';
 
-my @CALLBACKS = qw(on_datagram on_ready on_drain on_error on_close);
-my %RULES     = (common_rules(), coderefs(@CALLBACKS), Linux::Event::_Options::Dgram::rules());
+my @CALLBACKS = call_runtime('dgram.callback_names')->@*;
 
 # `send` is XS.
 forward(dgram    => result => qw(fd is_active is_connected is_read_paused is_terminal state));
@@ -50,9 +48,9 @@ sub peer       ($self) { private_hash($self)->{peer}  //= call($self, 'dgram.pee
 sub fh         ($self) { handle_for($self, dgram => call($self, 'dgram.fd')) }
 sub last_error ($self) { Linux::Event::_Core::Native::last_error($self) }
 
-sub send_buffer    ($self, @value) { _option($self, send_buffer    => @value) }
-sub receive_buffer ($self, @value) { _option($self, receive_buffer => @value) }
-sub broadcast      ($self, @value) { _option($self, broadcast      => @value) }
+sub send_buffer    ($self, @value) { call($self, 'dgram.option', send_buffer    => @value) }
+sub receive_buffer ($self, @value) { call($self, 'dgram.option', receive_buffer => @value) }
+sub broadcast      ($self, @value) { call($self, 'dgram.option', broadcast      => @value) }
 
 sub detach ($self) {
     my ($fh, $unsent) = (fh($self), pending_datagrams($self));
@@ -63,18 +61,15 @@ sub detach ($self) {
 
 sub _create ($class, $constructor, @options) {
     check_class_method($class);
-    my $options = check(\%RULES, pairs(@options));
-    my $request = Linux::Event::_Options::Dgram::request($class, $constructor, $options);
+    my $options = pairs(@options);
     my $callbacks =
         Linux::Event::_Core::Resource::_find_callbacks($class, $options, @CALLBACKS, 'configure_socket');
-    refuse('an on_datagram callback is required') if !$callbacks->{on_datagram};
-
-    my $hook = $callbacks->{configure_socket};
-    $request->{has_hook} = $hook ? 1 : 0;
+    my $hook      = $callbacks->{configure_socket};
+    my @arguments = ($options, class_values($class, 'datagram_options'), $callbacks->{on_datagram}, $hook);
     my $self =
         $constructor eq 'new'
-        ? create($class, dgram => 'dgram.new',     $request)
-        : create($class, dgram => 'dgram.connect', $request);
+        ? create($class, dgram => 'dgram.new',     @arguments)
+        : create($class, dgram => 'dgram.connect', @arguments);
     $callbacks->{on_error} //= \&Linux::Event::_Core::Resource::_warn_of_error;
     Linux::Event::_Core::Resource::_install($self, $callbacks,
         configure_socket => $hook && \&_configure_attempt);
@@ -93,12 +88,6 @@ sub _configure_attempt ($self, $address) {
         Linux::Event::_Core::Resource::_try(sub () { $hook->($self, fh($self), 'connect', $address) });
     call($self, 'dgram.hook_died', $complaint) if defined $complaint;
     return;
-}
-
-sub _option ($self, $name, @value) {
-    my $rules = \%Linux::Event::_Options::Dgram::POLICY;
-    return call($self, 'dgram.option', $name,
-        Linux::Event::_Options::Socket::new_value($rules, $name, @value));
 }
 
 1;

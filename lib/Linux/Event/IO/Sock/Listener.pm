@@ -6,44 +6,18 @@ use parent 'Linux::Event::_Core::Resource';
 
 use Socket qw(AF_UNIX);
 
-use Linux::Event::_Core::Handles qw(descriptor_of handle_for pin);
+use Linux::Event::_Core::Handles qw(handle_for pin);
 use Linux::Event::_Core::Native
-    qw(call create forward hide_imports private_hash set_callbacks callback_meta table);
-use Linux::Event::_Core::Options
-    qw(anything boolean check check_class_method coderefs common_rules integer optional pairs seconds text);
-use Linux::Event::_Stream::Recipe  ();
-use Linux::Event::_Core::Refusal   qw(refuse);
-use Linux::Event::_Options::Socket qw(check_host_and_port choose_source device_rules path_rules);
+    qw(call call_runtime create forward hide_imports private_hash set_callbacks callback_meta table);
+use Linux::Event::_Core::Options  qw(check_class_method pairs);
+use Linux::Event::_Stream::Recipe ();
+use Linux::Event::_Core::Refusal  qw(refuse);
 
 our $VERSION = '0.200';
 
-my @CALLBACKS         = qw(on_accept on_error);
+my @CALLBACKS         = call_runtime('listener.callback_names')->@*;
 my $WARNING_INTERVAL  = 10;
 my %RUNS_PROGRAM_CODE = map { $_ => 1 } qw(on_accept accepted_socket configure_socket);
-
-my %SOURCES = (tcp => [qw(host port)], unix => ['unix'], adopted => ['fh']);
-my %SUITED  = (
-    tcp     => [qw(host port backlog reuseaddr reuseport v6only bind_device)],
-    unix    => [qw(unix backlog unlink unlink_on_close permissions)],
-    adopted => [qw(fh owns_socket bind_device)],
-);
-my %GENERAL = (
-    coderefs(@CALLBACKS),
-    loop                => { common_rules() }->{loop},
-    stream              => \&anything,
-    max_accept_per_tick => integer(),
-    edge_triggered      => \&boolean,
-    retry_after         => optional(\&seconds),
-);
-my %RULES = (
-    %GENERAL, device_rules(), path_rules(),
-    host    => optional(\&text),
-    port    => optional(integer(0, 65535)),
-    backlog => integer(1),
-    v6only  => optional(\&boolean),
-    fh      => sub ($name, $fh) { defined descriptor_of($fh) ? $fh : refuse("$name must be a filehandle") },
-    map { $_ => \&boolean } qw(reuseaddr reuseport owns_socket),
-);
 
 forward(listener => result => qw(accepted fd is_paused is_running is_terminal loop path state));
 forward(listener => object => qw(close pause resume));
@@ -51,12 +25,12 @@ hide_imports();
 
 sub new ($class, @options) {
     check_class_method($class);
-    my $options   = check(\%RULES, pairs(@options));
-    my $request   = _request($options);
+    my $options = pairs(@options);
+    call_runtime('listener.check', $options);
     my $recipe    = Linux::Event::_Stream::Recipe->new(exists $options->{stream} ? $options->{stream} : {});
     my $callbacks = Linux::Event::_Core::Resource::_find_callbacks($class, $options, @CALLBACKS);
 
-    my $self = create($class, hash => 'listener.new', $request);
+    my $self = create($class, hash => 'listener.new', $options);
     pin($self, $options->{fh}, 0) if $options->{fh};
 
     _install($self, { recipe => $recipe, callbacks => $callbacks });
@@ -90,8 +64,8 @@ sub detach ($self) {
 }
 
 sub drain ($self, @options) {
-    my $options = check({ timeout => optional(\&seconds), coderefs('on_done') }, pairs(@options));
-    call($self, 'listener.drain', $options->{timeout});
+    my $options = pairs(@options);
+    call($self, 'listener.drain', $options);
     Linux::Event::_Core::Resource::_install($self, { on_done => $options->{on_done} // sub (@) { } });
     return $self;
 }
@@ -107,21 +81,6 @@ sub _attach_to_loop ($self, $loop) {
     my $meta = callback_meta($self);
     _install($self, $meta, $meta->{recipe}->template($loop));
     return $self;
-}
-
-sub _request ($options) {
-    my $source = choose_source($options, %SOURCES)
-        // refuse('exactly one socket source is required: host and port, unix, or fh');
-    my %rest    = %$options;
-    my %request = (backlog => 4096, max_accept_per_tick => 256, $source eq 'tcp' ? (reuseaddr => 1) : ());
-    $request{$_} = delete $rest{$_} for grep { exists $rest{$_} } keys %GENERAL, $SUITED{$source}->@*;
-    refuse('options not valid for this socket source: ' . join ', ', sort keys %rest) if %rest;
-    check_host_and_port(\%request)                                                    if $source eq 'tcp';
-    refuse('edge_triggered requires max_accept_per_tick => 0')
-        if $request{edge_triggered} && $request{max_accept_per_tick};
-    $request{fd} = descriptor_of($request{fh});
-    delete @request{ qw(fh loop stream), @CALLBACKS };
-    return \%request;
 }
 
 sub _address ($self) {
