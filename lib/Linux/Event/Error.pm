@@ -10,7 +10,7 @@ our $VERSION = '0.200';
 
 my @FIELDS = qw(
     type operation message errno fatal option host port path family attempts resolver_message
-    pending_bytes pending_datagrams limit datagram_size timeout deadline
+    pending_bytes pending_datagrams limit datagram_size timeout deadline status
 );
 
 sub new ($class, %fields) {
@@ -40,6 +40,7 @@ sub limit             ($self) { $self->{limit} }
 sub datagram_size     ($self) { $self->{datagram_size} }
 sub timeout           ($self) { $self->{timeout} }
 sub deadline          ($self) { $self->{deadline} }
+sub status            ($self) { $self->{status} }
 
 sub as_string ($self, @) {
     my ($operation, $errno) = ($self->operation, $self->errno);

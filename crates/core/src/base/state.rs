@@ -11,6 +11,7 @@ crate::words! {
         Listening = "listening",
         Paused = "paused",
         Running = "running",
+        Closing = "closing",
         Cancelled = "cancelled",
         Expired = "expired",
         Exited = "exited",
@@ -28,7 +29,8 @@ impl ObjectState {
     pub fn is_terminal(self) -> bool {
         use ObjectState::*;
         match self {
-            Unattached | Pending | Connecting | Resolving | Active | Listening | Paused | Running => false,
+            Unattached | Pending | Connecting | Resolving | Active | Listening | Paused | Running
+            | Closing => false,
             Cancelled | Expired | Exited | Closed | Detached | Failed | Ignored | Moved | NotInherited => {
                 true
             }

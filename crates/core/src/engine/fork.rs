@@ -100,6 +100,8 @@ impl Runtime {
     /// not told to let go of anything, so none of the parent's destructors runs.
     pub fn drop_inherited_loops(&mut self) {
         for loop_id in self.loops.handles() {
+            self.io_cancel_all(loop_id);
+            self.timers_of(loop_id).into_iter().for_each(|(timer, _)| self.timer_abandon(timer));
             self.abandon_members(loop_id, AbandonReason::NotInherited, |_| false);
         }
         self.changes.0.clear();

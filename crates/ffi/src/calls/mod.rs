@@ -12,6 +12,7 @@ mod inotify;
 mod kernel;
 mod listener;
 mod operation;
+mod pool;
 mod process;
 mod registration;
 mod resource;

@@ -13,6 +13,7 @@ const FAMILIES: &[(&str, &[Call])] = &[
     ("listener", listener::CALLS),
     ("loop", event_loop::CALLS),
     ("operation", operation::CALLS),
+    ("pool", pool::CALLS),
     ("process", process::CALLS),
     ("resource", resource::CALLS),
     ("runtime", resource::RUNTIME_CALLS),

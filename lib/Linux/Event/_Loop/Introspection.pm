@@ -23,6 +23,7 @@ my %TYPE = (
     signal   => ['Kernel::Signal',  qw(signals)],
     event    => ['Kernel::Event'],
     inotify  => ['Kernel::Inotify', qw(fd watches)],
+    pool     => ['Pool',            qw(workers running_calls queued_calls)],
     process  => ['Kernel::Process', qw(pid pending_stdin_bytes)],
 );
 my %ACCESSOR = (

@@ -12,12 +12,11 @@ use List::Util qw(min);
 use POSIX      qw(SIGHUP);
 
 use Linux::Event::Error            ();
-use Linux::Event::Kernel::Process  ();
 use Linux::Event::Kernel::Signal   ();
 use Linux::Event::Kernel::Timer    ();
 use Linux::Event::Loop             ();
 use Linux::Event::_Service::Worker ();
-use Linux::Event::_Worker::Fork    qw(describe_status fork_worker);
+use Linux::Event::_Worker::Fork    qw(describe_status fork_worker watch_worker);
 
 our $VERSION = '0.200';
 
@@ -140,12 +139,8 @@ sub _start_worker ($self, $generation) {
     $reports->blocking(0);
 
     my $worker = { pid => $pid, generation => $generation, reports => $reports, said => '' };
-    $worker->{process} = Linux::Event::Kernel::Process->new(
-        loop     => $self->{loop},
-        pid      => $pid,
-        on_exit  => sub ($process) { $self->_note_exit($worker, $process->raw_status) },
-        on_error => sub (@) { $self->_note_exit($worker, undef) },
-    );
+    $worker->{process} =
+        watch_worker($self->{loop}, $pid, sub ($status) { $self->_note_exit($worker, $status) });
     $self->{workers}{$pid} = $worker;
     $worker->{io} = $self->{loop}->io($reports, 'r', sub (@) { $self->_read_reports($worker) });
     my $timeout = $self->{options}{start_timeout};

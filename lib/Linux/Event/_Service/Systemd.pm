@@ -41,8 +41,9 @@ sub watchdog ($self) { $self->{watchdog} }
 sub notify ($self, @assignments) {
     my $address = $self->{address} or return;
     my $socket;
-    socket($socket, AF_UNIX, SOCK_DGRAM, 0) && send($socket, join("\n", @assignments), MSG_NOSIGNAL, $address)
-        or warn "cannot tell NOTIFY_SOCKET of $assignments[0]: $!\n";
+    my $is_sent = socket($socket, AF_UNIX, SOCK_DGRAM, 0)
+        && send($socket, join("\n", @assignments), MSG_NOSIGNAL, $address);
+    warn "cannot tell NOTIFY_SOCKET of $assignments[0]: $!\n" if !$is_sent;
     return;
 }
 

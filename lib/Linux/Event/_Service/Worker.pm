@@ -22,7 +22,7 @@ our $VERSION = '0.200';
 
 # Returns the exit code.
 sub run ($options, $reports, @handles) {
-    my $self = bless { options => $options, reports => $reports, handles => \@handles };
+    my $self = bless { options => $options, reports => $reports, handles => \@handles }, __PACKAGE__;
     if (!eval { $self->_start; 1 }) {
         my $reason = "$@";
         utf8::encode($reason);

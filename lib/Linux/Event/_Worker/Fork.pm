@@ -8,10 +8,11 @@ use B        ();
 use Exporter qw(import);
 use POSIX    ();
 
-use Linux::Event::_Core::Native qw(call_apart call_runtime);
+use Linux::Event::Kernel::Process ();
+use Linux::Event::_Core::Native   qw(call_apart call_runtime);
 
 our $VERSION   = '0.200';
-our @EXPORT_OK = qw(cpu_count describe_status die_with_parent fork_worker);
+our @EXPORT_OK = qw(cpu_count describe_status die_with_parent fork_worker kill_and_reap watch_worker);
 
 my $parent;
 
@@ -24,7 +25,7 @@ sub fork_worker ($body) {
     return $pid if $pid;
 
     # `exit` frees the innermost lexicals first, so this goes before any of the parent's.
-    my $exit_guard = bless { inherited_end_blocks => scalar _end_blocks() };
+    my $exit_guard = bless { inherited_end_blocks => scalar _end_blocks() }, __PACKAGE__;
     $parent = $forking;
     my $code = 255;
     eval {
@@ -36,6 +37,31 @@ sub fork_worker ($body) {
     exit $code;
 }
 
+# Returns a Process. `$on_end` gets the wait status, or undef if another part of the program took it.
+sub watch_worker ($loop, $pid, $on_end) {
+    local $@ = undef;
+    my $process = eval {
+        Linux::Event::Kernel::Process->new(
+            loop     => $loop,
+            pid      => $pid,
+            on_exit  => sub ($process) { $on_end->($process->raw_status) },
+            on_error => sub (@) { $on_end->(undef) },
+        );
+    };
+    return $process if $process;
+    kill_and_reap($pid);
+    die $@;
+}
+
+# Does nothing unless the pid is still a child of ours.
+sub kill_and_reap ($pid) {
+    local ($?, $!) = (0, 0);
+    return if waitpid($pid, POSIX::WNOHANG) != 0;
+    kill KILL => -$pid, $pid;
+    waitpid $pid, 0;
+    return;
+}
+
 # Must be asked again after a change of user.
 sub die_with_parent () {
     call_runtime('worker.die_with_parent');
@@ -43,7 +69,6 @@ sub die_with_parent () {
     return;
 }
 
-# `$status` is undef if another part of the program reaped the worker.
 sub describe_status ($status) {
     return 'ended' if !defined $status;
     return $status & 127 ? 'was killed by signal ' . ($status & 127) : 'exited with code ' . ($status >> 8);

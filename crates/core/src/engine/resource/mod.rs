@@ -51,6 +51,7 @@ resource_kinds! {
     Event "event" "Event",
     Inotify "inotify" "Inotify",
     Process "process" "Process",
+    Pool "pool" "Pool",
 }
 
 /// Why a resource ends without callbacks.

@@ -1,0 +1,91 @@
+package Linux::Event::Pool;
+
+use v5.36;
+
+use parent 'Linux::Event::_Core::Resource';
+
+use Scalar::Util qw(openhandle);
+
+use Linux::Event::_Core::Native    qw(callback_meta create forward hide_imports set_callbacks table);
+use Linux::Event::_Core::Operation qw(operation);
+use Linux::Event::_Core::Options
+    qw(check check_class_method coderefs common_rules non_negative optional pairs positive);
+use Linux::Event::_Core::Refusal   qw(refuse);
+use Linux::Event::_Pool::Message   qw(encode);
+use Linux::Event::_Pool::Scheduler ();
+use Linux::Event::_Worker::Fork    qw(cpu_count);
+
+our $VERSION = '0.200';
+
+my %RULES = (
+    common_rules(),
+    coderefs(qw(work on_start)),
+    workers      => optional(positive(4096)),
+    max_calls    => \&non_negative,
+    max_queue    => positive(),
+    keep_handles => \&_handles,
+);
+
+forward(pool     => result => qw(is_terminal state));
+forward(resource => result => 'loop');
+hide_imports();
+
+sub new ($class, @options) {
+    check_class_method($class);
+    my $options = check(\%RULES, pairs(@options));
+    refuse('work is required') if !$options->{work};
+    my %settings = (max_calls => 0, max_queue => 10_000, keep_handles => [], %$options);
+    delete @settings{qw(loop data)};
+    $settings{workers} //= cpu_count();
+
+    my $self = create($class, hash => 'pool.new');
+    set_callbacks($self, table({ scheduler => Linux::Event::_Pool::Scheduler->new($self, \%settings) }));
+    return Linux::Event::_Core::Resource::_start($self, $options);
+}
+
+sub call ($self, $arguments = undef, @tail) {
+    Linux::Event::_Core::Native::call($self, 'pool.check_active');
+    refuse('the arguments must be an array reference') if ref $arguments ne 'ARRAY';
+    my ($request, $reason) = encode($arguments);
+    refuse("the arguments cannot be sent to a worker: $reason") if !defined $request;
+    return operation(
+        loop($self),
+        call => \@tail,
+        sub ($operation, $) { _scheduler($self)->submit($operation, $request) }
+    );
+}
+
+sub close ($self, @tail) {
+    push @tail, sub (@) { }
+        if !defined wantarray && @tail % 2 == 0;
+    return operation(
+        Linux::Event::_Core::Native::call($self, 'resource.last_loop'),
+        close => \@tail,
+        sub ($operation, $) {
+            Linux::Event::_Core::Native::call($self, 'pool.begin_closing');
+            return is_terminal($self) ? $operation->done : _scheduler($self)->close($operation);
+        }
+    );
+}
+
+sub workers       ($self) { (_scheduler($self) // return 0)->workers }
+sub running_calls ($self) { (_scheduler($self) // return 0)->running_calls }
+sub queued_calls  ($self) { (_scheduler($self) // return 0)->queued_calls }
+
+sub _attach_to_loop ($self, $loop) {
+    $self->SUPER::_attach_to_loop($loop);
+    _scheduler($self)->start;
+    return $self;
+}
+
+sub _scheduler ($self) {
+    return (callback_meta($self) // return undef)->{scheduler};
+}
+
+sub _handles ($name, $handles) {
+    refuse("$name must be an array of open handles")
+        if ref $handles ne 'ARRAY' || grep { !openhandle($_) } @$handles;
+    return [@$handles];
+}
+
+1;
