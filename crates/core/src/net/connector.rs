@@ -1,6 +1,6 @@
 //! Connecting a stream or datagram socket: the lookup, and then staggered attempts (RFC 8305).
 
-use super::endpoint::{Endpoint, LocalBinding, PathOptions, is_own_address, setup_error};
+use super::endpoint::{Endpoint, LocalBinding, PathOptions, setup_error};
 use super::options::Settings;
 use super::socket_file::SocketFile;
 use crate::base::descriptor::Descriptor;
@@ -20,7 +20,9 @@ const STAGGER: u64 = 250_000_000;
 /// Nothing announces room in a Unix listener's backlog, so the attempt is repeated.
 const BACKLOG_RETRY: u64 = 20_000_000;
 
-/// Parts below this are the established stream's.
+/// The first attempt has the part of the established stream, which so takes over its registration.
+const FIRST_PART: u32 = 0;
+/// Later attempts have the parts above this.
 const LOOKUP_PART: u32 = 2;
 
 type Failable<T = ()> = Result<T, Box<Error>>;
@@ -48,8 +50,10 @@ pub(crate) enum Progress {
     Configure(RawFd, Address),
     Connected {
         socket: OwnedFd,
+        local: Address,
         peer: Address,
-        was_reset: bool,
+        /// The peer may have answered and reset already.
+        may_be_reset: bool,
     },
     Failed(Box<Error>),
 }
@@ -174,8 +178,15 @@ impl Connector {
         }
     }
 
-    /// Abandons the lookup and every attempt.
+    /// Abandons the lookup and every attempt, even one that has won.
     pub fn stop(&mut self, cx: &mut Context<'_>) {
+        if let Some(Progress::Connected { socket, .. }) = self.outcome.take() {
+            cx.release_descriptor(Descriptor::Own(socket), FIRST_PART);
+        }
+        self.stop_trying(cx);
+    }
+
+    fn stop_trying(&mut self, cx: &mut Context<'_>) {
         self.lookup = None;
         for attempt in self.running.drain(..) {
             cx.release_descriptor(Descriptor::Own(attempt.socket), attempt.part);
@@ -197,7 +208,7 @@ impl Connector {
             self.outcome = Some(Progress::Failed(error));
         }
         if self.outcome.is_some() {
-            self.stop(cx);
+            self.stop_trying(cx);
         }
     }
 
@@ -277,7 +288,8 @@ impl Connector {
                 Ok(socket) => {
                     let applied = self.request.settings.apply(socket.as_raw_fd(), family);
                     applied.map_err(|error| self.request.target.describe(error))?;
-                    let attempt = Attempt { socket, address, part: LOOKUP_PART + self.tried };
+                    let part = if self.tried == 1 { FIRST_PART } else { LOOKUP_PART + self.tried };
+                    let attempt = Attempt { socket, address, part };
                     if !self.request.has_hook {
                         return self.bind_and_connect(cx, attempt);
                     }
@@ -304,8 +316,14 @@ impl Connector {
 
     fn connect(&mut self, cx: &mut Context<'_>, attempt: Attempt) -> Failable {
         match socket::connect(attempt.socket.as_raw_fd(), &attempt.address) {
-            Ok(()) => return self.win(cx, attempt, false),
+            Ok(()) => return self.win(cx, attempt, None, false),
             Err(Errno::EINPROGRESS) => {
+                // Over loopback the handshake is usually done inside `connect`, and there is nothing to wait for.
+                if attempt.address.ip().is_some_and(|peer| peer.ip().is_loopback()) {
+                    if let Ok(peer) = socket::peer_address(attempt.socket.as_raw_fd()) {
+                        return self.win(cx, attempt, Some(peer), true);
+                    }
+                }
                 cx.watch(attempt.socket.as_raw_fd(), attempt.part, Events::WRITE)
                     .map_err(Error::unwatchable)?;
                 self.running.push(attempt);
@@ -335,26 +353,42 @@ impl Connector {
                 self.lose(cx, errno)
             }
             None => {
-                cx.unwatch(fd, part);
-                self.win(cx, attempt, was_reset)
+                if part != FIRST_PART {
+                    cx.unwatch(fd, part);
+                }
+                self.win(cx, attempt, None, was_reset)
             }
         }
     }
 
-    fn win(&mut self, cx: &mut Context<'_>, attempt: Attempt, was_reset: bool) -> Failable {
-        let fd = attempt.socket.as_raw_fd();
-        let peer = socket::peer_address(fd).unwrap_or(attempt.address);
+    fn win(
+        &mut self,
+        cx: &mut Context<'_>,
+        attempt: Attempt,
+        peer: Option<Address>,
+        may_be_reset: bool,
+    ) -> Failable {
+        let Attempt { socket, address, part } = attempt;
+        let fd = socket.as_raw_fd();
+        let local = socket::local_address(fd).unwrap_or_else(|_| Address::from_packed(&[]));
+        // The kernel may put another address in place of a wildcard, a path, or one that the program packed.
+        let is_exact = matches!(self.request.target, Endpoint::Host { .. })
+            && address.ip().is_some_and(|peer| !peer.ip().to_canonical().is_unspecified());
+        let peer = peer.or_else(|| (!is_exact).then(|| socket::peer_address(fd).ok())?).unwrap_or(address);
+
+        // A socket becomes its own peer if it goes to a closed local port, and is given that port as its source.
         let may_be_own_peer = self.kind == SockType::Datagram && self.request.local.has_port();
-        if !may_be_own_peer && is_own_address(fd, &peer) {
+        if !may_be_own_peer && peer.ip().is_some() && peer.ip() == local.ip() {
             // A reset leaves no TIME_WAIT behind, which would keep the server from binding its port.
             let _ = crate::sys::sockopt::reset_on_close(fd);
-            drop(attempt.socket);
+            cx.release_descriptor(Descriptor::Own(socket), part);
             return self.lose(cx, Errno::ECONNREFUSED);
         }
-        self.outcome = Some(match self.request.veto.take() {
-            Some(reason) => Progress::Failed(self.describe(Error::new(ErrorKind::Connect, "attach", reason))),
-            None => Progress::Connected { socket: attempt.socket, peer, was_reset },
-        });
+        if let Some(reason) = self.request.veto.take() {
+            cx.release_descriptor(Descriptor::Own(socket), part);
+            return Err(self.describe(Error::new(ErrorKind::Connect, "attach", reason)));
+        }
+        self.outcome = Some(Progress::Connected { socket, local, peer, may_be_reset });
         Ok(())
     }
 

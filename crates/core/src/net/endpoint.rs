@@ -43,12 +43,6 @@ pub fn describe_address(address: &Address, error: Box<Error>) -> Box<Error> {
     error.with("address", text.or_else(|| address.path().map(Vec::from)))
 }
 
-/// Whether an IP socket is its own peer. That happens when it connects to a local port that is closed,
-/// and the kernel picks that same port as the source.
-pub fn is_own_address(fd: RawFd, peer: &Address) -> bool {
-    peer.ip().is_some_and(|peer| socket::local_address(fd).is_ok_and(|local| local.ip() == Some(peer)))
-}
-
 /// A system call failed while a Listener or Dgram was being set up.
 pub fn setup_error(operation: &'static str, errno: impl Into<Errno>) -> Box<Error> {
     Error::system(ErrorKind::Setup, operation, errno.into()).fatal()

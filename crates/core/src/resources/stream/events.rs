@@ -64,7 +64,9 @@ impl Stream {
             Progress::Configure(fd, address) => {
                 return Some(Some(cx.call_with(Callback::ConfigureSocket, [fd.into(), address.into()])));
             }
-            Progress::Connected { socket, peer, was_reset } => self.establish(cx, socket, peer, was_reset),
+            Progress::Connected { socket, local, peer, may_be_reset } => {
+                self.establish(cx, socket, (local, peer), may_be_reset)
+            }
             Progress::Failed(error) => self.fail(cx, error),
         }
         Some(None)

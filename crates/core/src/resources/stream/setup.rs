@@ -122,11 +122,13 @@ impl Stream {
         &mut self,
         cx: &mut Context<'_>,
         socket: OwnedFd,
-        peer: Address,
-        was_reset: bool,
+        addresses: (Address, Address),
+        may_be_reset: bool,
     ) {
-        let local = socket::local_address(socket.as_raw_fd()).unwrap_or_else(|_| Address::from_packed(&[]));
-        (self.phase, self.addresses) = (Phase::Open, Some((local, peer)));
+        let was_reset = may_be_reset
+            && !self.output.queue.is_empty()
+            && socket::peer_address(socket.as_raw_fd()).is_err();
+        (self.phase, self.addresses) = (Phase::Open, Some(addresses));
         self.link = Link::socket(Some(Descriptor::Own(socket)));
         self.pending.ready = self.secure.is_none();
         if let Err(error) = self.start(cx) {
