@@ -45,11 +45,11 @@ static inline void end_branch(Nodes *nodes, size_t branch)
 
 static void add_value(pTHX_ Nodes *nodes, SV *value, int depth);
 
-/* Whatever `data` refers to is the program's alone. */
+/* Whatever the option `data` refers to is the program's alone. */
 static inline void add_pair(pTHX_ Nodes *nodes, SV *key, SV *value, int depth)
 {
     add_value(aTHX_ nodes, key, depth);
-    if (SvROK(value) && IS_KEY(key, "data"))
+    if (SvROK(value) && depth == 1 && IS_KEY(key, "data"))
         add_node(aTHX_ nodes, LE_KIND_REFERENCE, 0, 0);
     else
         add_value(aTHX_ nodes, value, depth);
@@ -163,7 +163,7 @@ static void make_nodes(pTHX_ Nodes *nodes, SV **arguments, size_t count, size_t 
     for (size_t index = 0; index < count; index++)
         av_push(originals, SvREFCNT_inc(arguments[index]));
     SV *copies = call_perl(aTHX_ LIBRARY_SUB("_Core::Native::plain_copy"), 0, sv_2mortal(newRV_inc((SV *)originals)),
-                           sv_2mortal(newSViv(MAX_OPTION_DEPTH + 1)), NULL);
+                           sv_2mortal(newSViv(-1)), sv_2mortal(newSViv(MAX_OPTION_DEPTH)), NULL);
     start_nodes(nodes, true);
     add_arguments(aTHX_ nodes, AvARRAY((AV *)SvRV(copies)), count, first_key);
 }

@@ -2,10 +2,9 @@ package Linux::Event::Framer;
 
 use v5.36;
 
-use Carp ();
-use Linux::Event::_Core::Refusal;
+use Carp                        ();
+use Linux::Event::_Core::Native qw(call_runtime);
 use Linux::Event::_Stream::Declarations;
-use Linux::Event::_Options::Framer;
 
 our $VERSION = '0.200';
 
@@ -13,18 +12,18 @@ my @CONSUMER_KEYS = qw(abi_version operations_address provider);
 
 sub import ($, @declaration) {
     return if !@declaration;
-    my ($name, @arguments) = @declaration;
+    my ($name) = @declaration;
     my $class = caller;
 
     Carp::croak('use Linux::Event::Framer requires a built-in framer name') if !length $name;
     Carp::croak("invalid framer name '$name'")                              if $name !~ /\A[A-Za-z_]\w*\z/a;
-    my @names = Linux::Event::_Options::Framer::names();
+    my @names = call_runtime('stream_setup.framer_names')->@*;
     Carp::croak("cannot declare framer '$name': the framers are " . join ', ', @names)
         if !grep { $_ eq $name } @names;
     _check_class($class, framer => 'a framer');
 
-    my $definition = Linux::Event::_Options::Framer::parse($name, @arguments);
-    Linux::Event::_Stream::Declarations::declare($class, framer => $definition);
+    call_runtime('stream_setup.check_framer', \@declaration);
+    Linux::Event::_Stream::Declarations::declare($class, framer => \@declaration);
     return;
 }
 
@@ -42,7 +41,7 @@ sub declare_native_consumer ($, $class = undef, $definition = undef) {
     }
     $refuse->('abi_version must be a non-negative integer') if $checked{abi_version} !~ /\A[0-9]+\z/;
     $refuse->('operations_address must be a positive integer')
-        if !Linux::Event::_Options::Framer::unsigned($checked{operations_address});
+        if $checked{operations_address} !~ /\A0*[1-9][0-9]{0,18}\z/;
 
     Linux::Event::_Stream::Declarations::declare($class, consumer => \%checked);
     return;

@@ -3,14 +3,11 @@ package Linux::Event::TLS;
 use v5.36;
 
 use Linux::Event::_Stream::Declarations ();
-use Linux::Event::_Core::Native         qw(create forward hide_imports);
-use Linux::Event::_Core::Options        qw(check check_class_method pairs);
+use Linux::Event::_Core::Native         qw(call_runtime create forward hide_imports);
+use Linux::Event::_Core::Options        qw(check_class_method pairs);
 use Linux::Event::_Core::Refusal        qw(refuse);
-use Linux::Event::_Options::TLS         ();
 
 our $VERSION = '0.200';
-
-my %DECLARATION = (%Linux::Event::_Options::TLS::CLIENT, %Linux::Event::_Options::TLS::SERVER);
 
 forward(tls => result => qw(cipher peer_certificate protocol selected_alpn server_name stats));
 hide_imports();
@@ -24,28 +21,22 @@ sub import ($, @keys) {
     refuse("$class already has an ordered-byte descriptor: declare TLS before its first use")
         if Linux::Event::_Stream::Declarations::is_used($class);
 
-    my $keys = check(\%DECLARATION, pairs(@keys));
-    Linux::Event::_Options::TLS::check_together($keys, qw(cert_file key_file));
+    my $keys = pairs(@keys);
+    call_runtime('tls.check_declaration', $keys);
     Linux::Event::_Stream::Declarations::declare($class, tls => $keys);
     return;
 }
 
 sub client ($class, @keys) {
     check_class_method($class);
-    return _session($class, client => check(\%Linux::Event::_Options::TLS::CLIENT, pairs(@keys)));
+    return create($class, scalar => 'tls.client', pairs(@keys));
 }
 
 sub server ($class, @keys) {
     check_class_method($class);
-    return _session($class, server => check(\%Linux::Event::_Options::TLS::SERVER, pairs(@keys)));
+    return create($class, scalar => 'tls.server', pairs(@keys));
 }
 
 sub CLONE_SKIP (@) { 1 }
-
-sub _session ($class, $role, $keys) {
-    return $role eq 'client'
-        ? create($class, scalar => 'tls.client', Linux::Event::_Options::TLS::client($keys))
-        : create($class, scalar => 'tls.server', Linux::Event::_Options::TLS::server($keys));
-}
 
 1;

@@ -16,6 +16,12 @@ const RWF_NOSIGNAL: i32 = 0x100;
 
 static KERNEL_LACKS_NOSIGNAL: AtomicBool = AtomicBool::new(false);
 
+/// One more than the highest number that a descriptor may have.
+pub fn descriptor_limit() -> RawFd {
+    let limit = nix::unistd::sysconf(nix::unistd::SysconfVar::OPEN_MAX).ok().flatten();
+    limit.and_then(|limit| limit.try_into().ok()).unwrap_or(RawFd::MAX)
+}
+
 /// Memory for a read to fill.
 pub type UninitBuf = [MaybeUninit<u8>];
 

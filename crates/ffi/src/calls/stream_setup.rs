@@ -2,9 +2,9 @@
 
 use super::{Call, Request, reply, socket};
 use crate::options::Argument;
+use crate::options::framer::{self, framer};
 use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::base::value::Value;
-use linux_event_core::codec::framer::{Endian, Format, Framer};
 use linux_event_core::engine::resource::ResourceKind;
 use linux_event_core::net::connector;
 use linux_event_core::resources::stream::{Coalescing, Policy, Stream, StreamPolicy, Tuning};
@@ -14,6 +14,8 @@ use std::rc::Rc;
 pub(super) const TIMEOUTS: [&str; 3] = ["idle_timeout", "read_timeout", "write_timeout"];
 
 pub(super) const CALLS: &[Call] = &[
+    ("framer_names", |_, _| Ok(Value::list(framer::names()))),
+    ("check_framer", |_, args| reply(framer(args.at(0).named("framer")).map(drop)?)),
     ("policy", |call, args| call.create(new_policy(args.at(0))?)),
     ("examine", |_, args| {
         reply(Stream::examine_socket(args.at(0).get("fd").integer()?, peer(args.at(0))?).map(drop)?)
@@ -98,36 +100,4 @@ pub(super) fn retuned(mut tuning: Tuning, changes: Argument<'_>) -> Result<Tunin
         }
     }
     Ok(tuning)
-}
-
-fn framer(definition: Argument<'_>) -> Result<Framer> {
-    let option = |name| definition.get(name);
-    let include_prefix = option("include_prefix").flag();
-    let endian =
-        if option("endian").text().is_ok_and(|it| it == "little") { Endian::Little } else { Endian::Big };
-    let format = match option("format").text()? {
-        "Delimiter" => Format::Delimiter {
-            delimiter: option("delimiter").bytes()?,
-            include_delimiter: option("include_delimiter").flag(),
-        },
-        "Line" => Format::Line {
-            terminator: option("terminator").bytes()?,
-            last_line: option("last_line").map(|it| Ok(it.flag()))?,
-        },
-        "Fixed" => Format::Fixed { size: option("size").integer()? },
-        "LengthPrefix" => Format::LengthPrefix { bytes: option("bytes").integer()?, endian, include_prefix },
-        "Netstring" => Format::Netstring,
-        "Varint" => Format::Varint { include_prefix },
-        "DecimalLength" => {
-            Format::DecimalLength { separator: option("separator").slice()?[0], include_prefix }
-        }
-        "LengthField" => Format::LengthField {
-            offset: option("offset").integer()?,
-            bytes: option("bytes").integer()?,
-            endian,
-            adjust: option("adjust").integer()?,
-        },
-        other => return refuse(format!("invalid framer name '{other}'")),
-    };
-    Ok(Framer::new(format, option("max_frame").map(Argument::integer)?))
 }

@@ -62,7 +62,7 @@ impl<'a> Argument<'a> {
 
     /// The members of a branch of this kind.
     #[inline]
-    fn members(self, kind: LeKind) -> impl Iterator<Item = Self> {
+    fn members(self, kind: LeKind) -> impl Iterator<Item = Self> + Clone {
         let mut rest = if self.kind() == kind { &self.nodes[1..] } else { &[] };
         std::iter::from_fn(move || {
             let first = rest.first()?;
@@ -83,11 +83,15 @@ impl<'a> Argument<'a> {
 
     /// The values of a record, each with its name.
     #[inline]
-    pub fn fields(self) -> impl Iterator<Item = Self> {
+    pub fn fields(self) -> impl Iterator<Item = Self> + Clone {
         let mut members = self.members(LeKind::Record);
-        std::iter::from_fn(move || {
-            Some(Self { name: members.next()?.string().unwrap_or_default(), ..members.next()? })
-        })
+        std::iter::from_fn(move || Some(members.next()?.as_name_of(members.next()?)))
+    }
+
+    /// The value, with this string for its name.
+    #[inline]
+    pub fn as_name_of(self, value: Self) -> Self {
+        Self { name: self.string().unwrap_or(b"(not a name)"), ..value }
     }
 
     pub fn has(self, name: &str) -> bool {

@@ -1,6 +1,6 @@
 //! The options of a Listener.
 
-use super::rules::{anything, boolean, event_loop, filehandle, integer, optional, seconds, some};
+use super::rules::{boolean, event_loop, filehandle, integer, optional, seconds, some};
 use super::socket::{HostKeys, PathKeys, SocketClass, SocketKeys, forbid};
 use super::{Argument, Options, options};
 use linux_event_core::base::error::{Result, refuse};
@@ -18,10 +18,9 @@ impl SocketClass for ListenerSocket {
 }
 
 options! {
+    /// All but `stream`, the recipe.
     pub(crate) struct ListenerOptions {
         r#loop: Option<Handle> = None => optional(event_loop),
-        /// The recipe is checked as it is made.
-        stream: () = () => anything,
         fh: Option<RawFd> = None => some(filehandle),
         owns_socket: bool = false => boolean,
         backlog: i32 = 4096 => integer(1, i32::MAX),

@@ -8,10 +8,13 @@
 
 mod argument;
 pub(crate) mod dgram;
+pub(crate) mod framer;
 pub(crate) mod listener;
+pub(crate) mod process;
 pub(crate) mod rules;
 mod schema;
 pub(crate) mod socket;
+pub(crate) mod tls;
 
 pub(crate) use argument::Argument;
 pub(crate) use schema::{Options, key, options};

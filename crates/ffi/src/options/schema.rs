@@ -29,22 +29,28 @@ pub(crate) trait Options: Default {
 
     /// Lays a record over the present values.
     fn apply(&mut self, record: Argument<'_>) -> Result<()> {
-        self.apply_or_else(record, |names| format!("unknown options: {names}"))
+        self.apply_or_else(record.fields(), |names| format!("unknown options: {names}"))
     }
 
     /// Lays what a class method returned over them. That comes as the method's title and a record.
     fn apply_class(&mut self, returned: Argument<'_>) -> Result<()> {
         let title = returned.at(0).text().unwrap_or_default();
-        self.apply_or_else(returned.at(1), |names| format!("{title} returned unknown options: {names}"))
+        self.apply_or_else(returned.at(1).fields(), |names| {
+            format!("{title} returned unknown options: {names}")
+        })
     }
 
-    /// As `apply`, with other words for unknown names.
+    /// As `apply`, for any named values, and with other words for unknown names.
     #[inline]
-    fn apply_or_else(&mut self, record: Argument<'_>, complaint: impl Fn(&str) -> String) -> Result<()> {
-        if record.fields().all(|option| matches!(self.set(option), Some(Ok(())))) {
+    fn apply_or_else<'a>(
+        &mut self,
+        fields: impl Iterator<Item = Argument<'a>> + Clone,
+        complaint: impl Fn(&str) -> String,
+    ) -> Result<()> {
+        if fields.clone().all(|option| matches!(self.set(option), Some(Ok(())))) {
             return Ok(());
         }
-        apply_in_order(record, &mut |option| self.set(option), &complaint)
+        apply_in_order(fields.collect(), &mut |option| self.set(option), &complaint)
     }
 
     /// Those of `names` that the record has, even with no value, in the order of `names`.
@@ -59,11 +65,11 @@ pub(crate) trait Options: Default {
 /// alphabet decides. Of two pairs with one name, only the later counts, as in a hash.
 #[cold]
 fn apply_in_order(
-    record: Argument<'_>,
+    fields: Vec<Argument<'_>>,
     set: &mut dyn FnMut(Argument<'_>) -> Option<Result<()>>,
     complaint: &dyn Fn(&str) -> String,
 ) -> Result<()> {
-    let by_name: BTreeMap<_, _> = record.fields().map(|option| (option.name(), option)).collect();
+    let by_name: BTreeMap<_, _> = fields.into_iter().map(|option| (option.name(), option)).collect();
     let (mut unknown, mut failure) = (Vec::new(), None::<Failure>);
     for (name, option) in by_name {
         match set(option) {

@@ -70,13 +70,11 @@ sub hide_imports () {
 }
 
 # For XS: a value with its magic fetched and its overloading applied, so that reading it runs no code.
-sub plain_copy ($value, $depth) {
-    if (ref $value eq 'ARRAY' && $depth) {
-        return [map { plain_copy($_, $depth - 1) } @$value];
-    }
-    if (ref $value eq 'HASH' && $depth) {
-        return { map { $_ => plain_copy($value->{$_}, $_ eq 'data' ? 0 : $depth - 1) } keys %$value };
-    }
+sub plain_copy ($value, $depth, $deepest) {
+    my $member = sub ($member) { plain_copy($member, $depth + 1, $deepest) };
+    return [map { $member->($_) } @$value] if ref $value eq 'ARRAY' && $depth < $deepest;
+    return { map { $_ => $_ eq 'data' && !$depth ? $value->{$_} : $member->($value->{$_}) } keys %$value }
+        if ref $value eq 'HASH' && $depth < $deepest;
     my $type = Scalar::Util::reftype($value) // 'CODE';
     return $value if $type eq 'CODE' || is_native($value) || !overload::Overloaded($value);
     my $string = overload::Method($value, '""')  ? "$value" : undef;

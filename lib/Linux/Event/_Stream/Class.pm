@@ -6,7 +6,6 @@ use v5.36;
 
 use Linux::Event::_Stream::Consumer     ();
 use Linux::Event::_Stream::Declarations ();
-use Linux::Event::_Options::Framer      ();
 use Linux::Event::_Core::Native         qw(call create note_override set_callbacks table);
 use Linux::Event::_Core::Options        qw(class_options hash_of non_negative one_of positive seconds);
 use Linux::Event::_Core::Refusal        qw(refuse);
@@ -39,7 +38,13 @@ sub CLONE (@) { %examined = () }
 
 # The options by which a constructor or a recipe departs from its class.
 sub rules () {
-    return (framer => \&Linux::Event::_Options::Framer::option, tuning => hash_of(\%TUNING));
+    return (
+        framer => sub ($, $framer) {
+            Linux::Event::_Core::Native::call_runtime('stream_setup.check_framer', $framer);
+            $framer;
+        },
+        tuning => hash_of(\%TUNING)
+    );
 }
 
 sub of ($, $name, $options = {}) {

@@ -7,10 +7,10 @@ use v5.36;
 use Symbol qw(qualify_to_ref);
 
 use Linux::Event::IO::Sock::Stream ();
-use Linux::Event::_Core::Handles         qw(open_socket);
-use Linux::Event::_Core::Native          qw(call create is_native);
-use Linux::Event::_Core::Options         qw(anything check class_options coderefs hash_of hash_reference);
-use Linux::Event::_Core::Refusal         qw(refuse);
+use Linux::Event::_Core::Handles   qw(open_socket);
+use Linux::Event::_Core::Native    qw(call create is_native);
+use Linux::Event::_Core::Options   qw(anything check class_values coderefs hash_reference);
+use Linux::Event::_Core::Refusal   qw(refuse);
 
 our $VERSION = '0.200';
 
@@ -92,13 +92,11 @@ sub _class_name ($, $name) {
 
 sub _tls ($name, $keys) {
     return 0 if defined $keys && !ref $keys && !$keys;
-    return hash_of(\%Linux::Event::_Options::TLS::SERVER)->($name, $keys);
+    return hash_reference($name, $keys);
 }
 
 sub _load_tls ($name, $given) {
-    my %keys = (class_options($name, tls_defaults => \%Linux::Event::_Options::TLS::SERVER)->%*, %$given);
-    refuse('tls requires cert_file and key_file') if grep { !defined $keys{$_} } qw(cert_file key_file);
-    return create('Linux::Event::_Opaque', scalar => 'tls.load', Linux::Event::_Options::TLS::server(\%keys));
+    return create('Linux::Event::_Opaque', scalar => 'tls.load', $given, class_values($name, 'tls_defaults'));
 }
 
 1;

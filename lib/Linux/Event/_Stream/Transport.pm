@@ -5,13 +5,12 @@ package Linux::Event::_Stream::Transport;
 use v5.36;
 
 use Linux::Event::TLS            ();
-use Linux::Event::_Core::Native  qw(call is_native private_hash);
-use Linux::Event::_Core::Options qw(check one_of);
+use Linux::Event::_Core::Native  qw(call create is_native private_hash);
 use Linux::Event::_Core::Refusal qw(refuse);
 
 our $VERSION = '0.200';
 
-my $ROLE = one_of(qw(client server));
+my $TLS = 'Linux::Event::TLS';
 
 sub for_adoption ($class, $options) {
     my $declared = $options->{_accepted} ? undef : $class->{tls};
@@ -20,10 +19,10 @@ sub for_adoption ($class, $options) {
     my $given = _given($options, $declared);
     refuse(complaint($given) // return $given) if !$declared;
 
-    refuse('a class that declares TLS requires tls_role') if !defined $role;
-    return _client($declared, undef)                      if $ROLE->(tls_role => $role) eq 'client';
+    refuse('a class that declares TLS requires tls_role')            if !defined $role;
+    return create($TLS, scalar => 'tls.client', {}, $declared)       if _role(tls_role => $role) eq 'client';
     refuse("$class->{name} does not declare cert_file and key_file") if !defined $declared->{cert_file};
-    return Linux::Event::TLS::_session('Linux::Event::TLS', server => $declared);
+    return create($TLS, scalar => 'tls.server', {}, $declared);
 }
 
 # The keys of the `tls` option win over those that the class declares.
@@ -31,12 +30,11 @@ sub for_connect ($class, $options) {
     my ($declared, $keys) = ($class->{tls}, $options->{tls});
     my $given = _given($options, $declared || $keys);
     return $given if !$declared && !$keys;
-    $keys = check(\%Linux::Event::_Options::TLS::CLIENT, $keys // {});
-    return _client({ ($declared // {})->%*, %$keys }, $options->{host});
+    return create($TLS, scalar => 'tls.client', $keys, $declared // {}, $options->{host});
 }
 
 sub for_upgrade ($keys) {
-    my $role = $ROLE->(role => delete $keys->{role});
+    my $role = _role(role => delete $keys->{role});
     return Linux::Event::TLS->$role(%$keys);
 }
 
@@ -58,10 +56,8 @@ sub _given ($options, $has_keys) {
     refuse('transport must be a Linux::Event::TLS object');
 }
 
-sub _client ($keys, $host) {
-    my $name = $keys->{server_name} // $host // refuse('a TLS client requires server_name');
-    $name = $Linux::Event::_Options::TLS::CLIENT{server_name}->(server_name => $name);
-    return Linux::Event::TLS::_session('Linux::Event::TLS', client => { %$keys, server_name => $name });
+sub _role ($name, $role) {
+    return ($role // '') =~ /\A(client|server)\z/ ? $1 : refuse("$name must be client or server");
 }
 
 1;

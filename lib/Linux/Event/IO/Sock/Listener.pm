@@ -26,8 +26,9 @@ hide_imports();
 sub new ($class, @options) {
     check_class_method($class);
     my $options = pairs(@options);
+    my $stream  = exists $options->{stream} ? delete $options->{stream} : {};
     call_runtime('listener.check', $options);
-    my $recipe    = Linux::Event::_Stream::Recipe->new(exists $options->{stream} ? $options->{stream} : {});
+    my $recipe    = Linux::Event::_Stream::Recipe->new($stream);
     my $callbacks = Linux::Event::_Core::Resource::_find_callbacks($class, $options, @CALLBACKS);
 
     my $self = create($class, hash => 'listener.new', $options);
