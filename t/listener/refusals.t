@@ -53,7 +53,7 @@ subtest 'sources' => sub {
         ['port must be at most 65535', @tcp, port => 65536],
         (map { ['port must be an integer', @tcp, port => $_] } 'http', -1, 1.5),
         [qr/\bunix\b/,        unix => ''],
-        ['without NUL bytes', unix => "\0abstract"],
+        ['without NUL bytes', unix => "in\0side"],
         (map { ['must be a filehandle',   fh => $_] } 'text',                       {}),
         (map { ['not a listening socket', fh => $_] } bound_socket, (unix_pair)[0], $pipe),
         ['valid only for TCP listeners', fh => unix_listening_socket(socket_path), bind_device => 'lo'],

@@ -13,8 +13,8 @@ system(qw(cargo build --quiet --locked --package linux-event-ffi --features faul
     or die 'cargo failed';
 local $ENV{LD_LIBRARY_PATH} = "$target/debug";
 
-my @WRITES    = qw(send sendmsg sendto pwritev2 writev sendfile);
-my @TRANSFERS = (@WRITES, qw(recv recvmmsg read accept4));
+my @WRITES    = qw(send sendmmsg sendmsg sendto pwritev2 writev sendfile);
+my @TRANSFERS = (@WRITES, qw(recv recvmmsg recvmsg read accept4));
 
 sub rules ($errno, $percent, @calls) {
     join ' ', map { "$_:$errno:$percent" } @calls;

@@ -58,6 +58,9 @@ sub _subject ($self) {
         : !defined $host           ? "port $port"
         : $host =~ /\A[^[].*:|\A:/ ? "[$host]:$port"
         :                            "$host:$port";
+
+    # An abstract Unix name is shown as ss(8) shows it.
+    $subject =~ tr/\0/@/ if defined $subject;
     return length $subject && $self->message !~ /(?<![^\s'"])\Q$subject\E(?![^\s'":])/ ? " for $subject" : '';
 }
 

@@ -37,7 +37,7 @@ my @refusals = (
     (map { ['port must be an integer', @tcp, port => $_] } 'http', '', -1, 1.5, "80\n", ' 80'),
     (map { ['between 0 and 65535',     @tcp, port => $_] } 65536,  '9' x 30),
     [qr/\bunix\b/,            unix => ''],
-    ['without NUL bytes',     unix => "\0abstract"],
+    ['without NUL bytes',     unix => "in\0side"],
     ['without NUL bytes',     unix => "$path\0more"],
     ['family is required',    @packed],
     ['family is not allowed', @tcp,  family => AF_INET],

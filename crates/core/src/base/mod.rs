@@ -2,6 +2,7 @@
 
 pub(crate) mod buffer;
 pub mod clock;
+pub mod coalescing;
 pub mod descriptor;
 pub mod error;
 pub mod handle;

@@ -23,8 +23,17 @@ thread_local! {
 }
 
 enum Chunk {
-    Bytes { bytes: Vec<u8>, sent: usize },
-    File { file: OwnedFd, offset: u64, left: u64 },
+    Bytes {
+        bytes: Vec<u8>,
+        sent: usize,
+    },
+    File {
+        file: OwnedFd,
+        offset: u64,
+        left: u64,
+    },
+    /// It becomes `Bytes` once its first byte, and so its descriptors, have left.
+    WithDescriptors(Box<(Vec<u8>, Vec<OwnedFd>)>),
 }
 
 /// What is to be written next.
@@ -33,6 +42,8 @@ pub enum Front<'a> {
     Bytes(&'a [IoSlice<'a>]),
     /// A descriptor, an offset and a length.
     File(RawFd, u64, u64),
+    /// Bytes, and the descriptors that travel with the first of them.
+    WithDescriptors(&'a [u8], &'a [OwnedFd]),
 }
 
 /// A first-in, first-out queue. When empty it holds no memory.
@@ -112,6 +123,13 @@ impl OutputQueue {
         self.len += length;
     }
 
+    /// Appends bytes, at least one, that carry descriptors. Each descriptor counts as a file range does.
+    pub fn push_descriptors(&mut self, bytes: &[u8], descriptors: Vec<OwnedFd>) {
+        self.file_adjustment += FILE_RANGE_COST as i64 * descriptors.len() as i64;
+        self.len += bytes.len() as u64;
+        self.chunks.push_back(Chunk::WithDescriptors(Box::new((bytes.to_vec(), descriptors))));
+    }
+
     /// Offers at most `limit` bytes of the front to `write`, and drops as many as that took.
     pub fn offer<E>(
         &mut self,
@@ -130,6 +148,9 @@ impl OutputQueue {
         let written = match self.chunks.front() {
             Some(Chunk::File { file, offset, left }) => {
                 write(Front::File(file.as_raw_fd(), *offset, limit.min(*left)))?
+            }
+            Some(Chunk::WithDescriptors(message)) => {
+                write(Front::WithDescriptors(&message.0[..message.0.len().min(limit as usize)], &message.1))?
             }
             _ => write(Front::Bytes(&parts[..count]))?,
         };
@@ -160,6 +181,12 @@ impl OutputQueue {
                     return *sent += count as usize;
                 }
                 Chunk::Bytes { bytes, sent } => count -= (bytes.len() - *sent) as u64,
+                Chunk::WithDescriptors(_) if count == 0 => return,
+                Chunk::WithDescriptors(message) => {
+                    self.file_adjustment -= FILE_RANGE_COST as i64 * message.1.len() as i64;
+                    *chunk = Chunk::Bytes { bytes: std::mem::take(&mut message.0), sent: 0 };
+                    continue;
+                }
                 Chunk::File { offset, left, .. } if count < *left => {
                     self.file_adjustment += count as i64;
                     return (*offset, *left) = (*offset + count, *left - count);

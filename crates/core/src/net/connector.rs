@@ -115,6 +115,10 @@ impl Connector {
         Self { kind: SockType::Datagram, local_path: local_path.map(Box::new), ..Self::new(request) }
     }
 
+    pub fn request(&self) -> &Request {
+        &self.request
+    }
+
     /// The file that was made for the local Unix name.
     pub fn take_file(&mut self) -> Option<SocketFile> {
         self.file.take()

@@ -27,6 +27,11 @@ pub enum Endpoint {
 }
 
 impl Endpoint {
+    /// Whether it names a Unix socket.
+    pub fn is_unix(&self) -> bool {
+        matches!(self, Self::Path(_) | Self::Packed { family: crate::sys::socket::AF_UNIX, .. })
+    }
+
     /// Adds the fields that name it.
     pub fn describe(&self, error: Box<Error>) -> Box<Error> {
         match self {

@@ -3,6 +3,7 @@
 pub mod bind;
 pub mod connector;
 pub mod endpoint;
+pub mod multicast;
 pub mod options;
 pub mod resolver;
 pub mod socket_file;

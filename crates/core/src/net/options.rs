@@ -1,5 +1,6 @@
 //! Socket options, by the names that programs use.
 
+use super::multicast::Multicast;
 use crate::base::clock::nanoseconds;
 use crate::base::error::{Error, ErrorKind};
 use crate::base::value::Value;
@@ -22,21 +23,25 @@ pub enum Unit {
 /// One option.
 pub struct SocketOption {
     name: &'static str,
-    sockopt: Sockopt,
+    /// `None` for an option that the Stream itself applies.
+    sockopt: Option<Sockopt>,
     unit: Unit,
     is_tcp_only: bool,
 }
 
 const fn tcp(name: &'static str, sockopt: Sockopt, unit: Unit) -> SocketOption {
-    SocketOption { name, sockopt, unit, is_tcp_only: true }
+    SocketOption { name, sockopt: Some(sockopt), unit, is_tcp_only: true }
 }
 
 const fn general(name: &'static str, sockopt: Sockopt, unit: Unit) -> SocketOption {
-    SocketOption { name, sockopt, unit, is_tcp_only: false }
+    SocketOption { name, sockopt: Some(sockopt), unit, is_tcp_only: false }
 }
 
+/// Whether a Unix Stream keeps the descriptors that arrive.
+pub const RECEIVE_HANDLES: &str = "receive_handles";
+
 /// Every option, in the order in which they are applied.
-pub static OPTIONS: [SocketOption; 12] = [
+pub static OPTIONS: [SocketOption; 13] = [
     general("reuseaddr", Sockopt::ReuseAddress, Unit::Flag),
     general("reuseport", Sockopt::ReusePort, Unit::Flag),
     general("broadcast", Sockopt::Broadcast, Unit::Flag),
@@ -49,6 +54,7 @@ pub static OPTIONS: [SocketOption; 12] = [
     tcp("tcp_user_timeout", Sockopt::UserTimeout, Unit::Seconds),
     general("send_buffer", Sockopt::SendBuffer, Unit::Count),
     general("receive_buffer", Sockopt::ReceiveBuffer, Unit::Count),
+    SocketOption { name: RECEIVE_HANDLES, sockopt: None, unit: Unit::Flag, is_tcp_only: false },
 ];
 
 /// Whether an `AF_*` number is IPv4 or IPv6.
@@ -80,7 +86,10 @@ impl SocketOption {
     /// What the kernel reports.
     pub fn get(&self, fd: RawFd, family: i32) -> Result<Value, Box<Error>> {
         self.check_family("getsockopt", family)?;
-        let value = self.sockopt.get(fd).map_err(|errno| option_error("getsockopt", self.name, errno))?;
+        let value = self
+            .sockopt
+            .map_or(Ok(0), |sockopt| sockopt.get(fd))
+            .map_err(|errno| option_error("getsockopt", self.name, errno))?;
         Ok(match self.unit {
             Unit::Flag => (value != 0).into(),
             Unit::Count => value.into(),
@@ -95,17 +104,22 @@ impl SocketOption {
             Unit::Seconds => nanoseconds(value).unwrap_or(0).div_ceil(1_000_000) as u32,
             Unit::Flag | Unit::Count => value as u32,
         };
-        self.sockopt.set(fd, value).map_err(|errno| option_error("setsockopt", self.name, errno))
+        match self.sockopt {
+            Some(sockopt) => {
+                sockopt.set(fd, value).map_err(|errno| option_error("setsockopt", self.name, errno))
+            }
+            None if value == 0 || family == socket::AF_UNIX => Ok(()),
+            None => Err(self.unsuited("setsockopt", "Unix")),
+        }
     }
 
     fn check_family(&self, operation: &'static str, family: i32) -> Result<(), Box<Error>> {
-        if self.is_tcp_only && !is_ip(family) {
-            let message = format!("{} is valid only for TCP sockets", self.name);
-            return Err(
-                Error::new(ErrorKind::SocketConfiguration, operation, message).with("option", self.name)
-            );
-        }
-        Ok(())
+        if self.is_tcp_only && !is_ip(family) { Err(self.unsuited(operation, "TCP")) } else { Ok(()) }
+    }
+
+    fn unsuited(&self, operation: &'static str, suited: &str) -> Box<Error> {
+        let message = format!("{} is valid only for {suited} sockets", self.name);
+        Error::new(ErrorKind::SocketConfiguration, operation, message).with("option", self.name)
     }
 }
 
@@ -139,12 +153,19 @@ pub struct Settings {
     pub values: Vec<(&'static SocketOption, f64)>,
     /// The interface for `SO_BINDTODEVICE`.
     pub device: Option<Vec<u8>>,
+    /// For a datagram socket.
+    pub multicast: Multicast,
 }
 
 impl Settings {
     /// The value given for an option.
     pub fn value(&self, name: &str) -> Option<f64> {
         self.values.iter().find(|(option, _)| option.name == name).map(|&(_, value)| value)
+    }
+
+    /// Whether [`RECEIVE_HANDLES`] is on.
+    pub fn receives_handles(&self) -> bool {
+        self.value(RECEIVE_HANDLES).is_some_and(|value| value != 0.0)
     }
 
     /// The one family that these options allow, if they allow only one.
@@ -180,6 +201,7 @@ impl Settings {
     /// Applies them all, up to the first that fails.
     pub fn apply(&self, fd: RawFd, family: i32) -> Result<(), Box<Error>> {
         self.values.iter().try_for_each(|(option, value)| option.set(fd, family, *value))?;
+        self.multicast.apply(fd, family)?;
         let Some(device) = &self.device else { return Ok(()) };
         sockopt::bind_to_device(fd, device).map_err(|errno| option_error("setsockopt", "bind_device", errno))
     }

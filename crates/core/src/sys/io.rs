@@ -27,8 +27,7 @@ pub type UninitBuf = [MaybeUninit<u8>];
 
 /// Appends at most `limit` bytes to `buffer`.
 pub fn read(fd: RawFd, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
-    // SAFETY: `read_into` returns the start of its room.
-    unsafe { append(buffer, limit, |room| read_into(fd, room)) }
+    append(buffer, limit, |room| read_into(fd, room))
 }
 
 /// Returns the part of `room` that it filled. Raw, since nix reads only into initialised memory.
@@ -49,19 +48,20 @@ pub(super) unsafe fn fill(
     Ok(unsafe { std::slice::from_raw_parts(room.as_ptr().cast(), count) })
 }
 
-/// Lets a system call fill the end of `buffer`.
-///
-/// # Safety
-/// What `read` returns is the start of the room that it was given.
+/// Appends the bytes that `read` returns, which must be the start of the room that it was given.
 #[inline(always)]
-pub(super) unsafe fn append(
+pub fn append(
     buffer: &mut Vec<u8>,
     limit: usize,
     read: impl FnOnce(&mut UninitBuf) -> Result<&[u8]>,
 ) -> Result<usize> {
     buffer.reserve(limit);
-    let count = read(&mut buffer.spare_capacity_mut()[..limit])?.len();
-    // SAFETY: the caller's promise.
+    let room = &mut buffer.spare_capacity_mut()[..limit];
+    let start = room.as_ptr().cast();
+    let filled = read(room)?;
+    let count = filled.len();
+    assert!(count == 0 || filled.as_ptr() == start && count <= limit);
+    // SAFETY: `filled` is initialised, and was just seen to be the start of the spare capacity.
     unsafe { buffer.set_len(buffer.len() + count) };
     Ok(count)
 }

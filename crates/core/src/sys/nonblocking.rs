@@ -61,12 +61,6 @@ impl Access {
         unsafe { io::fill(room, read) }
     }
 
-    /// Appends at most `limit` bytes to `buffer`.
-    pub fn append(&self, fd: RawFd, is_pipe: bool, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
-        // SAFETY: `read` returns the start of its room.
-        unsafe { io::append(buffer, limit, |room| self.read(fd, is_pipe, room)) }
-    }
-
     /// Raises no `SIGPIPE`.
     pub fn write(&self, fd: RawFd, is_pipe: bool, parts: &[IoSlice<'_>]) -> Result<usize> {
         if is_pipe && self.0.get().is_none() {

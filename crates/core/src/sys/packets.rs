@@ -1,6 +1,6 @@
 //! Datagrams: sent singly, and received in batches with recvmmsg(2).
 //!
-//! sendmmsg(2) is not used, because it discards an error that it meets after its first packet.
+//! The calls are raw: they take packed addresses (see `socket`), and read into uninitialised memory.
 
 use super::address::MAX_LENGTH;
 use super::pktinfo::{self, Control, Trailer};
@@ -10,9 +10,9 @@ use std::ptr::{null, null_mut};
 
 /// The most packets that one call moves.
 const BATCH: usize = 32;
-/// A batch gets fewer slots sooner than reserve more than this. Only what is filled becomes resident.
+/// A batch has fewer slots if they would take more than this. Only what is filled becomes resident.
 const USUAL_ROOM: usize = 2 << 20;
-const SEND_FLAGS: i32 = libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT;
+pub(super) const SEND_FLAGS: i32 = super::socket::SEND_FLAGS.bits();
 
 /// Sends one packet; to the socket's peer if `to` is empty.
 #[inline]
@@ -28,7 +28,7 @@ pub fn send(fd: RawFd, payload: &[u8], to: &[u8]) -> Result<()> {
 pub fn send_from(fd: RawFd, payload: &[u8], to: &[u8], source: &Trailer) -> Result<()> {
     let (mut header, mut room) = (empty_header(), [0; size_of::<Control>()]);
     let mut part = libc::iovec { iov_base: payload.as_ptr().cast_mut().cast(), iov_len: payload.len() };
-    aim(&mut header, &mut part, name(to).cast_mut(), to.len());
+    point_at(&mut header, &mut part, name(to).cast_mut(), to.len());
     let control = pktinfo::message(source, &mut room);
     header.msg_hdr.msg_control = control.as_ptr().cast_mut().cast();
     header.msg_hdr.msg_controllen = control.len() as _;
@@ -46,7 +46,7 @@ pub struct Received<'a> {
     pub from: &'a [u8],
 }
 
-/// UninitBuf for one batch. The headers point into the other vectors, and are kept between calls.
+/// Room for one batch. The headers point into the other vectors, and are kept between calls.
 #[derive(Default)]
 pub struct Inbox {
     headers: Vec<libc::mmsghdr>,
@@ -126,27 +126,32 @@ impl Inbox {
         let mut slot = self.room.as_mut_ptr();
         for ((header, part), name) in self.headers.iter_mut().zip(&mut self.parts).zip(&mut self.names) {
             *part = libc::iovec { iov_base: slot.cast(), iov_len: slot_size };
-            aim(header, part, name.as_mut_ptr(), MAX_LENGTH);
+            point_at(header, part, name.as_mut_ptr(), MAX_LENGTH);
             slot = slot.wrapping_add(slot_size);
         }
     }
 }
 
-const EMPTY_PART: libc::iovec = libc::iovec { iov_base: null_mut(), iov_len: 0 };
+pub(super) const EMPTY_PART: libc::iovec = libc::iovec { iov_base: null_mut(), iov_len: 0 };
 
-fn empty_header() -> libc::mmsghdr {
+pub(super) fn empty_header() -> libc::mmsghdr {
     // SAFETY: a zeroed header is valid.
     unsafe { std::mem::zeroed() }
 }
 
-fn aim(header: &mut libc::mmsghdr, part: *mut libc::iovec, name: *mut u8, name_length: usize) {
+pub(super) fn point_at(
+    header: &mut libc::mmsghdr,
+    part: *mut libc::iovec,
+    name: *mut u8,
+    name_length: usize,
+) {
     let message = &mut header.msg_hdr;
     (message.msg_iov, message.msg_iovlen) = (part, 1);
     (message.msg_name, message.msg_namelen) = (name.cast(), name_length as u32);
 }
 
 #[inline]
-fn name(address: &[u8]) -> *const u8 {
+pub(super) fn name(address: &[u8]) -> *const u8 {
     if address.is_empty() { null() } else { address.as_ptr() }
 }
 

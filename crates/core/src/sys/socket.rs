@@ -78,8 +78,7 @@ fn with_address(
 /// Appends at most `limit` received bytes to `buffer`.
 #[inline(always)]
 pub fn receive(fd: RawFd, buffer: &mut Vec<u8>, limit: usize) -> Result<usize> {
-    // SAFETY: `receive_into` returns the start of its room.
-    unsafe { append(buffer, limit, |room| receive_into(fd, room)) }
+    append(buffer, limit, |room| receive_into(fd, room))
 }
 
 /// Returns the part of `room` that it filled. Raw, since nix reads only into initialised memory.

@@ -7,7 +7,7 @@ use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 
 /// Options that nix lacks, declared with its macro.
-mod extra {
+pub(super) mod extra {
     #![allow(clippy::undocumented_unsafe_blocks)]
     use libc::{IPPROTO_IP, IPPROTO_IPV6, IPPROTO_TCP, SOL_SOCKET, c_int};
     use nix::{getsockopt_impl, setsockopt_impl, sockopt_impl};
@@ -17,13 +17,21 @@ mod extra {
     sockopt_impl!(Ipv6MulticastLoop, Both, IPPROTO_IPV6, libc::IPV6_MULTICAST_LOOP, bool);
     sockopt_impl!(Ipv6MulticastIf, SetOnly, IPPROTO_IPV6, libc::IPV6_MULTICAST_IF, c_int);
     sockopt_impl!(IpMulticastIf, SetOnly, IPPROTO_IP, libc::IP_MULTICAST_IF, libc::ip_mreqn);
+    sockopt_impl!(IpMulticastAll, SetOnly, IPPROTO_IP, libc::IP_MULTICAST_ALL, bool);
+    sockopt_impl!(Ipv6MulticastAll, SetOnly, IPPROTO_IPV6, libc::IPV6_MULTICAST_ALL, bool);
+
+    // nix's own membership requests cannot name an interface by its index.
+    sockopt_impl!(IpJoin, SetOnly, IPPROTO_IP, libc::IP_ADD_MEMBERSHIP, libc::ip_mreqn);
+    sockopt_impl!(IpLeave, SetOnly, IPPROTO_IP, libc::IP_DROP_MEMBERSHIP, libc::ip_mreqn);
+    sockopt_impl!(Ipv6Join, SetOnly, IPPROTO_IPV6, libc::IPV6_ADD_MEMBERSHIP, libc::ipv6_mreq);
+    sockopt_impl!(Ipv6Leave, SetOnly, IPPROTO_IPV6, libc::IPV6_DROP_MEMBERSHIP, libc::ipv6_mreq);
 }
 
 fn read<O: GetSockOpt>(fd: RawFd, option: O) -> Result<O::Val> {
     call("getsockopt", || getsockopt(&borrow(fd), option))
 }
 
-fn write<O: SetSockOpt>(fd: RawFd, option: O, value: &O::Val) -> Result<()> {
+pub(super) fn write<O: SetSockOpt>(fd: RawFd, option: O, value: &O::Val) -> Result<()> {
     call("setsockopt", || setsockopt(&borrow(fd), option.clone(), value))
 }
 
@@ -93,6 +101,16 @@ pub fn is_listening(fd: RawFd) -> bool {
 /// Takes the socket's pending error, if it has one.
 pub fn take_error(fd: RawFd) -> Option<Errno> {
     read(fd, SocketError).map_or_else(Some, |errno| (errno != 0).then_some(Errno(errno)))
+}
+
+/// Whether the program has asked for the ICMP errors of an unconnected socket.
+pub fn receives_errors(fd: RawFd) -> bool {
+    read(fd, Ipv4RecvErr) == Ok(true) || read(fd, Ipv6RecvErr) == Ok(true)
+}
+
+/// The process at the other end of a Unix socket, as it was when the connection was made.
+pub fn peer_credentials(fd: RawFd) -> Result<nix::sys::socket::UnixCredentials> {
+    read(fd, PeerCredentials)
 }
 
 /// Limits the socket to one interface.

@@ -1,11 +1,13 @@
 //! Calls on a Dgram.
 
-use super::{Call, socket};
-use crate::options::dgram::{DgramOptions, DgramSocket, read_connect, read_new};
+use super::{Call, Request, socket};
+use crate::options::dgram::{DgramOptions, DgramSocket, GroupOptions, read_connect, read_new};
+use crate::options::rules::text;
 use crate::options::socket::SocketKeys;
 use crate::options::{Argument, Options};
 use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::base::state::ObjectState;
+use linux_event_core::base::value::Value;
 use linux_event_core::resources::dgram::Dgram;
 
 pub(super) const CALLS: &[Call] = &[
@@ -25,9 +27,11 @@ pub(super) const CALLS: &[Call] = &[
     ("state", |call, _| call.view(Dgram::state)),
     ("is_terminal", |call, _| call.view(Dgram::is_terminal)),
     ("is_connected", |call, _| call.view(Dgram::is_connected)),
-    ("fd", |call, _| call.view(Dgram::fd)),
-    ("pending_bytes", |call, _| call.view(Dgram::pending_bytes)),
-    ("pending_datagrams", |call, _| call.view(Dgram::pending_datagrams)),
+    ("fd", |call, _| inspect(call, Dgram::fd)),
+    ("pending_bytes", |call, _| inspect(call, Dgram::pending_bytes)),
+    ("pending_datagrams", |call, _| inspect(call, Dgram::pending_datagrams)),
+    ("join_group", |call, args| set_membership(call, args, true)),
+    ("leave_group", |call, args| set_membership(call, args, false)),
     ("is_active", |call, _| call.view(|dgram: &Dgram| dgram.state() == ObjectState::Active)),
     ("is_read_paused", |call, _| call.view(Dgram::is_paused)),
     ("local", |call, _| call.view(|dgram: &Dgram| dgram.local().cloned())),
@@ -50,4 +54,19 @@ pub(super) const CALLS: &[Call] = &[
 
 fn require_input(has_callback: Argument<'_>) -> Result<()> {
     if has_callback.flag() { Ok(()) } else { refuse("an on_datagram callback is required") }
+}
+
+/// For an accessor whose answer would show that packets are corked.
+fn inspect<R: Into<Value>>(call: &mut Request<'_>, view: fn(&Dgram) -> R) -> Result<Value> {
+    call.call_fork_safe(|dgram: &mut Dgram, cx| {
+        dgram.flush_corked(cx);
+        view(dgram)
+    })
+}
+
+fn set_membership(call: &mut Request<'_>, args: Argument<'_>, is_member: bool) -> Result<Value> {
+    let (group, options) = (text(args.at(0).named("group"))?, GroupOptions::read(args.at(1))?);
+    call.call_mut(|dgram: &mut Dgram, _| {
+        dgram.set_membership(&group, options.interface.as_deref(), is_member)
+    })
 }

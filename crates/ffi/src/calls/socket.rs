@@ -13,6 +13,7 @@ pub(super) fn settings(options: Argument<'_>) -> Result<Settings> {
             .map(|option| Ok((option, options.get(option.name()).number()?)))
             .collect::<Result<_>>()?,
         device: options.get("bind_device").map(Argument::bytes)?,
+        ..Settings::default()
     })
 }
 

@@ -3,12 +3,15 @@
 use super::stream_setup::{TIMEOUTS, retuned};
 use super::{Call, Request, socket};
 use crate::options::Argument;
+use crate::options::rules::{byte_string, filehandle};
 use linux_event_core::base::clock::seconds;
 use linux_event_core::base::error::{ErrorKind, Result};
 use linux_event_core::base::value::Value;
 use linux_event_core::base::words::Word;
 use linux_event_core::net::tls::Session;
 use linux_event_core::resources::stream::{Provider, Stream, StreamPolicy, When};
+use linux_event_core::sys::rights::access_mode;
+use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
 
 pub(super) const CALLS: &[Call] = &[
     ("state", |call, _| call.view(Stream::state)),
@@ -93,6 +96,18 @@ pub(super) const CALLS: &[Call] = &[
             stream.send_file(cx, args.at(0).integer()?, args.at(1).integer()?, args.at(2).integer()?)
         })
     }),
+    ("peer_credentials", |call, _| call.try_view(Stream::peer_credentials)),
+    ("send_handles", |call, args| {
+        let bytes = args.at(0).named("bytes");
+        let handles = args.items().skip(1).map(|handle| filehandle(handle.named("each handle")));
+        let (bytes, handles) = (byte_string(bytes)?, handles.collect::<Result<Vec<_>>>()?);
+        call.call_mut(|stream: &mut Stream, cx| stream.send_handles(cx, &bytes, &handles))
+    }),
+    ("take_handles", |call, _| {
+        call.call_mut(|stream: &mut Stream, _| {
+            Ok(Value::list(stream.take_handles()?.into_iter().map(hand_over)))
+        })
+    }),
     ("tune", |call, args| {
         call.call_mut(|stream: &mut Stream, cx| {
             let tuning = retuned(stream.policy().tuning, args.at(0))?;
@@ -117,19 +132,14 @@ pub(super) const CALLS: &[Call] = &[
         call.call_mut(|stream: &mut Stream, cx| stream.secure(cx, transport, args.at(1).flag()))
     }),
     ("configure", |call, args| {
-        call.call_mut(|stream: &mut Stream, _| {
-            let (fd, family) = stream.socket()?;
-            Ok(socket::settings(args.at(0))?.apply(fd, family)?)
-        })
+        call.call_mut(|stream: &mut Stream, _| stream.configure(&socket::settings(args.at(0))?))
     }),
     ("option", |call, args| {
         call.call_mut(|stream: &mut Stream, _| {
             if stream.has_closed_by_itself() {
                 return Ok(Value::Nothing);
             }
-            let (option, (fd, family)) = (socket::option(args.at(0))?, stream.socket()?);
-            args.at(1).map(|value| Ok(option.set(fd, family, value.number()?)?))?;
-            Ok(option.get(fd, family)?)
+            stream.option(socket::option(args.at(0))?, args.at(1).map(Argument::number)?)
         })
     }),
 ];
@@ -172,4 +182,14 @@ fn provider(flags: Argument<'_>) -> Provider {
         starts_paused: flags.get("starts_paused").flag(),
         wants_flush: flags.get("wants_flush").flag(),
     }
+}
+
+/// A descriptor that the host now owns, and the mode for Perl's `open`.
+fn hand_over(descriptor: OwnedFd) -> Value {
+    let mode = match access_mode(descriptor.as_raw_fd()) {
+        (true, true) => "+<",
+        (true, false) => "<",
+        (false, _) => ">",
+    };
+    Value::List(vec![descriptor.into_raw_fd().into(), mode.into()])
 }

@@ -1,11 +1,13 @@
 //! The options of a Dgram.
 
-use super::rules::{boolean, integer, optional, some, text};
-use super::socket::{HostKeys, LocalKeys, PathKeys, SocketClass, SocketKeys, forbid};
+use super::rules::{boolean, integer, optional, some, text, word};
+use super::socket::{HostKeys, LocalKeys, PathKeys, SocketClass, SocketKeys, forbid, unix_name};
 use super::{Argument, CommonOptions, Options, options};
+use linux_event_core::base::coalescing::Coalescing;
 use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::net::bind::Source;
 use linux_event_core::net::endpoint::Endpoint;
+use linux_event_core::net::multicast::Multicast;
 use linux_event_core::net::options::Settings;
 use linux_event_core::resources::dgram::{Limits, Policy, Request};
 use linux_event_core::sys::socket;
@@ -32,15 +34,26 @@ options! {
         low_watermark: usize = 256 << 10 => integer(0, MOST),
         max_pending_bytes: Option<usize> = None => some(integer(0, MOST)),
         max_pending_datagrams: Option<usize> = None => some(integer(0, MOST)),
+    write_coalescing: Coalescing = Coalescing::Replies => word,
+        multicast_ttl: Option<u8> = None => optional(integer(0, u8::MAX)),
+        multicast_loop: Option<bool> = None => optional(boolean),
+        multicast_interface: Option<Vec<u8>> = None => optional(text),
     }
     includes { socket: SocketKeys<DgramSocket> }
+}
+
+options! {
+    /// Those of `join_group` and `leave_group`.
+    pub(crate) struct GroupOptions {
+        interface: Option<Vec<u8>> = None => optional(text),
+    }
 }
 
 options! {
     pub(crate) struct DgramOptions {
         fh: Option<RawFd> = None => some(datagram_socket),
         owns_socket: bool = false => boolean,
-        local_unix: Option<Vec<u8>> = None => optional(text),
+        local_unix: Option<Vec<u8>> = None => optional(unix_name),
     }
     callbacks { on_datagram, on_ready, on_drain, on_error, on_close }
     includes { common: CommonOptions, ip: HostKeys, local: LocalKeys, path: PathKeys, tuning: DgramTuning }
@@ -110,8 +123,14 @@ impl DgramOptions {
     }
 
     fn settings(&self, record: Argument<'_>, is_unix: bool) -> Result<Settings> {
-        let mut settings =
-            self.tuning.socket.over(Settings { device: self.ip.bind_device.clone(), ..Settings::default() });
+        let tuning = &self.tuning;
+        let multicast = Multicast {
+            ttl: tuning.multicast_ttl,
+            loops_back: tuning.multicast_loop,
+            interface: tuning.multicast_interface.clone(),
+        };
+        let device = self.ip.bind_device.clone();
+        let mut settings = tuning.socket.over(Settings { device, multicast, ..Settings::default() });
         // Off is the kernel's default for all but v6only, and a class may say it of a Unix socket too.
         let has_default_off = |name| IP_FLAGS.contains(&name) && (is_unix || name != "v6only");
         settings.values.retain(|&(option, value)| value != 0.0 || !has_default_off(option.name()));
@@ -141,6 +160,7 @@ impl DgramTuning {
             max_datagram_size: self.max_datagram_size,
             per_turn: self.max_datagrams_per_tick,
             edge_triggered: self.edge_triggered,
+            coalescing: self.write_coalescing,
             limits: Limits {
                 high_watermark: self.high_watermark,
                 low_watermark: self.low_watermark,

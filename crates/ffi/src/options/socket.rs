@@ -96,10 +96,18 @@ impl LocalKeys {
     }
 }
 
+/// A path, or an abstract name: a NUL and then any bytes.
+pub(crate) fn unix_name(value: Argument<'_>) -> Result<Vec<u8>> {
+    match value.system_bytes() {
+        Some(name) if matches!(*name, [0, _, ..]) => Ok(name.into_owned()),
+        _ => text(value),
+    }
+}
+
 options! {
     /// A Unix socket's path, and the care of its file.
     pub(crate) struct PathKeys {
-        unix: Option<Vec<u8>> = None => some(text),
+        unix: Option<Vec<u8>> = None => some(unix_name),
         unlink: Option<bool> = None => optional(boolean),
         unlink_on_close: bool = true => boolean,
         permissions: Option<u32> = None => optional(integer(0, 0o7777)),

@@ -12,7 +12,7 @@ use Linux::Event::_Core::Native  qw(call call_number);
 use Linux::Event::_Core::Refusal qw(refuse);
 
 our $VERSION   = '0.200';
-our @EXPORT_OK = qw(descriptor_of empty_buffers handle_for open_socket pin unread);
+our @EXPORT_OK = qw(descriptor_of empty_buffers handle_for open_descriptor open_socket pin unread);
 
 my %PASS_TO_HANDLE = map { $_ => call_number("$_.pass_to_handle") } qw(dgram listener stream);
 
@@ -46,11 +46,13 @@ sub unread ($handle, $bytes) {
     refuse('cannot put unread input back into the handle');
 }
 
-# `$mode` is `&=` for the descriptor itself, or `&` for a duplicate.
-sub open_socket ($fd, $mode) {
+# `$how` is `&=` for the descriptor itself, or `&` for a duplicate.
+sub open_socket ($fd, $how) { open_descriptor($fd, '+<', $how) }
+
+sub open_descriptor ($fd, $mode, $how = '&=') {
     local $^F = -1;    # or Perl would take close-on-exec off a low number
-    open my $handle, "+<$mode:raw", $fd or refuse("cannot make a handle for descriptor $fd: $!");
-    $handle->autoflush(1);
+    open my $handle, "$mode$how:raw", $fd or refuse("cannot make a handle for descriptor $fd: $!");
+    $handle->autoflush(1) if $mode ne '<';
     return $handle;
 }
 

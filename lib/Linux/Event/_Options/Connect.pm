@@ -6,8 +6,8 @@ use v5.36;
 
 use Socket qw(AF_INET AF_INET6);
 
-use Linux::Event::_Core::Options       qw(integer is_digits optional seconds text);
-use Linux::Event::_Core::Refusal       qw(refuse);
+use Linux::Event::_Core::Options   qw(integer is_digits optional seconds text);
+use Linux::Event::_Core::Refusal   qw(refuse);
 use Linux::Event::_Options::Socket qw(check_host_and_port choose_source device_rules);
 
 our $VERSION = '0.200';
@@ -18,7 +18,7 @@ my %RULES   = (
     device_rules(),
     host       => optional(\&text),
     port       => optional(\&port),
-    unix       => \&text,
+    unix       => \&_unix_name,
     sockaddr   => \&_packed,
     family     => optional(integer(0, 65535)),
     local_host => optional(\&text),
@@ -49,6 +49,11 @@ sub request ($options) {
 sub port ($name, $value) {
     refuse("$name must be an integer") if !is_digits($value);
     return $value <= 65535 ? 0 + $value : refuse("$name must be between 0 and 65535");
+}
+
+sub _unix_name ($name, $value) {
+    my $bytes = Linux::Event::_Core::Options::system_bytes($value);
+    return defined $bytes && $bytes =~ /\A\0./s ? $bytes : text($name, $value);
 }
 
 sub _packed ($name, $value) {

@@ -22,7 +22,7 @@ sub buffer_rules () {
 sub stream_rules () {
     return (
         buffer_rules(),
-        (map { $_ => optional(\&boolean) } qw(tcp_nodelay keepalive)),
+        (map { $_ => optional(\&boolean) } qw(tcp_nodelay keepalive receive_handles)),
         (map { $_ => optional($POSITIVE) } qw(keepalive_idle keepalive_interval keepalive_count)),
         tcp_user_timeout => optional(\&_user_timeout),
     );

@@ -12,6 +12,8 @@ use crate::sys::epoll::Events;
 impl Dgram {
     #[inline]
     fn next_in_turn(&mut self, cx: &mut Context<'_>) -> Option<Call> {
+        self.is_delivering = false;
+        self.flush_replies(cx);
         if std::mem::take(&mut self.is_on_ready_due) {
             return Some(cx.call(Callback::OnReady));
         }
@@ -67,7 +69,7 @@ impl Resource for Dgram {
     }
 
     fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {
-        let call = match (self.immediate.take(), &mut self.phase) {
+        let call = match (self.immediate.pop_front(), &mut self.phase) {
             (Some(Immediate::Error(error)), _) => on_error(cx, error),
             (Some(Immediate::Close), _) => cx.call(Callback::OnClose),
             (None, Phase::Open) if cx.is_in_turn() => self.next_in_turn(cx)?,
@@ -83,8 +85,9 @@ impl Resource for Dgram {
 
     fn fast_path(&mut self, callback: Callback, call_bytes: &mut CallBytes) -> FastPath {
         let has_no_other_callback =
-            self.immediate.is_none() && self.errors.is_empty() && !self.queue.is_blocked();
-        let may_deliver = matches!(self.phase, Phase::Open) && !self.is_paused && self.budget > 0;
+            self.immediate.is_empty() && self.errors.is_empty() && !self.queue.is_blocked();
+        let may_deliver =
+            matches!(self.phase, Phase::Open) && !self.is_paused && self.budget > 0 && !self.cork.is_due();
         if callback == Callback::OnDatagram
             && has_no_other_callback
             && may_deliver
@@ -104,14 +107,19 @@ impl Resource for Dgram {
         }
     }
 
+    fn flush(&mut self, cx: &mut Context<'_>) {
+        self.flush_corked(cx);
+    }
+
     fn interrupt(&mut self, cx: &mut Context<'_>) {
+        self.is_delivering = false;
         self.input.end_lease(cx.shared());
     }
 
     fn abandon(&mut self, cx: &mut Context<'_>, why: AbandonReason) {
         self.end(cx, why.state(ObjectState::Closed));
         self.drop_input(cx);
-        self.immediate = None;
+        self.immediate.clear();
     }
 
     fn check_fork(&self) -> Result<()> {

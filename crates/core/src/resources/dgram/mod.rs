@@ -2,6 +2,7 @@
 
 mod closing;
 mod connect;
+mod cork;
 mod events;
 mod input;
 mod output;
@@ -12,12 +13,14 @@ pub use connect::Request;
 pub use output::Verdict;
 pub use queue::Limits;
 
+use crate::base::coalescing::Coalescing;
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, Result, refuse};
 use crate::base::state::ObjectState;
 use crate::base::value::Value;
 use crate::engine::resource::Context;
 use crate::net::bind::{Bound, Role, Source};
+use crate::net::multicast;
 use crate::net::options::{FamilyLimit, Settings, SocketOption};
 use crate::net::resolver::Resolver;
 use crate::net::socket_file::SocketFile;
@@ -25,6 +28,7 @@ use crate::sys::address::Address;
 use crate::sys::epoll::Events;
 use crate::sys::{pktinfo, socket};
 use connect::Connecting;
+use cork::Cork;
 use input::Input;
 use queue::Queue;
 use std::collections::VecDeque;
@@ -43,6 +47,8 @@ pub struct Policy {
     pub edge_triggered: bool,
     /// How far the queue of unsent packets may grow.
     pub limits: Limits,
+    /// When packets may wait for a batch.
+    pub coalescing: Coalescing,
 }
 
 enum Phase {
@@ -77,12 +83,15 @@ pub struct Dgram {
     has_backlog: bool,
     /// How many more packets this turn may deliver.
     budget: usize,
+    /// The latest callback that it handed out is `on_datagram`, and the run of them is not over.
+    is_delivering: bool,
     input: Input,
+    cork: Cork,
     queue: Queue,
     /// Set while the alarm, and not epoll, says when to try the queue again.
     retry_delay: Option<u64>,
     is_on_ready_due: bool,
-    immediate: Option<Immediate>,
+    immediate: VecDeque<Immediate>,
     /// Errors that a turn has yet to report.
     errors: VecDeque<Box<Error>>,
 }
@@ -122,11 +131,13 @@ impl Dgram {
             is_edge: policy.edge_triggered,
             has_backlog: false,
             budget: 0,
+            is_delivering: false,
             input: Input::default(),
+            cork: Cork::default(),
             queue: Queue::new(policy.limits, false),
             retry_delay: None,
             is_on_ready_due: false,
-            immediate: None,
+            immediate: VecDeque::new(),
             errors: VecDeque::new(),
         }
     }
@@ -207,9 +218,19 @@ impl Dgram {
         Ok(option.get(fd, self.family)?)
     }
 
+    /// Joins or leaves a multicast group.
+    pub fn set_membership(&self, group: &[u8], interface: Option<&[u8]>, is_member: bool) -> Result<()> {
+        match self.fd() {
+            Some(fd) => multicast::set_membership(fd, self.family, group, interface, is_member),
+            None if self.has_failed() => Ok(()),
+            None => refuse("Datagram has no active socket"),
+        }
+    }
+
     /// Stops or restarts delivery. No packet is lost either way.
     pub fn set_paused(&mut self, cx: &mut Context<'_>, is_paused: bool) {
         if !self.is_terminal() {
+            self.flush_corked(cx);
             self.is_paused = is_paused;
             self.update_interest(cx);
             if !is_paused && !self.input.is_empty() {
@@ -219,8 +240,13 @@ impl Dgram {
     }
 
     fn report_now(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
-        self.immediate = Some(Immediate::Error(error));
+        self.immediate.push_back(Immediate::Error(error));
         cx.request_callbacks();
+    }
+
+    fn report_later(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
+        self.errors.push_back(error);
+        cx.schedule_next_turn();
     }
 
     fn activate(&mut self, cx: &mut Context<'_>) -> std::result::Result<(), Box<Error>> {
@@ -242,8 +268,7 @@ impl Dgram {
     /// Brings its registration up to date.
     fn update_interest(&mut self, cx: &mut Context<'_>) {
         if let Err(error) = self.register(cx) {
-            self.errors.push_back(error);
-            cx.schedule_next_turn();
+            self.report_later(cx, error);
         }
     }
 }

@@ -52,13 +52,10 @@ impl Dgram {
             (None, false) => return refuse("to requires a Linux::Event::Address on an unconnected socket"),
             (to, _) => to.unwrap_or_default(),
         };
-        let fd = self.fd().filter(|_| matches!(self.phase, Phase::Open) && !self.queue.holds_back(to));
-        let outcome = match fd.map_or(Err(Errno::AGAIN), |fd| self.transmit(fd, payload, to)) {
-            Ok(()) => Ok(()),
-            Err(errno) if self.must_wait(errno) => self.enqueue(cx, payload, to),
-            Err(errno) => Err(self.send_error(errno, to)),
-        };
-        Ok(match outcome {
+        if self.cork(cx, payload, to) {
+            return Ok(Verdict::Accepted);
+        }
+        Ok(match self.send_or_queue(cx, payload, to) {
             Ok(()) if self.queue.is_blocked() => Verdict::Blocked,
             Ok(()) => Verdict::Accepted,
             Err(error) => {
@@ -66,6 +63,21 @@ impl Dgram {
                 Verdict::Rejected
             }
         })
+    }
+
+    #[inline]
+    pub(super) fn send_or_queue(
+        &mut self,
+        cx: &mut Context<'_>,
+        payload: &[u8],
+        to: &[u8],
+    ) -> std::result::Result<(), Box<Error>> {
+        let fd = self.fd().filter(|_| matches!(self.phase, Phase::Open) && !self.queue.holds_back(to));
+        match fd.map_or(Err(Errno::AGAIN), |fd| self.transmit(fd, payload, to)) {
+            Ok(()) => Ok(()),
+            Err(errno) if self.must_wait(errno) => self.enqueue(cx, payload, to),
+            Err(errno) => Err(self.send_error(errno, to)),
+        }
     }
 
     #[inline]
@@ -110,7 +122,7 @@ impl Dgram {
         Ok(())
     }
 
-    /// The program has closed the handle, and its number is no longer the program's to send on.
+    /// The program has closed the handle, so nothing may be sent on its descriptor.
     pub fn reject_for_closed_handle(&mut self, cx: &mut Context<'_>) -> Result<()> {
         self.report_now(cx, Error::system(ErrorKind::Io, "send", Errno::EBADF));
         Ok(())
@@ -156,7 +168,7 @@ impl Dgram {
     }
 
     /// epoll calls a socket writable while an unconnected Unix socket's receiver is full, and after
-    /// `ENOBUFS`. Waiting for that would spin, so the clock takes over.
+    /// `ENOBUFS`. Waiting for that would spin, so an alarm is set instead.
     fn retry_later(&mut self, cx: &mut Context<'_>) {
         let delay = self.retry_delay.map_or(FIRST_RETRY, |delay| LONGEST_RETRY.min(2 * delay));
         self.retry_delay = cx.set_alarm(Some(cx.now().saturating_add(delay))).ok().map(|()| delay);

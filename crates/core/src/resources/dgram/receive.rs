@@ -38,7 +38,7 @@ impl Dgram {
         self.errors.pop_front().map(|error| on_error(cx, error))
     }
 
-    /// Delivers what had been read before `detach`, and then lets go.
+    /// Delivers what had been read before `detach`, and then releases the Dgram.
     #[cold]
     pub(super) fn next_after_detach(&mut self, cx: &mut Context<'_>) -> Option<Call> {
         self.budget = 1;
@@ -65,6 +65,7 @@ impl Dgram {
         let from =
             if packet.from.is_empty() && self.family == socket::AF_UNIX { &UNNAMED } else { packet.from };
         (call_bytes.bytes, call_bytes.address) = (packet.payload.into(), from.into());
+        self.is_delivering = true;
         true
     }
 

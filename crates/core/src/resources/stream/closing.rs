@@ -95,7 +95,10 @@ impl Stream {
             room.clear();
             let outcome = match &mut self.secure {
                 Some(secure) => secure.read(room, DISCARD_SIZE),
-                None => self.link.read(room, DISCARD_SIZE),
+                None => {
+                    let fd = self.link.read_fd().unwrap_or(-1);
+                    super::link::received(crate::sys::socket::receive(fd, room, DISCARD_SIZE), DISCARD_SIZE)
+                }
             };
             match outcome {
                 Ok(Received::Bytes { .. }) => continue,

@@ -1,5 +1,6 @@
 //! A byte stream's descriptors, and the system calls that suit their kind.
 
+use super::handles::{ReceivedHandles, read_error};
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, ErrorKind};
 use crate::engine::resource::{Context, ResourceKind};
@@ -9,7 +10,7 @@ use crate::sys::io::{self, UninitBuf};
 use crate::sys::nonblocking::{self, Access};
 use crate::sys::{self, Errno, socket};
 use std::io::IoSlice;
-use std::os::fd::RawFd;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
 /// The part of the descriptor that is read, or that serves both directions.
 pub(super) const MAIN: u32 = 0;
@@ -22,6 +23,12 @@ struct Files {
     /// By part.
     access: [Access; 2],
     saved: Option<SavedFlags>,
+}
+
+/// What a link needs beyond a plain socket's `recv` and `send`.
+enum Special {
+    Files(Files),
+    HandleReceiver(ReceivedHandles),
 }
 
 /// A borrowed terminal, to be handed back as it was found.
@@ -37,7 +44,7 @@ pub(super) struct Link {
     main: Option<Descriptor>,
     separate_write: Option<Descriptor>,
     is_shared: bool,
-    files: Option<Box<Files>>,
+    special: Option<Box<Special>>,
 }
 
 /// A failed read or write.
@@ -48,7 +55,13 @@ pub(super) fn io_error(operation: &'static str, errno: Errno) -> Box<Error> {
 
 impl Link {
     pub fn socket(socket: Option<Descriptor>) -> Self {
-        Self { kind: ResourceKind::Stream, main: socket, separate_write: None, is_shared: true, files: None }
+        Self {
+            kind: ResourceKind::Stream,
+            main: socket,
+            separate_write: None,
+            is_shared: true,
+            special: None,
+        }
     }
 
     /// Takes on the host's handles. All but the standard three, which children need, become close-on-exec.
@@ -72,8 +85,29 @@ impl Link {
             main: read.map(descriptor),
             separate_write: separate_write.map(descriptor),
             is_shared: read == write,
-            files: (kind != ResourceKind::Stream).then(|| Box::new(Files { saved, ..Files::default() })),
+            special: (kind != ResourceKind::Stream)
+                .then(|| Box::new(Special::Files(Files { saved, ..Files::default() }))),
         })
+    }
+
+    fn files(&mut self) -> Option<&mut Files> {
+        if let Some(Special::Files(files)) = self.special.as_deref_mut() { Some(files) } else { None }
+    }
+
+    /// Says whether a socket keeps the descriptors that arrive. Turning it off closes those that wait.
+    #[inline]
+    pub fn set_receives_handles(&mut self, is_on: bool) {
+        if is_on != self.received_handles().is_some() {
+            self.special = is_on.then(|| Box::new(Special::HandleReceiver(ReceivedHandles::default())));
+        }
+    }
+
+    pub fn received_handles(&self) -> Option<&ReceivedHandles> {
+        if let Some(Special::HandleReceiver(handles)) = self.special.as_deref() {
+            Some(handles)
+        } else {
+            None
+        }
     }
 
     #[inline]
@@ -108,33 +142,34 @@ impl Link {
 
     #[inline(always)]
     pub fn read(&self, buffer: &mut Vec<u8>, limit: usize) -> Attempt<Received> {
-        let fd = self.read_fd().unwrap_or(-1);
-        let outcome = match &self.files {
-            None => socket::receive(fd, buffer, limit),
-            Some(files) => files.access[MAIN as usize].append(fd, self.is_pipe(), buffer, limit),
-        };
-        received(outcome, limit)
+        received(io::append(buffer, limit, |room| self.read_into(room)), limit)
     }
 
     #[inline(always)]
     pub fn read_into<'a>(&self, room: &'a mut UninitBuf) -> sys::Result<&'a [u8]> {
         let fd = self.read_fd().unwrap_or(-1);
-        match &self.files {
+        match self.special.as_deref() {
             None => socket::receive_into(fd, room),
-            Some(files) => files.access[MAIN as usize].read(fd, self.is_pipe(), room),
+            Some(Special::HandleReceiver(handles)) => handles.read(fd, room),
+            Some(Special::Files(files)) => files.access[MAIN as usize].read(fd, self.is_pipe(), room),
         }
     }
 
     #[inline(always)]
     pub fn write(&self, parts: &[IoSlice<'_>]) -> Attempt<usize> {
         let fd = self.write_fd().unwrap_or(-1);
-        written(match &self.files {
-            None => socket::send(fd, parts),
-            Some(files) => {
+        written(match self.special.as_deref() {
+            None | Some(Special::HandleReceiver(_)) => socket::send(fd, parts),
+            Some(Special::Files(files)) => {
                 let part = if self.is_shared { MAIN } else { SEPARATE_WRITE };
                 files.access[part as usize].write(fd, self.is_pipe(), parts)
             }
         })
+    }
+
+    pub fn send_descriptors(&self, bytes: &[u8], descriptors: &[OwnedFd]) -> Attempt<usize> {
+        let numbers: Vec<_> = descriptors.iter().map(AsRawFd::as_raw_fd).collect();
+        written(sys::rights::send(self.write_fd().unwrap_or(-1), bytes, &numbers))
     }
 
     fn is_pipe(&self) -> bool {
@@ -182,7 +217,7 @@ impl Link {
     }
 
     fn give_up(&mut self, cx: &mut Context<'_>, descriptor: Descriptor, part: u32) {
-        let saved = self.files.as_mut().and_then(|files| {
+        let saved = self.files().and_then(|files| {
             files.access[part as usize] = Access::default();
             files.saved.as_mut()
         });
@@ -200,7 +235,7 @@ impl Link {
             self.give_up(cx, descriptor, MAIN);
         }
         self.finish_writing(cx);
-        let Some(saved) = self.files.as_mut().and_then(|files| files.saved.take()) else { return };
+        let Some(saved) = self.files().and_then(|files| files.saved.take()) else { return };
         for fd in saved.inheritable {
             let _ = io::set_close_on_exec(fd, false);
         }
@@ -214,7 +249,7 @@ pub(super) fn received(outcome: sys::Result<usize>, limit: usize) -> Attempt<Rec
         Ok(0) => Ok(Received::End),
         Ok(count) => Ok(Received::Bytes { count, more: count == limit }),
         Err(Errno::AGAIN) => Err(Halt::WantsRead),
-        Err(errno) => Err(Halt::Failed(io_error("read", errno))),
+        Err(errno) => Err(Halt::Failed(read_error(errno))),
     }
 }
 

@@ -7,6 +7,7 @@ mod cork;
 mod deadlines;
 mod delivery;
 mod events;
+mod handles;
 mod handshakes;
 mod input;
 mod limits;
@@ -223,6 +224,13 @@ impl Stream {
         self.deadlines.stop();
         let _ = cx.set_alarm(None);
         self.link.close(cx);
+        // After `detach` the unread input lives on, and so do its handles.
+        drop(
+            self.link
+                .received_handles()
+                .filter(|_| state != ObjectState::Detached)
+                .map(|handles| handles.take()),
+        );
         self.notify_sources(cx);
         self.take_sink(cx, |_, _| ());
         (self.relays, self.closing) = (None, None);

@@ -175,7 +175,7 @@ impl Stream {
         }
     }
 
-    fn enqueue(&mut self, cx: &mut Context<'_>, push: impl FnOnce(&mut OutputQueue)) {
+    pub(super) fn enqueue(&mut self, cx: &mut Context<'_>, push: impl FnOnce(&mut OutputQueue)) {
         let was_empty = self.output.queue.is_empty();
         push(&mut self.output.queue);
         self.update_blocked(cx);
@@ -225,6 +225,7 @@ impl Stream {
                 (Front::Bytes(parts), _) => link
                     .write(parts)
                     .inspect(|&count| is_full = count < parts.iter().map(|part| part.len()).sum()),
+                (Front::WithDescriptors(bytes, descriptors), _) => link.send_descriptors(bytes, descriptors),
                 (Front::File(file, offset, length), _) => {
                     budget = 0;
                     link.send_file(file, offset, length.min(FILE_BUDGET) as usize)

@@ -7,16 +7,7 @@ use crate::engine::resource::Resource;
 use crate::net::options::Settings;
 use std::rc::Rc;
 
-/// When output may wait for more.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Coalescing {
-    /// While more frames of the same read are waiting.
-    Replies,
-    /// Until the end of the turn.
-    Turn,
-    /// Never.
-    Off,
-}
+pub use crate::base::coalescing::Coalescing;
 
 /// Idle, read and write timeouts, in that order, in nanoseconds; 0 is off.
 pub type Timeouts = [u64; 3];

@@ -5,10 +5,11 @@ use super::link::Link;
 use super::{Deadlines, ErrorState, Input, Output, PendingCallbacks, Phase, Stream, StreamPolicy};
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, ErrorKind, Result, refuse};
+use crate::base::value::Value;
 use crate::engine::resource::{Context, ResourceKind};
 use crate::net::connector::{Connector, Request};
 use crate::net::endpoint::Endpoint;
-use crate::net::options::{SocketOption, is_ip};
+use crate::net::options::{RECEIVE_HANDLES, Settings, SocketOption, is_ip};
 use crate::sys::address::Address;
 use crate::sys::socket;
 use crate::sys::sockopt::{self, Sockopt};
@@ -87,7 +88,8 @@ impl Stream {
         peer: Address,
     ) -> Result<Self> {
         policy.0.settings.apply(socket.as_raw_fd(), local.family())?;
-        let link = Link::socket(Some(Descriptor::Own(socket)));
+        let mut link = Link::socket(Some(Descriptor::Own(socket)));
+        link.set_receives_handles(policy.0.settings.receives_handles());
         Ok(Self { addresses: Some((local, peer)), ..Self::new(policy, Phase::Open, link, (true, true)) })
     }
 
@@ -112,6 +114,25 @@ impl Stream {
         Self { has_connect_timeout, ..Self::new(policy, phase, Link::socket(None), (true, true)) }
     }
 
+    /// Applies socket options to an adopted socket.
+    pub fn configure(&mut self, settings: &Settings) -> Result<()> {
+        let (fd, family) = self.socket()?;
+        settings.apply(fd, family)?;
+        self.link.set_receives_handles(settings.receives_handles());
+        Ok(())
+    }
+
+    /// Sets an option if there is a value, and returns what is then in force.
+    pub fn option(&mut self, option: &SocketOption, value: Option<f64>) -> Result<Value> {
+        let (fd, family) = self.socket()?;
+        value.map_or(Ok(()), |value| option.set(fd, family, value))?;
+        if option.name() != RECEIVE_HANDLES {
+            return Ok(option.get(fd, family)?);
+        }
+        value.into_iter().for_each(|value| self.link.set_receives_handles(value != 0.0));
+        Ok(self.link.received_handles().is_some().into())
+    }
+
     /// The host has made a handle for the socket.
     pub fn pass_to_handle(&mut self) {
         self.link.descriptors().for_each(Descriptor::pass_to_handle);
@@ -128,8 +149,11 @@ impl Stream {
         let was_reset = may_be_reset
             && !self.output.queue.is_empty()
             && socket::peer_address(socket.as_raw_fd()).is_err();
-        (self.phase, self.addresses) = (Phase::Open, Some(addresses));
+        self.addresses = Some(addresses);
         self.link = Link::socket(Some(Descriptor::Own(socket)));
+        if let Phase::Connecting(connector) = std::mem::replace(&mut self.phase, Phase::Open) {
+            self.link.set_receives_handles(connector.request().settings.receives_handles());
+        }
         self.pending.ready = self.secure.is_none();
         if let Err(error) = self.start(cx) {
             self.fail(cx, error);

@@ -52,6 +52,16 @@ sub send_buffer    ($self, @value) { call($self, 'dgram.option', send_buffer    
 sub receive_buffer ($self, @value) { call($self, 'dgram.option', receive_buffer => @value) }
 sub broadcast      ($self, @value) { call($self, 'dgram.option', broadcast      => @value) }
 
+sub join_group ($self, $group = undef, @options) {
+    call($self, 'dgram.join_group', $group, pairs(@options));
+    return $self;
+}
+
+sub leave_group ($self, $group = undef, @options) {
+    call($self, 'dgram.leave_group', $group, pairs(@options));
+    return $self;
+}
+
 sub detach ($self) {
     my ($fh, $unsent) = (fh($self), pending_datagrams($self));
     call($self, 'dgram.detach');

@@ -10,7 +10,7 @@ use Symbol    qw(qualify_to_ref);
 
 use Linux::Event::TLS               ();
 use Linux::Event::_Options::Connect ();
-use Linux::Event::_Core::Handles    qw(descriptor_of open_socket);
+use Linux::Event::_Core::Handles    qw(descriptor_of open_descriptor open_socket);
 use Linux::Event::_Core::Native
     qw(call call_runtime create hide_imports private_hash private_get callback_meta);
 use Linux::Event::_Core::Options     qw(anything check check_class_method non_negative pairs);
@@ -107,6 +107,21 @@ sub sendfile ($self, $file = undef, @options) {
     return call($self, 'stream.fail_for_closed_handle')
         if Linux::Event::_Core::Native::has_lost_handle($self);
     return call($self, 'stream.sendfile', $fd, $offset, $length);
+}
+
+sub peer_credentials ($self) { call($self, 'stream.peer_credentials') }
+
+sub send_handles ($self, $bytes = undef, @handles) {
+    for my $handle (grep { defined descriptor_of($_) } @handles) {
+        Linux::Event::_Core::Native::flush_output($handle) or refuse("cannot flush a handle: $!");
+    }
+    return call($self, 'stream.fail_for_closed_handle')
+        if Linux::Event::_Core::Native::has_lost_handle($self);
+    return call($self, 'stream.send_handles', $bytes, @handles);
+}
+
+sub take_handles ($self) {
+    return map { open_descriptor(@$_) } call($self, 'stream.take_handles')->@*;
 }
 
 sub start_tls ($self, @options) {
