@@ -28,11 +28,14 @@
 #include "argument_scalars.c"
 #include "sub_entry.c"
 #include "call_site.c"
+#include "await_op.c"
 #include "glue/arguments.c"
 #include "glue/callback.c"
 #include "glue/dispatch.c"
 #include "xsubs/timer.c"
 #include "xsubs/output.c"
+#include "guards/async_subs.c"
+#include "xsubs/read.c"
 #include "xsubs/consumer.c"
 #include "guards/exit_flush.c"
 #include "guards/signals.c"
@@ -66,5 +69,7 @@ INCLUDE: xsubs/loop.xsh
 INCLUDE: xsubs/timer.xsh
 
 INCLUDE: xsubs/output.xsh
+
+INCLUDE: xsubs/read.xsh
 
 INCLUDE: xsubs/consumer.xsh

@@ -178,4 +178,12 @@ each_subject 'classes work in a new thread, which leaves existing objects alone'
     is_deeply \@result, [0, "message(thread)\nmessage(parent)\n"], 'both work';
 };
 
+subtest 'send goes through an overriding write inside map' => sub {
+    @Local::Counted::ISA = 'Linux::Event::IO::Sock::Stream';
+    sub Local::Counted::write ($, $bytes) { length $bytes }
+    my ($near, $far) = Local::Test::unix_pair();
+    my $stream = Local::Counted->new(fh => $near, framer => 'Line', on_message => sub (@) { });
+    is_deeply [map { $stream->send($_) } qw(a bb ccc)], [2, 3, 4], 'each result';
+};
+
 done_testing;

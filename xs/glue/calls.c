@@ -40,7 +40,9 @@ static LeStatus send_call(pTHX_ Runtime *runtime, LeCall call, Object *made, LeH
 
 static bool __attribute__((cold)) returns_outside_input(pTHX_ LeCall call)
 {
-    static const char *const calls[] = { "stream.take_input", "tls.peer_certificate", "tls.server_name" };
+    static const char *const calls[] = {
+        "operation.take", "stream.read_now", "stream.take_input", "tls.peer_certificate", "tls.server_name",
+    };
     for (size_t index = 0; index < C_ARRAY_LENGTH(calls); index++) {
         if (call_number(aTHX_ calls[index], strlen(calls[index])) == call)
             return true;

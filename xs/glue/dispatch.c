@@ -61,6 +61,14 @@ static void note_unhandled_eof(pTHX_ Object *stream)
     FREETMPS;
 }
 
+/* An async sub is about to resume, and will ask for it. The arguments are the read, an Error or undef, and
+ * after undef the result. */
+static void keep_outcome(pTHX_ Object *read)
+{
+    flags_of(read) |= SvOK(PL_stack_base[2]) ? IS_FAILED : IS_DONE;
+    read->data = SvREFCNT_inc_simple_NN(*PL_stack_sp);
+}
+
 static inline LeOutcome call_back(pTHX_ Dispatch *dispatch)
 {
     const LeStep *step = &dispatch->step;
@@ -82,6 +90,8 @@ static inline LeOutcome call_back(pTHX_ Dispatch *dispatch)
     push_arguments(aTHX_ dispatch, object);
     if (UNLIKELY(is_error))
         note_last_error(aTHX_ object, *PL_stack_sp);
+    else if (UNLIKELY(type_of(object) == TYPE_READ))
+        keep_outcome(aTHX_ object);
     if (UNLIKELY(!code))
         PL_stack_sp = PL_stack_base + POPMARK;
     else if (UNLIKELY(step->guarded || dispatch->exception || (loop && (*callbacks_of(loop) || loop->stall_seconds))))

@@ -12,7 +12,9 @@ static SV *call_perl(pTHX_ SV *code, I32 flags, ...)
         XPUSHs(argument);
     va_end(arguments);
     PUTBACK;
+    ENTER; /* call_sv leaves an entry on the save stack, which a hot method may not */
     call_sv(code, flags | G_SCALAR);
+    LEAVE;
     SPAGAIN;
     SV *result = POPs;
     PUTBACK;

@@ -71,6 +71,7 @@ static inline HV *library_class(pTHX_ Runtime *runtime, int class)
         [CLASS_DEFERRED] = "Linux::Event::_Loop::Deferred",
         [CLASS_IO] = "Linux::Event::_Loop::Io",
         [CLASS_TLS] = "Linux::Event::TLS",
+        [CLASS_READ] = "Linux::Event::_Operation::Read",
     };
     if (UNLIKELY(!runtime->classes[class]))
         runtime->classes[class] = (HV *)SvREFCNT_inc(gv_stashpv(names[class], GV_ADD));

@@ -1,7 +1,7 @@
 /* The types that the XS files share, and the functions that they need before their definition. */
 
 /* The classes that XS blesses into by itself. */
-enum { CLASS_ADDRESS, CLASS_ERROR, CLASS_DEFERRED, CLASS_IO, CLASS_TLS, CLASS_COUNT };
+enum { CLASS_ADDRESS, CLASS_ERROR, CLASS_DEFERRED, CLASS_IO, CLASS_TLS, CLASS_READ, CLASS_COUNT };
 
 /* One interpreter's side of the core. The interpreter and each object hold a count. */
 typedef struct {
@@ -66,11 +66,16 @@ enum {
     TYPE_IO,
     TYPE_STREAM,
     TYPE_DGRAM,
+    TYPE_READ,
     TYPE_OTHER,
     TYPE_MASK = 0x0f,
 
     /* The class overrides the method that the hot path would skip: a Loop's add, a stream's write. */
     HAS_OVERRIDE = 0x10,
+
+    /* A read whose `data` is its result, or its Error. */
+    IS_DONE = 0x20,
+    IS_FAILED = 0x40,
 };
 
 /* One run of a Loop, or of the callbacks that a method has left. */

@@ -78,6 +78,14 @@ typedef enum {
   LE_KIND_REFERENCE,
 } LeKind;
 
+// Which method a read is.
+typedef enum {
+  LE_READ_KIND_RECV,
+  LE_READ_KIND_LINE,
+  LE_READ_KIND_UNTIL,
+  LE_READ_KIND_EXACTLY,
+} LeReadKind;
+
 // Which of the Loop's drivers was called.
 typedef enum {
   // Until `stop`.
@@ -178,6 +186,18 @@ typedef struct {
   // Stays 0 without TLS too.
   LeHandle session;
 } LeArrival;
+
+// A read's arguments, which the host has checked.
+typedef struct {
+  // Its method.
+  LeReadKind kind;
+  // For `Until`.
+  LeBytes delimiter;
+  // For `Exactly`.
+  size_t count;
+  // In seconds, or negative for none.
+  double timeout;
+} LeRead;
 
 // Space, on the host's stack, for the state of one run.
 typedef struct {
@@ -315,6 +335,16 @@ LeStatus le_io_new(LeRuntime *runtime,
                    int32_t fd,
                    LeBytes events,
                    LeHandle *io);
+
+// Lends the item if it is there already. If it is not, `item` stays as it is.
+LeStatus le_read_now(LeRuntime *runtime, LeHandle stream, const LeRead *read, LeBytes *item);
+
+// Makes the operation of a read that has to wait.
+LeStatus le_read_later(LeRuntime *runtime,
+                       LeOwner owner,
+                       LeHandle stream,
+                       const LeRead *read,
+                       LeHandle *operation);
 
 // Starts a run. After success, `le_run_end` must follow, whatever happens.
 LeStatus le_run_begin(LeRuntime *runtime, LeRun *run, LeHandle handle, LeRunMode mode, double time);

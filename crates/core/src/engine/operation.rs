@@ -115,6 +115,16 @@ impl Runtime {
         Ok(handle)
     }
 
+    /// The Loop that a resource is or was attached to.
+    #[inline]
+    pub fn loop_to_wait_on(&self, resource: Handle) -> Result<Handle> {
+        let loop_id = self.resources.get(resource).map(|entry| entry.loop_id);
+        match loop_id.filter(|&loop_id| self.loops.get(loop_id).is_some()) {
+            Some(loop_id) => Ok(loop_id),
+            None => refuse("the object must be attached to a Loop"),
+        }
+    }
+
     /// Makes a new operation succeed after some nanoseconds, unless its timeout is shorter.
     pub fn operation_sleep(&mut self, handle: Handle, delay: u64) -> Result<()> {
         let Some(operation) = self.operations.get_mut(handle).filter(|operation| delay <= operation.delay)

@@ -14,13 +14,13 @@ pub(super) const CALLS: &[Call] = &[
     // Both constructors take the options, what the class says, and whether there is an `on_datagram`.
     ("new", |call, args| {
         let (source, settings, policy) = read_new(args.at(0), args.at(1))?;
-        require_input(args.at(2))?;
+        require_input(args.at(2).flag() || policy.is_pull)?;
         let opened = Dgram::open(call.core.shared(), source, &settings, policy)?;
         call.create(opened)
     }),
     ("connect", |call, args| {
         let (request, policy) = read_connect(args.at(0), args.at(1), args.at(3).flag())?;
-        require_input(args.at(2))?;
+        require_input(args.at(2).flag() || policy.is_pull)?;
         call.create(Dgram::connect(request, policy)?)
     }),
     ("callback_names", |_, _| Ok(DgramOptions::callback_names())),
@@ -42,6 +42,7 @@ pub(super) const CALLS: &[Call] = &[
     }),
     ("pause_read", |call, _| call.call_infallible(|dgram: &mut Dgram, cx| dgram.set_paused(cx, true))),
     ("resume_read", |call, _| call.call_infallible(|dgram: &mut Dgram, cx| dgram.set_paused(cx, false))),
+    ("recv", |call, args| call.call_mut(|dgram: &mut Dgram, cx| dgram.recv(cx, args.at(0).handle()))),
     ("close", |call, _| call.call_fork_safe(Dgram::close)),
     ("detach", |call, _| call.call_mut(Dgram::detach)),
     ("abort", |call, _| call.call_infallible(Dgram::abort)),
@@ -52,8 +53,8 @@ pub(super) const CALLS: &[Call] = &[
     ("pass_to_handle", |call, _| call.call_fork_safe(|dgram: &mut Dgram, _| dgram.pass_to_handle())),
 ];
 
-fn require_input(has_callback: Argument<'_>) -> Result<()> {
-    if has_callback.flag() { Ok(()) } else { refuse("an on_datagram callback is required") }
+fn require_input(has_destination: bool) -> Result<()> {
+    if has_destination { Ok(()) } else { refuse("an on_datagram callback is required, or pull => 1") }
 }
 
 /// For an accessor whose answer would show that packets are corked.

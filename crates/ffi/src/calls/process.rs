@@ -41,6 +41,7 @@ pub(super) const CALLS: &[Call] = &[
     }),
     ("resize", |call, args| call.call_mut(|process: &mut Process, _| process.resize(window(args.at(0))?))),
     ("close_stdin", |call, _| call.call_mut(Process::close_stdin)),
+    ("end_grace", |call, _| call.call_infallible(Process::end_grace)),
     ("pause_output", |call, _| call.call_mut(|process: &mut Process, cx| process.set_paused(cx, true))),
     ("resume_output", |call, _| call.call_mut(|process: &mut Process, cx| process.set_paused(cx, false))),
 ];

@@ -5,11 +5,11 @@ use super::{Call, Request, socket};
 use crate::options::Argument;
 use crate::options::rules::{byte_string, filehandle};
 use linux_event_core::base::clock::seconds;
-use linux_event_core::base::error::{ErrorKind, Result};
+use linux_event_core::base::error::{ErrorKind, Result, refuse};
 use linux_event_core::base::value::Value;
 use linux_event_core::base::words::Word;
 use linux_event_core::net::tls::Session;
-use linux_event_core::resources::stream::{Provider, Stream, StreamPolicy, When};
+use linux_event_core::resources::stream::{Item, Milestone, Provider, Stream, StreamPolicy, When};
 use linux_event_core::sys::rights::access_mode;
 use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
 
@@ -70,6 +70,21 @@ pub(super) const CALLS: &[Call] = &[
     }),
     ("note_unhandled_eof", |call, args| {
         call.call_fork_safe(|stream: &mut Stream, cx| stream.note_unhandled_eof(cx, args.at(0).flag()))
+    }),
+    ("id", |call, _| Ok(call.handle.0.into())),
+    ("is_pull", |call, _| call.view(Stream::is_pull)),
+    ("is_error_received", |call, _| call.view(Stream::is_error_received)),
+    ("read_now", |call, args| {
+        call.call_mut(|stream: &mut Stream, cx| Ok(stream.read_now(cx, item(args)?)?.map(Value::Lent)))
+    }),
+    ("read_later", |call, args| {
+        call.call_mut(|stream: &mut Stream, cx| stream.read_later(cx, item(args)?, args.at(2).handle()))
+    }),
+    ("wait_for", |call, args| {
+        let Some(milestone) = Milestone::named(args.at(0).slice()?) else {
+            return refuse("no such milestone");
+        };
+        call.call_mut(|stream: &mut Stream, cx| stream.wait_for(cx, milestone, args.at(1).handle()))
     }),
     ("take_input", |call, _| call.call_mut(Stream::take_input)),
     ("close_read", |call, _| call.call_mut(Stream::close_read)),
@@ -143,6 +158,16 @@ pub(super) const CALLS: &[Call] = &[
         })
     }),
 ];
+
+/// From a read's method and its argument.
+fn item(arguments: Argument<'_>) -> Result<Item<'_>> {
+    Ok(match arguments.at(0).text()? {
+        "recv" => Item::Next,
+        "read_line" => Item::Line,
+        "read_until" => Item::Until(arguments.at(1).slice()?),
+        _ => Item::Exactly(arguments.at(1).integer()?),
+    })
+}
 
 /// These would show output that is being held, so it leaves first.
 fn inspect<R: Into<Value>>(request: &mut Request<'_>, view: fn(&Stream) -> R) -> Result<Value> {

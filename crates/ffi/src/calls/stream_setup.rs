@@ -66,6 +66,7 @@ fn new_policy(options: Argument<'_>) -> Result<StreamPolicy> {
     let policy = Policy {
         tuning: retuned(Tuning::default(), options.get("tuning"))?,
         framer: options.get("framer").map(framer)?.map(Rc::new),
+        is_pull: options.get("pull").flag(),
         settings: socket::settings(options.get("socket_options"))?,
     };
     policy.check()?;

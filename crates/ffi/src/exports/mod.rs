@@ -6,6 +6,7 @@ pub mod dgram;
 pub mod environment;
 pub mod event;
 pub mod event_loop;
+pub mod read;
 pub mod run;
 pub mod runtime;
 pub mod stream;

@@ -54,6 +54,7 @@ options! {
         fh: Option<RawFd> = None => some(datagram_socket),
         owns_socket: bool = false => boolean,
         local_unix: Option<Vec<u8>> = None => optional(unix_name),
+        pull: bool = false => boolean,
     }
     callbacks { on_datagram, on_ready, on_drain, on_error, on_close }
     includes { common: CommonOptions, ip: HostKeys, local: LocalKeys, path: PathKeys, tuning: DgramTuning }
@@ -87,7 +88,7 @@ pub(crate) fn read_new(record: Argument<'_>, of_class: Argument<'_>) -> Result<(
         return refuse(NO_SOURCE);
     };
     let has_peer = options.fh.is_some_and(|fd| socket::peer_address(fd).is_ok());
-    Ok((source, options.settings(record, is_unix)?, options.tuning.policy(has_peer)?))
+    Ok((source, options.settings(record, is_unix)?, options.policy(record, has_peer)?))
 }
 
 /// What `Dgram::connect` takes.
@@ -109,7 +110,7 @@ pub(crate) fn read_connect(
         return refuse(NO_SOURCE);
     };
     let settings = options.settings(record, matches!(target, Endpoint::Path(_)))?;
-    let policy = options.tuning.policy(true)?;
+    let policy = options.policy(record, true)?;
     let local_path = options.local_unix.map(|path| (path, options.path.file()));
     Ok((Request { target, settings, local: options.local.into_binding()?, local_path, has_hook }, policy))
 }
@@ -120,6 +121,13 @@ impl DgramOptions {
         options.tuning.apply_class(of_class)?;
         options.apply(record)?;
         Ok(options)
+    }
+
+    fn policy(&self, record: Argument<'_>, has_peer: bool) -> Result<Policy> {
+        if self.pull && record.has("on_datagram") {
+            return refuse("pull cannot be combined with on_datagram");
+        }
+        Ok(Policy { is_pull: self.pull, ..self.tuning.policy(has_peer)? })
     }
 
     fn settings(&self, record: Argument<'_>, is_unix: bool) -> Result<Settings> {
@@ -161,6 +169,7 @@ impl DgramTuning {
             per_turn: self.max_datagrams_per_tick,
             edge_triggered: self.edge_triggered,
             coalescing: self.write_coalescing,
+            is_pull: false,
             limits: Limits {
                 high_watermark: self.high_watermark,
                 low_watermark: self.low_watermark,

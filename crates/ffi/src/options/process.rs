@@ -16,7 +16,9 @@ const SECOND: u64 = 1_000_000_000;
 const STDIO: [&str; 3] = ["stdin", "stdout", "stderr"];
 
 options! {
-    pub(crate) struct ProcessCallbacks {}
+    pub(crate) struct ProcessCallbacks {
+        pull: bool = false => boolean,
+    }
     callbacks {
         on_exit, on_error, on_stdin_drain,
         on_stdout, on_stdout_line, on_stdout_eof, on_stderr, on_stderr_line, on_stderr_eof,
@@ -159,10 +161,13 @@ fn is_by_lines(stream: &str, given: (bool, bool), found: (bool, bool)) -> Result
 }
 
 fn require_on_exit(record: Argument<'_>, found: Argument<'_>) -> Result<()> {
-    if record.has("on_exit") || found.has("on_exit") {
+    if record.has("on_exit")
+        || found.has("on_exit")
+        || record.get("pull").is_given() && boolean(record.get("pull").named("pull"))?
+    {
         Ok(())
     } else {
-        refuse("an on_exit callback is required")
+        refuse("an on_exit callback is required, or pull => 1")
     }
 }
 

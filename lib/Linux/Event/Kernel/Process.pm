@@ -8,7 +8,8 @@ use Linux::Event::_Core::Handles qw(descriptor_of);
 use Linux::Event::_Core::Native  qw(call call_runtime create forward hide_imports private_hash private_get);
 use Linux::Event::_Core::Options qw(check_class_method class_values pairs);
 use Linux::Event::_Core::Refusal qw(refuse);
-use Linux::Event::_Core::SignalNames ();
+use Linux::Event::_Core::SignalNames  ();
+use Linux::Event::_Operation::Process ();
 
 our $VERSION = '0.200';
 
@@ -42,6 +43,9 @@ sub new ($class, @options) {
     my $self = create($class, hash => 'process.new', $options, $callbacks);
     return _start($self, $options, $callbacks);
 }
+
+sub run  ($class, @options) { Linux::Event::_Operation::Process::run($class, @options) }
+sub wait ($self, @tail)     { Linux::Event::_Operation::Process::wait($self, @tail) }
 
 sub reaped ($, $pid, $status) {
     return call_runtime('runtime.reaped', $pid, $status);

@@ -11,6 +11,7 @@ use B            ();
 use Carp         ();
 use Scalar::Util ();
 
+use Linux::Event::_Core::Native     ();
 use Linux::Event::_Operation::Group ();
 
 our $VERSION = '0.200';
@@ -24,12 +25,21 @@ sub new ($prototype, @) {
     return $group ? _join($self, $group) : $self;
 }
 
-sub of_loop ($loop) {
+sub _of_loop ($loop) {
     return _join(__PACKAGE__->new, Linux::Event::_Operation::Group->of($loop));
 }
 
+sub for_async_sub ($loop) { _make_async(_of_loop($loop)) }
+sub AWAIT_CLONE   ($self) { _make_async($self->new) }
+
+# AWAIT_IS_CANCELLED and AWAIT_CHAIN_CANCEL run at every suspension, and are XS.
+sub _make_async ($self) {
+    _mark_async($self);
+    return $self->on_cancel(\&_stop_async);
+}
+
 sub of_operation ($loop, $operation) {
-    my $self = of_loop($loop);
+    my $self = _of_loop($loop);
     _state($self)->{operation} = $operation;
     return $self->on_cancel(\&_cancel_operation);
 }
@@ -73,21 +83,15 @@ sub retain ($self) {
 }
 
 # Future's own takes anything but a Future for a coderef, and a Mojo::Promise is neither.
-sub AWAIT_CHAIN_CANCEL ($self, $awaited) {
+sub _chain_cancel ($self, $awaited) {
     return $awaited->isa('Future') ? $self->SUPER::AWAIT_CHAIN_CANCEL($awaited) : ();
-}
-
-# No async sub resumes while its Loop is being freed.
-sub AWAIT_IS_CANCELLED ($self) {
-    my $group = _state($self)->{group};
-    return $self->is_cancelled || ($group && $group->is_cancelling);
 }
 
 sub DESTROY ($self) {
     local ($@, $!, $?) = ('', 0, 0);
     my $state = $self->udata(__PACKAGE__) // {};
     $state->{group}->remove($state->{place}) if $state->{group};
-    _report_if_lost($self, $state)           if $self->is_failed;
+    _report_if_lost($self, $state)           if $self->is_failed && !$self->is_cancelled;
     my $next = Future->can('DESTROY');
     return $next && $self->$next;
 }

@@ -30,10 +30,11 @@ sub remove ($self, $place) { delete $self->{futures}{$place} }
 
 sub is_cancelling ($self) { $self->{is_cancelling} }
 
-# Newest first, so that a sequence or a convergent Future is cancelled before its parts, and does not fail.
+# No async sub resumes. Newest first, so that a sequence or a convergent Future is cancelled before its parts, and does not fail.
 sub cancel_all ($self) {
     local $self->{is_cancelling} = 1;
     my @futures = grep { $_ } $self->{futures}->@{ sort { $b <=> $a } keys $self->{futures}->%* };
+    Linux::Event::_Operation::Future::_stop_async($_) for @futures;
     $_->cancel for @futures;
     return;
 }

@@ -45,6 +45,12 @@ sub on_cancel ($self, $hook) {
     return;
 }
 
+# `$change` turns what the core passes into the Error and the result.
+sub convert ($self, $change) {
+    my $deliver = callbacks($self);
+    return set_callbacks($self, sub ($operation, @passed) { $deliver->($operation, $change->(@passed)) });
+}
+
 # The hook is in `data`, which the operation gives up at its end.
 sub _take_hook ($self) {
     my $hook = Linux::Event::_Core::Native::data($self) // return undef;

@@ -1,17 +1,18 @@
 package Linux::Event::_Stream::Base;
 
-# The methods that Stream, Pipe and TTY share. `write` and `send` are XS.
+# The methods that Stream, Pipe and TTY share. `write`, `send` and the reads are XS.
 
 use v5.36;
 
 use parent 'Linux::Event::_Core::Resource';
 
-use Linux::Event::_Stream::Construct ();
-use Linux::Event::_Core::Handles     qw(handle_for unread);
-use Linux::Event::_Core::Native      qw(call forward hide_imports is_native private_get callback_meta);
-use Linux::Event::_Core::Options     qw(anything check pairs);
-use Linux::Event::_Core::Refusal     qw(refuse);
-use Linux::Event::_Stream::Class     ();
+use Linux::Event::_Stream::Construct  ();
+use Linux::Event::_Core::Handles      qw(handle_for unread);
+use Linux::Event::_Core::Native       qw(call forward hide_imports is_native private_get callback_meta);
+use Linux::Event::_Core::Options      qw(anything check pairs);
+use Linux::Event::_Core::Refusal      qw(refuse);
+use Linux::Event::_Stream::Class      ();
+use Linux::Event::_Stream::Operations ();
 
 our $VERSION = '0.200';
 
@@ -38,6 +39,10 @@ sub fh ($self) {
     my $write_fd = call($self, 'stream.write_fd') // return undef;
     return $read_fd == $write_fd ? handle_for($self, stream => $read_fd) : undef;
 }
+
+sub ready   ($self, @tail) { Linux::Event::_Stream::Operations::wait_for($self, ready   => @tail) }
+sub drained ($self, @tail) { Linux::Event::_Stream::Operations::wait_for($self, drained => @tail) }
+sub closed  ($self, @tail) { Linux::Event::_Stream::Operations::wait_for($self, closed  => @tail) }
 
 sub end ($self, $bytes = undef) {
     return $self         if !call($self, 'stream.is_output_open');

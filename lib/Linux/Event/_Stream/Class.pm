@@ -7,9 +7,9 @@ use v5.36;
 use Linux::Event::_Stream::Consumer     ();
 use Linux::Event::_Stream::Declarations ();
 use Linux::Event::_Core::Native         qw(call create note_override set_callbacks table);
-use Linux::Event::_Core::Options        qw(class_options hash_of non_negative one_of positive seconds);
-use Linux::Event::_Core::Refusal        qw(refuse);
-use Linux::Event::_Options::Socket      qw(stream_rules);
+use Linux::Event::_Core::Options   qw(boolean class_options hash_of non_negative one_of positive seconds);
+use Linux::Event::_Core::Refusal   qw(refuse);
+use Linux::Event::_Options::Socket qw(stream_rules);
 
 our $VERSION = '0.200';
 
@@ -43,12 +43,14 @@ sub rules () {
             Linux::Event::_Core::Native::call_runtime('stream_setup.check_framer', $framer);
             $framer;
         },
-        tuning => hash_of(\%TUNING)
+        tuning => hash_of(\%TUNING),
+        pull   => \&boolean,
     );
 }
 
 sub of ($, $name, $options = {}) {
     my $class = $examined{$name} //= _examine($name);
+    $class = $class->{pull_variant} //= $class->_as_pull if $options->{pull};
     $class = $class->_with_overrides($options)
         if $options->{framer} || $options->{tuning} || $options->{socket_options};
     $class->{is_checked} //= $class->_check_methods;
@@ -63,7 +65,7 @@ sub kind_of ($name) {
 
 # The target of a transition, under the tuning that this object's constructor or recipe was given.
 sub successor ($self, $name, $given) {
-    my $target        = $self->of($name);
+    my $target        = $self->of($name, { pull => $self->{pull} });
     my %tuning        = ($self->{given_tuning} // return $target)->%*;
     my $takes_batches = $given->{on_messages} || $target->{methods}{on_messages};
     delete $tuning{read_batch_bytes}   if $target->{consumer} || $target->{framer};
@@ -77,6 +79,11 @@ sub successor ($self, $name, $given) {
     return $successor;
 }
 
+sub _as_pull ($self) {
+    refuse('pull cannot be combined with a native consumer') if $self->{consumer};
+    return bless({ %$self, pull => 1 }, ref $self)->_with_policy;
+}
+
 sub _with_overrides ($self, $options) {
     my %copy = (%$self, is_checked => undef, given_tuning => $options->{tuning});
     $copy{framer} = $options->{framer} // $self->{framer};
@@ -87,13 +94,13 @@ sub _with_overrides ($self, $options) {
     return bless(\%copy, ref $self)->_with_policy;
 }
 
-# The callback that input goes to, or undef for a native consumer.
+# The callback that input goes to, or undef for a native consumer and for a pull object.
 sub input_callback ($self, $batch_size = $self->{tuning}{message_batch_size}) {
     return
-          $self->{consumer} ? undef
-        : !$self->{framer}  ? 'on_data'
-        : $batch_size       ? 'on_messages'
-        :                     'on_message';
+          $self->{consumer} || $self->{pull} ? undef
+        : !$self->{framer}                   ? 'on_data'
+        : $batch_size                        ? 'on_messages'
+        :                                      'on_message';
 }
 
 # Why an object with these constructor callbacks could not take input, or undef.
@@ -109,6 +116,7 @@ sub input_complaint ($self, $given) {
 sub check_callbacks ($self, $given, $is_recipe = 0) {
     for my $name (grep { $given->{$_} } qw(on_data on_message on_messages)) {
         refuse("a native consumer cannot be combined with $name") if $self->{consumer};
+        refuse("pull and task cannot be combined with $name")     if $self->{pull};
         refuse('on_data requires a raw ordered-byte class: with a framer, use on_message')
             if $self->{framer} && $name eq 'on_data';
         refuse("$name requires a framed ordered-byte class: add framer => 'Line'")
@@ -141,8 +149,16 @@ sub install_callbacks ($self, $object, $given, $had_consumer = 0) {
     return;
 }
 
+# A pull object may fail in a write, just before the read that will get the Error.
 sub _warn_of_error ($stream, $error) {
     return if call($stream, 'stream.is_error_routine', $error->type, $error->operation, $error->errno // 0);
+    my $loop = call($stream, 'stream.is_pull') && call($stream, 'resource.last_loop');
+    return _warn_unless_received($stream, $error) if !$loop;
+    return Linux::Event::Loop::defer($loop, sub () { _warn_unless_received($stream, $error) });
+}
+
+sub _warn_unless_received ($stream, $error) {
+    return if Linux::Event::_Stream::Operations::is_error_received($stream);
     my $peer  = call($stream, 'stream.peer');
     my $place = $peer && ($peer->path || $peer->host && $peer->host . ' port ' . $peer->port);
     return warn ref($stream) . ($place ? " to $place" : '') . " failed, and has no on_error: $error\n";
@@ -174,7 +190,7 @@ sub _with_policy ($self) {
     $self->{policy} = create(
         'Linux::Event::_Opaque',
         scalar => 'stream_setup.policy',
-        { $self->%{qw(tuning framer socket_options)} }
+        { $self->%{qw(tuning framer pull socket_options)} }
     );
     return $self;
 }

@@ -11,13 +11,14 @@ use Linux::Event::_Core::Handles   qw(open_socket);
 use Linux::Event::_Core::Native    qw(call create is_native);
 use Linux::Event::_Core::Options   qw(anything check class_values coderefs hash_reference);
 use Linux::Event::_Core::Refusal   qw(refuse);
+use Linux::Event::_Stream::Tasks   ();
 
 our $VERSION = '0.200';
 
 my $STREAM         = 'Linux::Event::IO::Sock::Stream';
 my %SOCKET_OPTIONS = Linux::Event::_Options::Socket::stream_rules();
 my %RULES          = (
-    coderefs(@Linux::Event::_Stream::Class::CALLBACKS),
+    coderefs(@Linux::Event::_Stream::Class::CALLBACKS, 'task'),
     class => \&_class_name,
     data  => \&anything,
     tls   => \&_tls,
@@ -26,7 +27,8 @@ my %RULES          = (
 );
 
 sub new ($package, $given) {
-    my $options  = check(\%RULES, hash_reference(stream => $given));
+    my $options = check(\%RULES, hash_reference(stream => $given));
+    refuse('task cannot be combined with pull => 0') if $options->{task} && !($options->{pull} //= 1);
     my %settings = $options->%{ grep { exists $options->{$_} } keys %SOCKET_OPTIONS };
     my $class    = Linux::Event::_Stream::Class->of($options->{class} // $STREAM,
         { %$options, socket_options => %settings ? \%settings : undef });
@@ -38,6 +40,11 @@ sub new ($package, $given) {
     refuse($_) for $class->input_complaint($callbacks) // ();
 
     my $self = bless { class => $class, callbacks => $callbacks, data => $options->{data} }, $package;
+    if ($options->{task}) {
+        $self->{tasks} = Linux::Event::_Stream::Tasks->new($options->{task});
+        $callbacks->{on_ready} =
+            $self->{tasks}->on_ready($callbacks->{on_ready} // $class->{methods}{on_ready});
+    }
     $self->{tls} = _load_tls($class->{name}, $options->{tls}) if $options->{tls};
     return $self;
 }
@@ -69,6 +76,7 @@ sub accept_connection ($self, $listener) {
             data      => $self->{data},
             transport => $self->{tls} && create('Linux::Event::TLS', scalar => 'tls.accept', $self->{tls}),
             $self->{callbacks}->%*,
+            $self->{class}{pull} ? (pull => 1) : (),
             _accepted => 1,
             _retuned  => $self->{class},
         );

@@ -1,6 +1,6 @@
 //! All that a resource may do to the world around it.
 
-use super::{Entry, Lifecycle, Next, Resource};
+use super::{Entry, Lifecycle, Resource};
 use crate::base::descriptor::Descriptor;
 use crate::base::error::Result;
 use crate::base::handle::{Handle, Owner};
@@ -333,14 +333,30 @@ impl Context<'_> {
         self.runtime.is_operation_pending(operation)
     }
 
-    /// Queues an operation's result for the next turn, unless it is over. Nothing in it may be lent.
+    /// Queues an operation's result for the next turn, unless it is over. It may have no lent bytes and no object.
     pub fn finish_operation(&mut self, operation: Handle, completion: Completion) {
         self.runtime.finish_operation(operation, completion);
     }
 
-    /// For `next`: the callback of a pending operation.
-    pub fn deliver_operation(&mut self, operation: Handle, completion: Completion) -> Next {
-        Next::Reentrant(operation, self.runtime.start_operation_with(operation, completion))
+    /// The callback of a pending operation, which `next` must return as [`Next::Reentrant`](super::Next).
+    #[inline]
+    pub fn deliver_operation(
+        &mut self,
+        operation: Handle,
+        outcome: std::result::Result<Value, Box<crate::base::error::Error>>,
+    ) -> Call {
+        let arguments = &mut self.runtime.arguments;
+        arguments.clear();
+        match outcome {
+            Ok(value) => arguments.extend([Value::Nothing, value]),
+            Err(error) => arguments.push(error.into()),
+        }
+        self.runtime.start_operation(operation).passing(Arguments::Values)
+    }
+
+    /// The same, passing the packet in `call_bytes` in place of an Error and a result.
+    pub fn deliver_packet(&mut self, operation: Handle) -> Call {
+        self.runtime.start_operation(operation).passing(Arguments::Packet)
     }
 
     /// Works on another resource, whose callbacks then wait for a turn.

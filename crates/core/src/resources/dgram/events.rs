@@ -3,6 +3,7 @@
 use super::receive::on_error;
 use super::{Dgram, Immediate, Phase};
 use crate::base::error::{Result, refuse};
+use crate::base::handle::Handle;
 use crate::base::state::ObjectState;
 use crate::engine::callback::{Arguments, Call, CallBytes, Callback};
 use crate::engine::resource::{AbandonReason, Context, FastPath, Next, Resource, ResourceKind};
@@ -18,7 +19,7 @@ impl Dgram {
             return Some(cx.call(Callback::OnReady));
         }
         if let Some(error) = self.errors.pop_front() {
-            return Some(on_error(cx, error));
+            return Some(self.report(cx, error));
         }
         if self.queue.take_drain() {
             return Some(cx.call(Callback::OnDrain));
@@ -70,6 +71,7 @@ impl Resource for Dgram {
 
     fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {
         let call = match (self.immediate.pop_front(), &mut self.phase) {
+            (Some(Immediate::Error(error)), Phase::Ended(_)) => self.report(cx, error),
             (Some(Immediate::Error(error)), _) => on_error(cx, error),
             (Some(Immediate::Close), _) => cx.call(Callback::OnClose),
             (None, Phase::Open) if cx.is_in_turn() => self.next_in_turn(cx)?,
@@ -80,7 +82,21 @@ impl Resource for Dgram {
             }
             (None, Phase::Open | Phase::Ended(_)) => return None,
         };
-        Some(Next::Call(call))
+        // These callbacks of a pull object may wait for its next packet, in a nested turn.
+        Some(match call.callback {
+            Callback::Operation => Next::Reentrant(std::mem::take(&mut self.read), call),
+            Callback::OnReady | Callback::OnDrain if self.policy.is_pull => {
+                Next::Reentrant(Handle::NONE, call)
+            }
+            _ => Next::Call(call),
+        })
+    }
+
+    fn operation_cancelled(&mut self, cx: &mut Context<'_>, operation: Handle) {
+        if self.read == operation {
+            self.read = Handle::NONE;
+            self.update_interest(cx);
+        }
     }
 
     fn fast_path(&mut self, callback: Callback, call_bytes: &mut CallBytes) -> FastPath {

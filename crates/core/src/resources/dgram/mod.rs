@@ -6,6 +6,7 @@ mod cork;
 mod events;
 mod input;
 mod output;
+mod pull;
 mod queue;
 mod receive;
 
@@ -16,6 +17,7 @@ pub use queue::Limits;
 use crate::base::coalescing::Coalescing;
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, Result, refuse};
+use crate::base::handle::Handle;
 use crate::base::state::ObjectState;
 use crate::base::value::Value;
 use crate::engine::resource::Context;
@@ -45,6 +47,8 @@ pub struct Policy {
     pub per_turn: usize,
     /// Whether it is registered with `EPOLLET`.
     pub edge_triggered: bool,
+    /// Packets go to `recv`.
+    pub is_pull: bool,
     /// How far the queue of unsent packets may grow.
     pub limits: Limits,
     /// When packets may wait for a batch.
@@ -77,6 +81,8 @@ pub struct Dgram {
     has_pktinfo: bool,
     is_attached: bool,
     is_paused: bool,
+    /// The pending `recv`, or `NONE`.
+    read: Handle,
     /// Registered with `EPOLLET`: by policy, or because a lasting error would make the Loop spin.
     is_edge: bool,
     /// The kernel may hold more packets.
@@ -128,6 +134,7 @@ impl Dgram {
             has_pktinfo: false,
             is_attached: false,
             is_paused: false,
+            read: Handle::NONE,
             is_edge: policy.edge_triggered,
             has_backlog: false,
             budget: 0,
@@ -259,7 +266,7 @@ impl Dgram {
 
     fn register(&self, cx: &mut Context<'_>) -> std::result::Result<(), Box<Error>> {
         let (Phase::Open, Some(fd)) = (&self.phase, self.fd()) else { return Ok(()) };
-        let interest = (Events::READ | Events::PEER_DONE).when(!self.is_paused)
+        let interest = (Events::READ | Events::PEER_DONE).when(self.wants_packets())
             | Events::WRITE.when(!self.queue.is_empty() && self.retry_delay.is_none())
             | Events::EDGE.when(self.is_edge);
         cx.watch(fd, SOCKET_PART, interest.or_quiet()).map_err(Error::unwatchable)

@@ -2,7 +2,7 @@
 
 use super::Dgram;
 use crate::base::error::{Error, ErrorKind};
-use crate::engine::callback::{Arguments, Call, CallBytes, Callback};
+use crate::engine::callback::{Call, CallBytes, Callback};
 use crate::engine::resource::Context;
 use crate::net::endpoint::describe_address;
 use crate::sys::epoll::Events;
@@ -24,33 +24,33 @@ fn oversized(length: usize, limit: usize) -> Box<Error> {
 impl Dgram {
     #[inline]
     pub(super) fn next_packet(&mut self, cx: &mut Context<'_>) -> Option<Call> {
-        if self.is_paused || self.budget == 0 {
+        if !self.wants_packets() || self.budget == 0 {
             return None;
         }
         if self.input.is_empty() && self.has_backlog && cx.may_take_more() {
             if let Err(errno) = self.receive(cx) {
-                return Some(on_error(cx, self.socket_error("receive", errno)));
+                return Some(self.report(cx, self.socket_error("receive", errno)));
             }
         }
         if self.lend_packet(cx.call_bytes()) {
-            return Some(cx.call(Callback::OnDatagram).passing(Arguments::Packet));
+            return Some(self.packet_call(cx));
         }
-        self.errors.pop_front().map(|error| on_error(cx, error))
+        self.errors.pop_front().map(|error| self.report(cx, error))
     }
 
     /// Delivers what had been read before `detach`, and then releases the Dgram.
     #[cold]
     pub(super) fn next_after_detach(&mut self, cx: &mut Context<'_>) -> Option<Call> {
         self.budget = 1;
-        if self.lend_packet(cx.call_bytes()) {
-            return Some(cx.call(Callback::OnDatagram).passing(Arguments::Packet));
+        if self.is_asked() && self.lend_packet(cx.call_bytes()) {
+            return Some(self.packet_call(cx));
         }
         let error = self.errors.pop_front();
         if error.is_none() {
             self.input.end_lease(cx.shared());
             cx.release();
         }
-        error.map(|error| on_error(cx, error))
+        error.map(|error| self.report(cx, error))
     }
 
     /// False if there is none, or if it was too long and has become an error.
@@ -96,7 +96,10 @@ impl Dgram {
     #[inline]
     pub(super) fn end_delivery(&mut self, cx: &mut Context<'_>) {
         self.input.end_lease(cx.shared());
-        if !self.is_paused && (!self.input.is_empty() || self.has_backlog && self.is_edge) {
+        if self.policy.is_pull {
+            self.update_interest(cx);
+        }
+        if self.wants_packets() && (!self.input.is_empty() || self.has_backlog && self.is_edge) {
             cx.schedule_next_turn();
         }
     }

@@ -92,6 +92,15 @@ impl Process {
         cx.set_alarm(Some(self.countdown.deadline().map_or(end, |timeout| timeout.min(end))))
     }
 
+    /// From now on its end does not wait for descendants that hold its pipes.
+    pub fn end_grace(&mut self, cx: &mut Context<'_>) {
+        self.output_grace = 0;
+        if self.state == State::AwaitingEof {
+            self.begin_drain(cx);
+            cx.schedule_next_turn();
+        }
+    }
+
     fn begin_drain(&mut self, cx: &mut Context<'_>) {
         self.state = State::Draining;
         let _ = cx.set_alarm(None);

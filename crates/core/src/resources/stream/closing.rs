@@ -27,6 +27,8 @@ pub(super) struct Closing {
 }
 
 enum Wait {
+    /// For the program to read from a pull object, or to let go of it.
+    Reader,
     /// For the program to let go of the stream, or to stop writing.
     Program { busy_at: u64 },
     /// For the peer to take `unsent` bytes.
@@ -50,6 +52,12 @@ impl Stream {
 
     /// Input has ended and there is no `on_eof`. The host says whether the program can still write.
     pub fn note_unhandled_eof(&mut self, cx: &mut Context<'_>, is_referenced: bool) {
+        if !self.input.is_finished() {
+            if !is_referenced && !self.has_sources() && self.is_waiting_for_reader() {
+                self.close_when_sent(cx);
+            }
+            return;
+        }
         if !(self.link.is_socket() && self.is_output_open()) {
             return;
         }
@@ -57,10 +65,18 @@ impl Stream {
             self.closing = None;
             return self.end_output(cx);
         }
-        if self.closing.is_none() {
+        if self.closing.as_ref().is_none_or(|closing| matches!(closing.wait, Wait::Reader)) {
             let now = cx.now();
             self.closing =
                 Some(Box::new(Closing { check_at: now + SECOND, wait: Wait::Program { busy_at: now } }));
+            self.rearm(cx);
+        }
+    }
+
+    /// Unread input would keep the stream open for ever, so the host is asked whether it can still be read.
+    pub(super) fn watch_for_reader(&mut self, cx: &mut Context<'_>) {
+        if self.closing.is_none() {
+            self.closing = Some(Box::new(Closing { check_at: cx.now() + SECOND, wait: Wait::Reader }));
             self.rearm(cx);
         }
     }
@@ -119,6 +135,9 @@ impl Stream {
         let (now, queued) = (cx.now(), self.output.queue.len());
         let Some(closing) = self.closing.as_deref_mut() else { return };
         match &mut closing.wait {
+            Wait::Reader => {
+                (self.closing, self.pending.reference_check) = (None, self.is_waiting_for_reader())
+            }
             Wait::Program { busy_at } => {
                 if queued > 0 {
                     *busy_at = now;

@@ -32,7 +32,9 @@ impl Stream {
             return false;
         }
         match self.policy.tuning.coalescing {
-            Coalescing::Replies if self.input.has_frames_waiting() => cx.cork_output(),
+            Coalescing::Replies if self.input.has_frames_waiting() || self.has_items_waiting(cx) => {
+                cx.cork_output()
+            }
             Coalescing::Replies => {
                 return length <= MAX_BATCHED_WRITE && self.link.is_socket() && cx.join_batch();
             }

@@ -2,6 +2,7 @@
 //!
 //! Activity only stores the time. The alarm may then come early, and is set again.
 
+use super::delivery::Delivery;
 use super::input::Side;
 use super::{Phase, Stream, Timeouts};
 use crate::base::clock::seconds;
@@ -196,7 +197,8 @@ impl Stream {
             .as_ref()
             .and_then(|explicit| explicit.due)
             .map(|due| (due, Expiry::Explicit));
-        let is_reading = self.input.side == Side::Open && !self.is_input_withheld();
+        let is_asked = self.delivery != Delivery::Pull || self.has_pending_read();
+        let is_reading = self.input.side == Side::Open && !self.is_input_withheld() && is_asked;
         let intervals = [(WRITE, self.output.is_waiting()), (READ, is_reading), (IDLE, true)].map(
             |(interval, applies)| {
                 let timeout = self.policy.tuning.timeouts[interval];

@@ -5,6 +5,7 @@ use super::link::{SEPARATE_WRITE, io_error};
 use super::output::Side;
 use super::{ErrorState, Phase, Stream};
 use crate::base::error::{Result, refuse};
+use crate::base::handle::Handle;
 use crate::base::state::ObjectState;
 use crate::engine::callback::{Arguments, Call, CallBytes, Callback};
 use crate::engine::resource::{AbandonReason, Context, Disposition, FastPath, Next, Resource, ResourceKind};
@@ -54,6 +55,8 @@ impl Stream {
         else {
             return None;
         };
+        self.fail_reads(cx, &error);
+        self.fail_waiters(cx, &error);
         Some(cx.call_with(Callback::OnError, [error.into()]).guarded())
     }
 
@@ -104,6 +107,9 @@ impl Stream {
         }
         if self.output.side != Side::Open && cx.is_in_turn() {
             self.finish_if_drained(cx);
+        }
+        if self.is_waiting_for_reader() {
+            self.watch_for_reader(cx);
         }
         self.update_interest(cx);
         !self.is_open() || !self.is_healthy() || self.has_pending_notice(cx)
@@ -174,7 +180,19 @@ impl Resource for Stream {
     }
 
     fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {
-        self.next_call(cx).map(Next::Call)
+        use Callback::{OnDrain, OnEof, OnReady, OnTransportReady, Operation};
+        let call = self.next_call(cx)?;
+        // These callbacks of a pull object may wait for its next read, in a nested turn.
+        Some(match (&self.pull, call.callback) {
+            (Some(pull), Operation) => Next::Reentrant(pull.delivered, call),
+            (Some(_), OnReady | OnTransportReady | OnDrain | OnEof) => Next::Reentrant(Handle::NONE, call),
+            _ => Next::Call(call),
+        })
+    }
+
+    fn operation_cancelled(&mut self, cx: &mut Context<'_>, operation: Handle) {
+        self.cancel_waiter(operation);
+        self.cancel_read(cx, operation);
     }
 
     fn read_into(&mut self, cx: &mut Context<'_>, room: &mut UninitBuf) -> Option<Call> {

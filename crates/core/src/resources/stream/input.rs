@@ -1,6 +1,7 @@
 //! Input: its state, pausing, and the end of input.
 
 use super::Stream;
+use super::delivery::Delivery;
 use super::delivery::consumer::Ending;
 use super::link::io_error;
 use crate::base::buffer::Buffer;
@@ -131,7 +132,7 @@ impl Stream {
             return None;
         }
         if let Some(call) = self.next_for_destination(cx) {
-            (self.input.is_delivering, self.input.is_direct) = (true, false);
+            (self.input.is_delivering, self.input.is_direct) = (self.delivery != Delivery::Pull, false);
             return Some(call);
         }
         if let Some(call) = self.consumer.is_some().then(|| self.next_flush(cx)).flatten() {
@@ -151,6 +152,9 @@ impl Stream {
     #[cold]
     pub(super) fn has_undelivered_input(&mut self) -> bool {
         if self.input.is_finished() || !self.is_transport_ready() || !self.is_healthy() {
+            return false;
+        }
+        if self.delivery == Delivery::Pull && !self.has_pending_read() && self.is_close_awaited() {
             return false;
         }
         let is_buffered = !self.input.buffer.buffered().is_empty() && self.can_deliver_buffered();
@@ -174,7 +178,7 @@ impl Stream {
         }
         let bytes = self.input.buffer.buffered().to_vec();
         self.input.discard(cx);
-        if self.input.failure.is_some() {
+        if self.has_end_waiting() {
             cx.schedule_next_turn();
         }
         Ok(bytes)
@@ -182,7 +186,11 @@ impl Stream {
 
     #[cold]
     fn next_at_end(&mut self, cx: &mut Context<'_>) -> Option<Call> {
-        if self.input_flows() && self.is_healthy() && self.is_last_line_due() {
+        if self.delivery == Delivery::Pull {
+            if self.is_end_withheld() {
+                return None;
+            }
+        } else if self.input_flows() && self.is_healthy() && self.is_last_line_due() {
             self.input.buffer.append(b"\n");
             return self.next_input(cx);
         }
@@ -223,6 +231,9 @@ impl Stream {
         self.input.forget_frames();
         if let Some(error) = self.input.failure.take() {
             self.fail(cx, error);
+        }
+        if self.is_pull() && self.is_healthy() {
+            self.finish_read(cx);
         }
         self.link.finish_reading(cx);
         if self.consumer.is_some() {

@@ -12,6 +12,7 @@ mod handshakes;
 mod input;
 mod limits;
 mod link;
+mod milestones;
 mod output;
 mod policy;
 mod reading;
@@ -24,6 +25,8 @@ mod view;
 
 pub use deadlines::When;
 pub use delivery::consumer::Provider;
+pub use delivery::pull::Item;
+pub use milestones::Milestone;
 pub use policy::{Coalescing, Policy, StreamPolicy, Timeouts, Tuning};
 
 use crate::base::descriptor::Descriptor;
@@ -36,9 +39,11 @@ use crate::sys::address::Address;
 use deadlines::Deadlines;
 use delivery::Delivery;
 use delivery::consumer::Consumer;
+use delivery::pull::Pull;
 use delivery::relay::Relays;
 use input::Input;
 use link::Link;
+use milestones::Waiters;
 use output::Output;
 use secure::Secure;
 use std::rc::Rc;
@@ -84,6 +89,8 @@ pub struct Stream {
     is_ended_by_program: bool,
     /// An error closed it.
     has_failed: bool,
+    /// An operation was given that error.
+    is_error_received: bool,
     /// The program gave `connect` a timeout.
     has_connect_timeout: bool,
     closing: Option<Box<closing::Closing>>,
@@ -95,6 +102,8 @@ pub struct Stream {
     deadlines: Deadlines,
     relays: Option<Box<Relays>>,
     consumer: Option<Box<Consumer>>,
+    pull: Option<Box<Pull>>,
+    waiters: Option<Box<Waiters>>,
     error_state: ErrorState,
     pending: PendingCallbacks,
     /// Local and peer.
@@ -219,7 +228,16 @@ impl Stream {
             connector.stop(cx);
         }
         (self.error_state, self.pending, self.secure) = (ErrorState::None, PendingCallbacks::default(), None);
-        self.input.discard(cx);
+        if self.is_pull() && (self.has_failed || self.input.side == input::Side::Eof) {
+            self.input.is_paused = false;
+            self.input.buffer.end_lease(cx.read_buffer());
+        } else {
+            self.input.discard(cx);
+        }
+        if self.is_pull() || self.waiters.is_some() {
+            self.finish_read(cx);
+            self.finish_waiters(cx);
+        }
         self.output.discard();
         self.deadlines.stop();
         let _ = cx.set_alarm(None);
@@ -242,6 +260,9 @@ impl Stream {
     fn update_interest(&mut self, cx: &mut Context<'_>) {
         if !self.is_open() {
             return;
+        }
+        if self.waiters.is_some() {
+            self.finish_waiters(cx);
         }
         if self.input.is_finished() && self.output.side != output::Side::Open && self.is_healthy() {
             if self.output.is_finished() && !self.must_linger(cx) {

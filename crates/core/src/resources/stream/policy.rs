@@ -53,6 +53,8 @@ pub struct Policy {
     pub tuning: Tuning,
     /// `None` for a raw class.
     pub framer: Option<Rc<Framer>>,
+    /// Input goes to reads. An object keeps this through a transition.
+    pub is_pull: bool,
     /// For sockets that the core accepts.
     pub settings: Settings,
 }

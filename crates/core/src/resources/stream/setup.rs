@@ -18,6 +18,9 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 impl Stream {
     fn new(policy: StreamPolicy, phase: Phase, link: Link, (has_read, has_write): (bool, bool)) -> Self {
         let mut stream = Self {
+            pull: policy.0.is_pull.then(Box::default),
+            waiters: None,
+            is_error_received: false,
             policy: policy.0,
             phase,
             is_attached: false,

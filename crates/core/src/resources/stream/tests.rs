@@ -18,7 +18,8 @@ const MORE_THAN_THE_KERNEL_TAKES: usize = 4 << 20;
 fn connect(host: &mut Host, tuning: Tuning) -> (Handle, UnixStream) {
     let (near, far) = UnixStream::pair().unwrap();
     far.set_nonblocking(true).unwrap();
-    let policy = StreamPolicy(Rc::new(Policy { tuning, framer: None, settings: Default::default() }));
+    let policy =
+        StreamPolicy(Rc::new(Policy { tuning, framer: None, is_pull: false, settings: Default::default() }));
     let nowhere = || Address::from_packed(&[]);
     (host.attach(1, Stream::accepted(policy, near.into(), nowhere(), nowhere()).unwrap()), far)
 }

@@ -6,8 +6,9 @@ use parent 'Linux::Event::_Core::Resource';
 
 use Linux::Event::_Options::Socket ();
 use Linux::Event::_Core::Handles   qw(handle_for pin);
-use Linux::Event::_Core::Native  qw(call call_runtime create forward hide_imports private_hash callback_meta);
-use Linux::Event::_Core::Options qw(check_class_method class_values pairs);
+use Linux::Event::_Core::Native qw(call call_runtime create forward hide_imports private_hash callback_meta);
+use Linux::Event::_Core::Operation qw(operation);
+use Linux::Event::_Core::Options   qw(check_class_method class_values pairs);
 
 our $VERSION = '0.200';
 
@@ -62,6 +63,18 @@ sub leave_group ($self, $group = undef, @options) {
     return $self;
 }
 
+# The core passes a packet as two values, and anything else as an Error and a result.
+sub recv ($self, @tail) {
+    my $start = sub ($operation, $) {
+        $operation->convert(sub (@passed) {
+            @passed == 2 ? (undef, @passed) : @passed;
+        });
+        my $error = call($self, 'dgram.state') eq 'failed' && last_error($self);
+        return $error ? $operation->fail($error) : call($self, 'dgram.recv', $operation);
+    };
+    return operation(call($self, 'resource.last_loop'), recv => \@tail, $start);
+}
+
 sub detach ($self) {
     my ($fh, $unsent) = (fh($self), pending_datagrams($self));
     call($self, 'dgram.detach');
@@ -80,11 +93,15 @@ sub _create ($class, $constructor, @options) {
         $constructor eq 'new'
         ? create($class, dgram => 'dgram.new',     @arguments)
         : create($class, dgram => 'dgram.connect', @arguments);
-    $callbacks->{on_error} //= \&Linux::Event::_Core::Resource::_warn_of_error;
+    $callbacks->{on_error} //= \&_warn_of_error;
     Linux::Event::_Core::Resource::_install($self, $callbacks,
         configure_socket => $hook && \&_configure_attempt);
     Linux::Event::_Core::Native::data($self, $options->{data});
     return ($self, $options, $hook);
+}
+
+sub _warn_of_error ($self, $error) {
+    return !$error->{is_received} && Linux::Event::_Core::Resource::_warn_of_error($self, $error);
 }
 
 # The hook has seen `data`, and may have replaced it.

@@ -66,8 +66,16 @@ sub detach ($self) {
 
 sub drain ($self, @options) {
     my $options = pairs(@options);
-    call($self, 'listener.drain', $options);
-    Linux::Event::_Core::Resource::_install($self, { on_done => $options->{on_done} // sub (@) { } });
+    my $on_done = $options->{on_done} // sub (@) { };
+    my $start   = sub () { call($self, 'listener.drain', $options) };
+    my $recipe  = (callback_meta($self) // {})->{recipe};
+    if (my $tasks = $recipe && call($self, 'listener.loop') && $recipe->{tasks}) {
+        $on_done = $tasks->drain(call($self, 'listener.loop'), $options->{timeout}, $start, $on_done);
+    }
+    else {
+        $start->();
+    }
+    Linux::Event::_Core::Resource::_install($self, { on_done => $on_done });
     return $self;
 }
 

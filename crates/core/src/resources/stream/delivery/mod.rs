@@ -5,6 +5,7 @@
 
 pub(super) mod consumer;
 mod frames;
+pub(super) mod pull;
 mod raw;
 pub(super) mod relay;
 
@@ -20,6 +21,8 @@ pub(super) enum Delivery {
     Frames,
     /// To `on_messages`.
     Batches,
+    /// To the program's reads.
+    Pull,
     /// To another stream's output.
     Relay,
     /// To another extension's C functions.
@@ -33,6 +36,7 @@ impl Stream {
         self.delivery = match &self.policy.framer {
             _ if self.is_relaying() => Delivery::Relay,
             _ if self.consumer.is_some() => Delivery::Consumer,
+            _ if self.pull.is_some() => Delivery::Pull,
             None => Delivery::Raw,
             Some(_) if self.policy.tuning.message_batch_size == 0 => Delivery::Frames,
             Some(_) => Delivery::Batches,
@@ -44,6 +48,7 @@ impl Stream {
     pub(super) fn is_destination_full(&self) -> bool {
         match self.delivery {
             Delivery::Raw | Delivery::Frames | Delivery::Batches => false,
+            Delivery::Pull => self.is_pull_full(),
             Delivery::Relay => self.is_relay_stalled(),
             Delivery::Consumer => self.consumer.as_ref().is_some_and(|consumer| consumer.withholds_input()),
         }
@@ -59,6 +64,7 @@ impl Stream {
             }
             _ if !(self.input_flows() && self.is_attached) => None,
             Delivery::Raw => self.next_data(cx),
+            Delivery::Pull => self.next_pulled(cx),
             Delivery::Frames => self.next_message(cx),
             Delivery::Batches => self.next_batch(cx, self.policy.tuning.message_batch_size),
             Delivery::Consumer => self.next_delivery(cx),
@@ -69,6 +75,7 @@ impl Stream {
     pub(super) fn can_deliver_buffered(&mut self) -> bool {
         match self.delivery {
             Delivery::Raw | Delivery::Relay => true,
+            Delivery::Pull => self.is_end_withheld(),
             Delivery::Consumer if self.policy.framer.is_none() => {
                 self.consumer.as_ref().is_some_and(|consumer| !consumer.is_starved())
             }

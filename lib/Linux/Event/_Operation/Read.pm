@@ -1,0 +1,19 @@
+package Linux::Event::_Operation::Read;
+
+# The native awaitable of a read, which only `await` ever sees. Its other AWAIT_ methods are XS.
+
+use v5.36;
+
+use Linux::Event::_Core::Native    qw(call);
+use Linux::Event::_Core::Operation ();
+
+our $VERSION = '0.200';
+
+sub AWAIT_CLONE ($self) {
+    Linux::Event::_Core::Operation::load_future();
+    return Linux::Event::_Operation::Future::for_async_sub(call($self, 'operation.loop'));
+}
+
+sub CLONE_SKIP (@) { 1 }
+
+1;

@@ -1,0 +1,3 @@
+/* `await` always runs, and so needs an awaitable. */
+
+#define skip_await() false
