@@ -33,6 +33,7 @@
 #include "glue/callback.c"
 #include "glue/dispatch.c"
 #include "xsubs/timer.c"
+#include "xsubs/watch.c"
 #include "xsubs/output.c"
 #include "guards/async_subs.c"
 #include "xsubs/read.c"
@@ -65,6 +66,8 @@ INCLUDE: xsubs/native.xsh
 INCLUDE: xsubs/spawn.xsh
 
 INCLUDE: xsubs/loop.xsh
+
+INCLUDE: xsubs/watch.xsh
 
 INCLUDE: xsubs/timer.xsh
 

@@ -237,6 +237,32 @@ subtest 'two Loops watch one descriptor' => sub {
     is_deeply [map { turn_log($_) } $one, $two], ['', 'read'], 'each has its own registration';
 };
 
+package Local::TiedHandle {
+    sub TIEHANDLE ($class, $fd) { bless \$fd, $class }
+    sub FILENO    ($self)       { $$self }
+}
+
+subtest 'a tied handle is asked for its descriptor' => sub {
+    my $loop = Linux::Event::Loop->new;
+    my ($near,  $far)       = ready_pair();
+    my ($quiet, $quiet_far) = unix_pair();
+    tie *$quiet, 'Local::TiedHandle', fileno $near;
+    my $watch = $loop->watch(fh => $quiet, logging('read'));
+    is_deeply [turn_log($loop), $watch->fh], ['read', $quiet], 'by watch';
+    $watch->cancel;
+    $loop->io($quiet, 'r', (logging('io'))[1]);
+    is turn_log($loop), 'io', 'and by io';
+};
+
+subtest 'options are read as a hash would be' => sub {
+    my $loop = Linux::Event::Loop->new;
+    my ($near, $far) = ready_pair();
+    my $watch =
+        $loop->watch(fh => $far, fh => $near, read => 'no sub', logging(qw(write read)), write => undef);
+    is_deeply [turn_log($loop), $watch->fd], ['read', fileno $near], 'the later of two pairs counts';
+    refused sub { $loop->watch(fh => $near, read => 'no sub') }, 'read must be a coderef';
+};
+
 subtest 'refusals' => sub {
     my $loop = Linux::Event::Loop->new;
     my ($near, $far) = ready_pair();

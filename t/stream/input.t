@@ -6,6 +6,7 @@ use Test::More;
 
 use List::Util qw(max);
 
+use B               ();
 use Local::Subjects qw(LINES each_subject);
 
 sub pausing_at ($wanted) {
@@ -183,6 +184,28 @@ each_subject 'pause and resume do nothing once input is over' => sub ($subject) 
         $near->close;
     }
     is $near->events, 'eof close', 'no second EOF';
+};
+
+subtest 'a long read is shared with its copies, and stays as it was' => sub {
+    my $loop = Linux::Event::Loop->new;
+    my ($near, $far) = Local::Test::unix_pair();
+    my (@kept, @is_shared);
+    my $stream = Linux::Event::IO::Sock::Stream->new(
+        loop    => $loop,
+        fh      => $near,
+        on_data => sub ($, $bytes) {
+            push @is_shared, B::svref_2object(\$bytes)->FLAGS & B::SVf_IsCOW() ? 1 : 0;
+            push @kept,      $bytes;
+        },
+    );
+    my @sent = map { chr(65 + $_ % 26) x $_ } 5000, 32_768, 20_001, 5000;
+    for my $bytes (@sent) {
+        my $count = @kept;
+        syswrite $far, $bytes;
+        Local::Test::wait_for($loop, sub { @kept > $count });
+    }
+    is_deeply \@is_shared, [1, 1, 1, 1], 'the signature made no copy';
+    ok "@kept" eq "@sent", 'and later reads left the kept ones alone';
 };
 
 done_testing;

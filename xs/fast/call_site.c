@@ -4,6 +4,7 @@
  * called from a place, puts the op below in that place's method lookup. The op keeps no cache: it reads
  * Perl's own caches, and hands over to Perl for anything but a plain hit on one of these methods. */
 
+#include "prefetch.c"
 #include "shared_key.h"
 
 /* As its CvFILE, this marks a method that has used BEGIN_HOT_METHOD. */
@@ -13,8 +14,10 @@ static inline HV *class_of_invocant(pTHX_ const SV *invocant)
 {
     if (!invocant || SvGMAGICAL(invocant))
         return NULL;
-    if (SvROK(invocant))
+    if (SvROK(invocant)) {
+        prefetch_timer(aTHX_ SvRV(invocant));
         return SvOBJECT(SvRV(invocant)) ? SvSTASH(SvRV(invocant)) : NULL;
+    }
     const SV *cached = SvIsCOW_shared_hash(invocant) ? fetch_shared(PL_stashcache, invocant) : NULL;
     return cached && SvIOK(cached) ? INT2PTR(HV *, SvIVX(cached)) : NULL;
 }
@@ -35,12 +38,15 @@ static OP *call_hot_method(pTHX)
     CV *method = find_hot_method(aTHX_ class, cMETHOPx_meth(PL_op));
     if (UNLIKELY(!method))
         return PL_ppaddr[OP_METHOD_NAMED](aTHX);
+    I32 saved = PL_savestack_ix;
     PL_op = PL_op->op_next;
     CvXSUB(method)(aTHX_ method);
-    return PL_op->op_next;
+    OP *next = PL_op->op_next;
+    LEAVE_SCOPE(saved);
+    return next;
 }
 
-/* A debugger or profiler must go on seeing every call. */
+/* A debugger or profiler must go on seeing every call, and Perl must refuse an assignment to one. */
 static void __attribute__((noinline)) patch_call_site(pTHX_ CV *method, OP *call)
 {
     OP *lookup = call->op_flags & OPf_KIDS ? cUNOPx(call)->op_first : NULL;
@@ -52,7 +58,8 @@ static void __attribute__((noinline)) patch_call_site(pTHX_ CV *method, OP *call
     while (lookup && OpHAS_SIBLING(lookup))
         lookup = OpSIBLING(lookup);
     if (lookup && lookup->op_ppaddr == PL_ppaddr[OP_METHOD_NAMED] && lookup->op_next == call && !PL_perldb
-        && !(call->op_private & (OPpLVAL_INTRO | OPpENTERSUB_DB)) && SvIsCOW_shared_hash(cMETHOPx_meth(lookup)))
+        && !(call->op_private & OPpENTERSUB_DB) && (call->op_private & OPpENTERSUB_LVAL_MASK) != OPpLVAL_INTRO
+        && SvIsCOW_shared_hash(cMETHOPx_meth(lookup)))
         lookup->op_ppaddr = call_hot_method;
 }
 

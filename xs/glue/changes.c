@@ -56,8 +56,11 @@ static inline void apply_change(pTHX_ Runtime *runtime, const LeChange *change)
             retire_consumers(aTHX_ runtime, object->extras);
         release_later(aTHX_ runtime, take_value(callbacks_of(object)));
     }
-    if (flags & LE_DROP_DATA)
+    if (flags & LE_DROP_DATA) {
         release_later(aTHX_ runtime, take_value(&object->data));
+        if (type_of(object) == TYPE_WATCH)
+            release_later(aTHX_ runtime, take_value(&object->watched_handle));
+    }
     if (flags & LE_RELEASE)
         release_later(aTHX_ runtime, referent_of(object));
     if (UNLIKELY(flags & (LE_RETURN_HANDLE | LE_CLOSE_HANDLE))) {

@@ -6,6 +6,7 @@ static SV *call_perl(pTHX_ SV *code, I32 flags, ...)
     bool was_catching = enter_own_stack(aTHX);
     dSP;
     va_list arguments;
+    ENTER;
     PUSHMARK(SP);
     va_start(arguments, flags);
     for (SV *argument; (argument = va_arg(arguments, SV *));)
@@ -18,6 +19,7 @@ static SV *call_perl(pTHX_ SV *code, I32 flags, ...)
     SPAGAIN;
     SV *result = POPs;
     PUTBACK;
+    LEAVE;
     leave_own_stack(aTHX_ was_catching);
     return result;
 }
@@ -63,6 +65,6 @@ static inline void check_count(pTHX_ CV *cv, SSize_t items, SSize_t least, SSize
 #define BEGIN_METHOD(least, most) check_count(aTHX_ cv, items, least, most), fetch_arguments(aTHX_ ax, items)
 
 /* The same for a method that programs call by the million, which xs/fast/ may then enter directly. It must
- * return one value, change no argument, and leave nothing on the save stack. */
+ * change no argument, and return exactly one value in scalar context. */
 #define BEGIN_HOT_METHOD(least, most) \
     STMT_START { note_hot_call(cv); BEGIN_METHOD(least, most); } STMT_END

@@ -15,15 +15,20 @@ static int skip_when_localized(pTHX_ SV *localised, MAGIC *magic)
     return 0;
 }
 
-static inline Object *find_object(SV *reference, int (*free_hook)(pTHX_ SV *, MAGIC *))
+typedef int FreeHook(pTHX_ SV *, MAGIC *);
+
+static inline Object *object_behind(SV *referent, FreeHook *free_hook)
 {
-    if (!SvROK(reference) || SvTYPE(SvRV(reference)) < SVt_PVMG)
-        return NULL;
-    for (MAGIC *magic = first_magic(SvRV(reference)); magic; magic = magic->mg_moremagic) {
-        if (LIKELY(magic->mg_obj == SvRV(reference) && magic->mg_virtual && magic->mg_virtual->svt_free == free_hook))
+    for (MAGIC *magic = SvTYPE(referent) < SVt_PVMG ? NULL : first_magic(referent); magic; magic = magic->mg_moremagic) {
+        if (LIKELY(magic->mg_obj == referent && magic->mg_virtual && magic->mg_virtual->svt_free == free_hook))
             return object_in(magic);
     }
     return NULL;
+}
+
+static inline Object *find_object(SV *reference, FreeHook *free_hook)
+{
+    return SvROK(reference) ? object_behind(SvRV(reference), free_hook) : NULL;
 }
 
 static inline Object *object_if(SV *reference, int type)
@@ -105,6 +110,8 @@ static void release_references(pTHX_ Runtime *runtime, Object *object)
     Extras *extras = type_of(object) == TYPE_TIMER ? NULL : object->extras;
     release_later(aTHX_ runtime, *callbacks_of(object));
     release_later(aTHX_ runtime, object->data);
+    if (type_of(object) == TYPE_WATCH)
+        release_later(aTHX_ runtime, object->watched_handle);
     if (extras) {
         retire_consumers(aTHX_ runtime, extras);
         unpin(aTHX_ runtime, &extras->pins[0], false);
@@ -126,7 +133,7 @@ static int free_object(pTHX_ SV *referent, MAGIC *magic)
     int saved_errno = errno;
     if (le_free(runtime->core, handle_of(object)) & LE_CHANGED)
         apply_changes(aTHX_ runtime);
-    if (object->data || *callbacks_of(object) || (type_of(object) != TYPE_TIMER && object->extras))
+    if (object->data || *callbacks_of(object) || (type_of(object) != TYPE_TIMER && (object->extras || object->watched_handle)))
         release_references(aTHX_ runtime, object);
     free_head(magic);
     drop_runtime(runtime);

@@ -40,6 +40,7 @@ static void start_runtime(pTHX_ my_cxt_t *context)
     context->interpreter = THIS_INTERPRETER;
     context->runtime = new_runtime();
     context->runtime->timer_classes = newHV();
+    context->runtime->shared_loop = SvREFCNT_inc(get_sv("Linux::Event::_Backend::Shared::SHARED", GV_ADDMULTI));
     context->runtime->sockaddr_key = newSVpvs_share("sockaddr");
 }
 
@@ -70,6 +71,9 @@ static inline HV *library_class(pTHX_ Runtime *runtime, int class)
         [CLASS_ERROR] = "Linux::Event::Error",
         [CLASS_DEFERRED] = "Linux::Event::_Loop::Deferred",
         [CLASS_IO] = "Linux::Event::_Loop::Io",
+        [CLASS_WATCH] = "Linux::Event::_Loop::Watch",
+        [CLASS_TIMER] = "Linux::Event::Kernel::Timer",
+        [CLASS_OPAQUE] = "Linux::Event::_Opaque",
         [CLASS_TLS] = "Linux::Event::TLS",
         [CLASS_READ] = "Linux::Event::_Operation::Read",
     };
@@ -90,6 +94,7 @@ static void end_runtime(pTHX_ void *unused)
     le_restore_listeners();
     MY_CXT.runtime = NULL;
     SvREFCNT_dec(runtime->timer_classes);
+    SvREFCNT_dec(runtime->shared_loop);
     SvREFCNT_dec(runtime->sockaddr_key);
     SvREFCNT_dec(runtime->read_scalar);
     runtime->read_scalar = NULL;

@@ -1,7 +1,7 @@
 /* The types that the XS files share, and the functions that they need before their definition. */
 
 /* The classes that XS blesses into by itself. */
-enum { CLASS_ADDRESS, CLASS_ERROR, CLASS_DEFERRED, CLASS_IO, CLASS_TLS, CLASS_READ, CLASS_COUNT };
+enum { CLASS_ADDRESS, CLASS_ERROR, CLASS_DEFERRED, CLASS_IO, CLASS_WATCH, CLASS_TIMER, CLASS_OPAQUE, CLASS_TLS, CLASS_READ, CLASS_COUNT };
 
 /* One interpreter's side of the core. The interpreter and each object hold a count. */
 typedef struct {
@@ -20,6 +20,7 @@ typedef struct {
     uint8_t *read_buffer;
 
     SV *sockaddr_key;
+    SV *shared_loop; /* the back ends' $SHARED */
     HV *classes[CLASS_COUNT];
     HV *timer_classes;
     AV *last_timer_class;
@@ -64,6 +65,7 @@ enum {
     TYPE_TIMER,
     TYPE_DEFERRED,
     TYPE_IO,
+    TYPE_WATCH,
     TYPE_STREAM,
     TYPE_DGRAM,
     TYPE_READ,

@@ -410,10 +410,21 @@ LeStatus le_timer_new(LeRuntime *runtime,
                       LeHandle loop_id,
                       LeHandle *timer);
 
+// The same, with seconds that are brought into range and never refused.
+LeStatus le_timer_new_clamped(LeRuntime *runtime,
+                              LeOwner owner,
+                              double after,
+                              double every,
+                              LeHandle loop_id,
+                              LeHandle *timer);
+
 // Replaces a Timer's schedule.
 LeStatus le_timer_reschedule(LeRuntime *runtime, LeHandle timer, const LeSchedule *schedule);
 
 // Ends a Timer, even in a child of a plain fork.
 LeStatus le_timer_abandon(LeRuntime *runtime, LeHandle timer);
+
+// Where the Timer with this index lies. Only for a prefetch.
+const uint8_t *le_timer_location(const LeRuntime *runtime, uint32_t index);
 
 #endif  /* LINUX_EVENT_CORE_H */

@@ -36,28 +36,6 @@ defer(...)
     XSRETURN(1);
 
 void
-io(...)
-  CODE:
-    LeHandle handle = 0;
-    BEGIN_METHOD(4, 4);
-    int fd = SvAMAGIC(ST(1)) ? -1 : fd_of(aTHX_ io_of(aTHX_ ST(1)));
-    if (fd < 0) {
-        copy_arguments(aTHX_ ax, items);
-        fd = SvIVx(call_perl(aTHX_ LIBRARY_SUB("_Loop::Io::_descriptor"), 0, ST(1), NULL));
-    }
-    Object *loop = object_of(aTHX_ cv, ST(0), TYPE_LOOP);
-    Runtime *runtime = runtime_of(loop);
-    if (!code_of(ST(3)))
-        refuse(aTHX_ cv, "callback must be a coderef");
-    Object *io = new_object(aTHX_ runtime, newSV_type(SVt_PVMG), TYPE_IO);
-    ST(0) = sv_2mortal(newRV_noinc(referent_of(io)));
-    *callbacks_of(io) = SvREFCNT_inc_simple_NN(SvRV(ST(3)));
-    io->data = newSVsv_nomg(ST(1));
-    LeStatus status = le_io_new(runtime->core, owner_of(io), handle_of(loop), fd, bytes_of(aTHX_ ST(2)), &handle);
-    complete_new(aTHX_ cv, io, status, handle, library_class(aTHX_ runtime, CLASS_IO));
-    XSRETURN(1);
-
-void
 after_fork(...)
   CODE:
     BEGIN_HOT_METHOD(1, 1);
@@ -66,18 +44,4 @@ after_fork(...)
     if (is_inherited)
         CALL_CORE(cv, loop, "loop.after_fork");
     ST(0) = boolSV(is_inherited);
-    XSRETURN(1);
-
-MODULE = Linux::Event    PACKAGE = Linux::Event::_Loop::Io
-
-void
-events(...)
-  CODE:
-    BEGIN_HOT_METHOD(1, 2);
-    Object *io = object_of(aTHX_ cv, ST(0), TYPE_IO);
-    Runtime *runtime = runtime_of(io);
-    if (items > 1)
-        complete(aTHX_ cv, runtime, io, le_io_set_events(runtime->core, handle_of(io), bytes_of(aTHX_ ST(1))));
-    SV *events = GIMME_V == G_VOID ? &PL_sv_undef : CALL_CORE(cv, io, "io.events");
-    ST(0) = events;
     XSRETURN(1);

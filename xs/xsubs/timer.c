@@ -68,3 +68,26 @@ static inline void check_pairs(pTHX_ CV *cv, SSize_t count)
     if (UNLIKELY(count % 2))
         refuse(aTHX_ cv, "odd option list: options must be key/value pairs");
 }
+
+/* The final sweep may have freed the Timer already. */
+static int free_timer_guard(pTHX_ SV *guard, MAGIC *magic)
+{
+    Object *timer = is_final_sweep(aTHX) ? NULL : object_behind(magic->mg_obj, free_object);
+    int saved_errno = errno;
+    PERL_UNUSED_ARG(guard);
+    if (timer && le_timer_abandon(runtime_of(timer)->core, handle_of(timer)) & LE_CHANGED)
+        apply_changes(aTHX_ runtime_of(timer));
+    errno = saved_errno;
+    return 0;
+}
+
+/* A mortal object that takes over the count of a new Timer, and ends the Timer when it is freed. */
+static inline SV *new_timer_guard(pTHX_ Object *timer)
+{
+    static const MGVTBL guard_magic = { .svt_free = free_timer_guard };
+    SV *guard = newSV_type(SVt_PVMG);
+    sv_magicext(guard, referent_of(timer), PERL_MAGIC_ext, &guard_magic, NULL, 0);
+    SvREFCNT_dec_NN(referent_of(timer));
+    bless_referent(aTHX_ guard, library_class(aTHX_ runtime_of(timer), CLASS_OPAQUE));
+    return sv_2mortal(newRV_noinc(guard));
+}

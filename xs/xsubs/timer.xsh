@@ -39,6 +39,7 @@ new(...)
     reference = sv_2mortal(newRV_noinc(referent_of(timer)));
     timer->data = data ? newSVsv_nomg(data) : NULL;
     LeStatus status = le_timer_new(runtime->core, owner_of(timer), &schedule, loop && !calls_add ? handle_of(loop) : 0, &handle);
+    set_prefetch_hint(timer, handle);
     complete_new(aTHX_ cv, timer, status, handle, (HV *)SvRV(class[TIMER_CLASS]));
     if (calls_add)
         call_perl(aTHX_ METHOD("add"), mortal_reference(aTHX_ loop), mortal_reference(aTHX_ timer), NULL);
@@ -72,16 +73,18 @@ cancel(...)
     Linux::Event::Kernel::Timer::abandon = ABANDONED_TIMER
     Linux::Event::_Loop::Deferred::cancel = TYPE_DEFERRED
     Linux::Event::_Loop::Io::cancel = TYPE_IO
+    Linux::Event::_Loop::Watch::cancel = TYPE_WATCH
   CODE:
     BEGIN_HOT_METHOD(1, 1);
     Object *object = object_of(aTHX_ cv, ST(0), ix & TYPE_MASK);
     Runtime *runtime = runtime_of(object);
     /* A destructor that this sets off may free the caller's variable. */
-    ST(0) = GIMME_V == G_VOID ? &PL_sv_undef : mortal_reference(aTHX_ object);
+    U8 context = GIMME_V;
+    ST(0) = context == G_VOID || ix == TYPE_WATCH ? &PL_sv_undef : mortal_reference(aTHX_ object);
     LeStatus status = ix == ABANDONED_TIMER ? le_timer_abandon(runtime->core, handle_of(object))
                                             : le_cancel(runtime->core, handle_of(object));
     complete(aTHX_ cv, runtime, object, status);
-    XSRETURN(1);
+    XSRETURN(ix == TYPE_WATCH && context == G_LIST ? 0 : 1);
 
 NV
 now(...)
@@ -90,3 +93,26 @@ now(...)
     RETVAL = le_now(current_runtime(aTHX)->core);
   OUTPUT:
     RETVAL
+
+MODULE = Linux::Event    PACKAGE = Linux::Event::_Backend::Shared
+
+void
+guarded_timer(...)
+  PROTOTYPE: $$$
+  CODE:
+    BEGIN_METHOD(3, 3);
+    Runtime *runtime = current_runtime(aTHX);
+    Object *loop = object_if(runtime->shared_loop, TYPE_LOOP);
+    NV after = SvOK(ST(0)) ? number_of(aTHX_ ST(0)) : 0, every = SvOK(ST(1)) ? number_of(aTHX_ ST(1)) : 0;
+    LeHandle handle = 0;
+    if (UNLIKELY(!loop || !le_loop_is_ours(runtime->core, handle_of(loop)) || isnan(after) || isnan(every) || !code_of(ST(2)))) {
+        SV *guard = call_perl(aTHX_ LIBRARY_SUB("_Backend::Shared::_prepare_guarded_timer"), 0, ST(0), ST(1), ST(2), NULL);
+        ST(0) = guard;
+        XSRETURN(1);
+    }
+    Object *timer = new_object(aTHX_ runtime, newSV_type(SVt_PVMG), TYPE_TIMER);
+    *callbacks_of(timer) = SvREFCNT_inc_simple_NN(SvRV(ST(2)));
+    ST(0) = new_timer_guard(aTHX_ timer);
+    LeStatus status = le_timer_new_clamped(runtime->core, owner_of(timer), after, every, handle_of(loop), &handle);
+    complete_new(aTHX_ cv, timer, status, handle, library_class(aTHX_ runtime, CLASS_TIMER));
+    XSRETURN(1);

@@ -28,6 +28,23 @@ subtest 'choosing the model' => sub {
         'AnyEvent::Strict still sees each call';
 };
 
+package Local::Seconds {
+    use overload '0+' => sub ($self, @) { $$self }, fallback => 1;
+}
+
+subtest 'a timer takes any kind of number' => sub {
+    my @delays = (undef, -1, 'NaN', '0.001', 0.001, bless \(my $seconds = 0.001), 'Local::Seconds');
+    my $done   = AE::cv;
+    $done->begin for @delays;
+    my @timers = map {
+        AE::timer $_, $_ ? -1 : undef,
+            sub { $done->end }
+    } @delays;
+    $done->recv;
+    $loop->poll;
+    is $loop->alive, 0, 'each fired, and none repeats';
+};
+
 subtest 'timers' => sub {
     my ($done, $ticks) = (AE::cv, 0);
     my $timer = AnyEvent->timer(interval => 1e-12, cb => sub { $done->send if ++$ticks == 3 });

@@ -6,9 +6,8 @@ our $VERSION = '0.200';
 
 use AnyEvent ();
 use Linux::Event::Kernel::Timer;
-use Linux::Event::_Backend::Shared qw($SHARED LONGEST_DELAY SHORTEST_INTERVAL delay shared_loop);
+use Linux::Event::_Backend::Shared qw(shared_loop);
 use Linux::Event::_Backend::ChildWatcher;
-use List::Util  qw(max);
 use Time::HiRes ();
 
 unshift @AnyEvent::REGISTRY, [__PACKAGE__, __PACKAGE__];
@@ -20,11 +19,15 @@ AnyEvent::post_detect {
     # AnyEvent::Strict and AnyEvent::Debug stand in front of the model, and need to see every call.
     return if $AnyEvent::ISA[0] ne __PACKAGE__;
     no warnings qw(once redefine);    ## no critic (ProhibitNoWarnings)
-    (*AE::io, *AE::timer, *AE::now) = (\&_io, \&_timer, \&Time::HiRes::time);
+    (*AE::io, *AE::timer, *AE::now) =
+        (\&_io, \&Linux::Event::_Backend::Shared::guarded_timer, \&Time::HiRes::time);
 };
 
-sub io    ($, %option) { _io($option{fh}, $option{poll} eq 'w', $option{cb}) }
-sub timer ($, %option) { _timer($option{after}, $option{interval}, $option{cb}) }
+sub io ($, %option) { _io($option{fh}, $option{poll} eq 'w', $option{cb}) }
+
+sub timer ($, %option) {
+    Linux::Event::_Backend::Shared::guarded_timer($option{after}, $option{interval}, $option{cb});
+}
 
 sub child ($, %option) {
     my $watcher = Linux::Event::_Backend::ChildWatcher->new(shared_loop(), $option{pid}, $option{cb});
@@ -40,30 +43,14 @@ sub _poll (@) { shared_loop()->turn(undef) }
 # A callback may be an object that overloads &{}, as a condvar does.
 sub _io : prototype($$$) ($fh, $is_writer, $callback) {
     return bless [shared_loop()->io($fh, $is_writer ? 'w' : 'r', \&$callback), $fh],
-        'AnyEvent::Impl::LinuxEvent::_Loop::Io';
-}
-
-# Programs make these by the thousand, so the usual timer takes no signature and calls no helper.
-sub _timer : prototype($$$) {    ## no critic (RequireArgUnpacking)
-    return bless \Linux::Event::Kernel::Timer->new(
-        loop     => $SHARED && !$SHARED->after_fork ? $SHARED : shared_loop(),
-        on_timer => \&{ $_[2] },
-        after    => $_[0] && $_[0] > 0 && $_[0] < LONGEST_DELAY ? 0 + $_[0] : delay($_[0]),
-        $_[1] && $_[1] > 0 ? (every => max(delay($_[1]), SHORTEST_INTERVAL)) : (),
-        ),
-        'AnyEvent::Impl::LinuxEvent::_Timer';
+        'AnyEvent::Impl::LinuxEvent::_Io';
 }
 
 # What a watcher holds is not copied into a new thread.
-sub AnyEvent::Impl::LinuxEvent::_Loop::Io::CLONE_SKIP (@)    { 1 }
-sub AnyEvent::Impl::LinuxEvent::_Timer::CLONE_SKIP (@) { 1 }
+sub AnyEvent::Impl::LinuxEvent::_Io::CLONE_SKIP (@) { 1 }
 
 # At the program's end, what a watcher holds may be freed before the watcher is.
-sub AnyEvent::Impl::LinuxEvent::_Loop::Io::DESTROY ($self) { ($self->[0] // return)->cancel }
-
-sub AnyEvent::Impl::LinuxEvent::_Timer::DESTROY {    ## no critic (RequireArgUnpacking)
-    (${ $_[0] } // return)->abandon;
-}
+sub AnyEvent::Impl::LinuxEvent::_Io::DESTROY ($self) { ($self->[0] // return)->cancel }
 
 Linux::Event::_Core::Native::hide_imports();
 

@@ -18,7 +18,7 @@ our $VERSION = '0.200';
 
 my $default;
 
-# The drivers, `after_fork`, `defer` and `io` are XS.
+# The drivers, `after_fork`, `defer`, `io`, `watch` and `watch_fd` are XS.
 forward(loop => result  => qw(alive census count objects poll_fd running stats));
 forward(loop => nothing => qw(reset_stats stop));
 hide_imports();
@@ -45,11 +45,8 @@ sub add ($self, $resource = undef) {
     return $resource;
 }
 
-sub watch    ($self, @options)              { Linux::Event::_Loop::Watch::watch($self, @options) }
-sub watch_fd ($self, $fd = undef, @options) { Linux::Event::_Loop::Watch::watch_fd($self, $fd, @options) }
-
 sub unwatch_fd ($self, $fd = undef) {
-    call($self, 'loop.unwatch_fd', Linux::Event::_Loop::Watch::check_fd($fd));
+    call($self, 'loop.unwatch_fd', $fd);
     return;
 }
 

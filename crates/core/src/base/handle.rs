@@ -129,6 +129,12 @@ impl<T> Table<T> {
         self.slots.get(index as usize).map_or(Handle::NONE, |slot| Handle::new(slot.tag, index as usize))
     }
 
+    /// Where `get` looks first. Only for a prefetch: the index need not exist.
+    #[inline]
+    pub fn location(&self, index: u32) -> *const u8 {
+        self.slots.get(index as usize).map_or(std::ptr::null(), |slot| std::ptr::from_ref(slot).cast())
+    }
+
     pub fn handles(&self) -> Vec<Handle> {
         self.slots.iter().map(|(index, slot)| Handle::new(slot.tag, index)).collect()
     }

@@ -6,6 +6,7 @@ use crate::engine::callback::{Arguments, Call, Callback, ChangeFlags};
 use crate::engine::event_loop::Work;
 use crate::engine::poller::Target;
 use crate::engine::runtime::Runtime;
+use crate::engine::watch::refuse_descriptor;
 use crate::sys::epoll::Events;
 use crate::sys::{self, Errno};
 use rustc_hash::FxHashMap;
@@ -115,7 +116,7 @@ impl Runtime {
         self.io_want(handle, wanted);
         self.io_register(loop_id, fd, wanted != Events::NONE).or_else(|errno| {
             self.io_want(handle, before);
-            refuse(format!("cannot watch descriptor {fd}: {errno}"))
+            refuse_descriptor(fd, errno)
         })
     }
 

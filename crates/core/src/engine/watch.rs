@@ -6,6 +6,7 @@ use crate::engine::callback::{Arguments, Call, Callback, ChangeFlags};
 use crate::engine::event_loop::Work;
 use crate::engine::poller::Target;
 use crate::engine::runtime::Runtime;
+use crate::sys::Errno;
 use crate::sys::epoll::Events;
 use std::os::fd::RawFd;
 
@@ -96,6 +97,13 @@ fn target(handle: Handle) -> Target {
     Target { handle, part: 0 }
 }
 
+/// For a descriptor that the poller did not take.
+#[cold]
+pub(super) fn refuse_descriptor<T>(fd: RawFd, errno: Errno) -> Result<T> {
+    let hint = if errno == Errno::EPERM { "; epoll does not take regular files, but io() does" } else { "" };
+    refuse(format!("cannot watch descriptor {fd}: {errno}{hint}"))
+}
+
 impl Runtime {
     /// Registers a descriptor, in place of its earlier registration if it has one.
     pub fn watch_new(
@@ -114,15 +122,11 @@ impl Runtime {
         let (handle, event_loop) = (self.watches.insert(watch), self.loops.at(loop_id.index()));
         if let Err(errno) = event_loop.poller.set(fd, target(handle), interest) {
             self.watches.remove(handle);
-            let hint = if errno == crate::sys::Errno::EPERM {
-                "; epoll does not take regular files, but io() does"
-            } else {
-                ""
-            };
-            return refuse(format!("cannot watch descriptor {fd}: {errno}{hint}"));
+            return refuse_descriptor(fd, errno);
         }
         event_loop.watches.insert(fd, handle);
-        self.changes.push(owner, ChangeFlags::RETAIN);
+        let unkept = if options.lean { ChangeFlags::DROP_DATA } else { ChangeFlags::empty() };
+        self.changes.push(owner, ChangeFlags::RETAIN | unkept);
         Ok(handle)
     }
 
@@ -149,7 +153,7 @@ impl Runtime {
             _ => poller.set(watch.fd, target(handle), watch.interest()),
         };
         match outcome {
-            Err(errno) if on => refuse(format!("cannot watch descriptor {}: {errno}", watch.fd)),
+            Err(errno) if on => refuse_descriptor(watch.fd, errno),
             Err(_) => {
                 // The program has closed the descriptor, and the old interest must not linger.
                 poller.remove(watch.fd, target(handle));

@@ -1,8 +1,10 @@
 //! Calls on a Loop.
 
+use super::registration::new_watch;
 use super::{Call, reply};
 use crate::abi::LeKind;
 use crate::options::rules::{array, non_negative};
+use crate::options::watch;
 use crate::options::{Argument, Options, options};
 use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::base::handle::Handle;
@@ -22,7 +24,9 @@ pub(super) const CALLS: &[Call] = &[
     ("reset_stats", |call, _| call.on_loop(|core, id| core.reset_stats(id))),
     ("after_fork", |call, _| call.on_loop(|core, id| core.after_fork(id))),
     ("is_ours", |call, _| call.on_loop(|core, id| Ok(core.is_loop_ours(id)))),
-    ("unwatch_fd", |call, args| call.on_loop(|core, id| core.unwatch_fd(id, args.at(0).integer()?))),
+    ("watch", |call, args| new_watch(call, watch::watch(args)?)),
+    ("watch_fd", |call, args| new_watch(call, watch::watch_fd(args)?)),
+    ("unwatch_fd", |call, args| call.on_loop(|core, id| core.unwatch_fd(id, watch::descriptor(args.at(0))?))),
     ("has", |call, args| {
         call.on_loop(|core, id| {
             Ok(core.is_current_in(args.at(0).handle(), id) && core.check_loop(id).map(|()| true)?)

@@ -1,6 +1,7 @@
 //! Timers and the clock.
 
 use crate::abi::{LeRuntime, LeStatus};
+use linux_event_core::Runtime;
 use linux_event_core::base::clock;
 use linux_event_core::base::error::Result;
 use linux_event_core::base::handle::{Handle, Owner};
@@ -41,14 +42,36 @@ pub extern "C" fn le_timer_new(
     loop_id: Handle,
     timer: &mut Handle,
 ) -> LeStatus {
-    runtime.guard(|LeRuntime { core, .. }| {
-        let made = core.timer_new(owner, schedule.check()?);
-        if loop_id != Handle::NONE {
-            core.timer_attach(made, loop_id).inspect_err(|_| core.free(made))?;
-        }
-        *timer = made;
-        Ok(0)
-    })
+    runtime.guard(|runtime| start(&mut runtime.core, owner, schedule.check()?, loop_id, timer))
+}
+
+/// The same, with seconds that are brought into range and never refused.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_timer_new_clamped(
+    runtime: &mut LeRuntime,
+    owner: Owner,
+    after: f64,
+    every: f64,
+    loop_id: Handle,
+    timer: &mut Handle,
+) -> LeStatus {
+    runtime.guard(|runtime| start(&mut runtime.core, owner, Schedule::clamped(after, every), loop_id, timer))
+}
+
+#[inline(always)]
+fn start(
+    core: &mut Runtime,
+    owner: Owner,
+    schedule: Schedule,
+    loop_id: Handle,
+    timer: &mut Handle,
+) -> Result<LeStatus> {
+    let made = core.timer_new(owner, schedule);
+    if loop_id != Handle::NONE {
+        core.timer_attach(made, loop_id).inspect_err(|_| core.free(made))?;
+    }
+    *timer = made;
+    Ok(0)
 }
 
 /// Replaces a Timer's schedule.
@@ -68,4 +91,10 @@ pub extern "C" fn le_timer_abandon(runtime: &mut LeRuntime, timer: Handle) -> Le
         runtime.core.discard(timer);
         Ok(0)
     })
+}
+
+/// Where the Timer with this index lies. Only for a prefetch.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_timer_location(runtime: &LeRuntime, index: u32) -> *const u8 {
+    runtime.core.timer_location(index)
 }

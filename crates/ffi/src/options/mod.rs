@@ -15,6 +15,7 @@ pub(crate) mod rules;
 mod schema;
 pub(crate) mod socket;
 pub(crate) mod tls;
+pub(crate) mod watch;
 
 pub(crate) use argument::Argument;
 pub(crate) use schema::{Options, key, options};

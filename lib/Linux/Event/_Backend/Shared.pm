@@ -55,6 +55,15 @@ sub delay ($seconds) {
     !($seconds && $seconds > 0) ? 0 : $seconds < LONGEST_DELAY ? 0 + $seconds : LONGEST_DELAY;
 }
 
+# guarded_timer($after, $every, $callback) is XS. It starts a Timer on the shared Loop, and returns an
+# object whose end cancels it. It comes here for a Loop, or for an argument that needs converting.
+sub _prepare_guarded_timer ($after, $every, $callback) {
+    my @seconds = map { unpack 'F', pack 'F', delay($_) } $after, $every;
+    my $code    = \&$callback;
+    shared_loop();
+    return guarded_timer($seconds[0], $seconds[1], $code);
+}
+
 sub CLONE (@) { ($SHARED, %holder) = () }
 
 1;

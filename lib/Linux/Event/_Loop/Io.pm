@@ -4,16 +4,16 @@ package Linux::Event::_Loop::Io;
 
 use v5.36;
 
-use Linux::Event::_Loop::Watch ();
+use Linux::Event::_Core::Refusal ();
+use Linux::Event::_Loop::Watch   ();
 
 our $VERSION = '0.200';
 
 # For XS, which knows only plain open handles.
 sub _descriptor ($handle) {
-    my $is_handle = ref $handle || ref \$handle eq 'GLOB';
-    return $is_handle
-        ? Linux::Event::_Loop::Watch::fd_of($handle)
-        : Linux::Event::_Loop::Watch::check_fd($handle);
+    return Linux::Event::_Loop::Watch::fd_of($handle) if ref $handle || ref \$handle eq 'GLOB';
+    return $handle                                    if Linux::Event::_Loop::Watch::is_descriptor($handle);
+    return Linux::Event::_Core::Refusal::refuse('fd must be a non-negative integer');
 }
 
 sub CLONE_SKIP (@) { 1 }

@@ -12,7 +12,8 @@ use crate::engine::poller::Poller;
 use crate::engine::resource::{AbandonReason, ResourceKind};
 use crate::engine::runtime::Runtime;
 use crate::engine::timer::queue::TimerQueue;
-use std::collections::{BTreeMap, VecDeque};
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
 use std::os::fd::RawFd;
 pub(crate) use wakeup::Wakeup;
 
@@ -49,7 +50,7 @@ pub(crate) struct Loop {
     pub census: [usize; ResourceKind::ALL.len()],
     /// Members that keep `run_until_idle` going.
     pub busy_members: usize,
-    pub watches: BTreeMap<RawFd, Handle>,
+    pub watches: FxHashMap<RawFd, Handle>,
     /// Registrations that a callback ended; their accessors answer until the turn ends.
     pub ended_watches: Vec<Handle>,
     pub io: Groups,
@@ -121,7 +122,7 @@ impl Runtime {
             members: Vec::new(),
             census: Default::default(),
             busy_members: 0,
-            watches: BTreeMap::new(),
+            watches: FxHashMap::default(),
             ended_watches: Vec::new(),
             io: Groups::default(),
             services: Vec::new(),

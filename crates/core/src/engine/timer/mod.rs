@@ -109,7 +109,7 @@ impl Runtime {
     }
 
     /// Starts a Timer on a Loop.
-    #[inline]
+    #[inline(always)]
     pub fn timer_attach(&mut self, handle: Handle, loop_id: Handle) -> Result<()> {
         let event_loop = crate::engine::event_loop::usable(&mut self.loops, loop_id)?;
         let Some(timer @ Timer { state: State::Delayed | State::Dated, .. }) = self.timers.get_mut(handle)
@@ -126,6 +126,12 @@ impl Runtime {
         event_loop.poller.stats.timer_schedule_calls += 1;
         event_loop.schedule(&mut self.timers, &self.clock, handle.index(), deadline);
         Ok(())
+    }
+
+    /// Where the Timer with this index lies, for a prefetch.
+    #[inline]
+    pub fn timer_location(&self, index: u32) -> *const u8 {
+        self.timers.location(index)
     }
 
     /// Replaces an active Timer's whole schedule.

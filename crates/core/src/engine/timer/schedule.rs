@@ -28,6 +28,14 @@ impl Schedule {
         Ok(Self { first, is_relative, interval })
     }
 
+    /// For frameworks, which take any number: a negative delay is none, and a vast one is about 300 years.
+    /// Only a positive `every` repeats.
+    #[inline]
+    pub fn clamped(after: f64, every: f64) -> Self {
+        let clamp = |seconds: f64| nanoseconds(seconds.clamp(0.0, 1e10)).unwrap_or(0);
+        Self { first: clamp(after), is_relative: true, interval: (every > 0.0).then(|| clamp(every).max(1)) }
+    }
+
     #[inline]
     pub(super) fn deadline(&self, now: impl FnOnce() -> u64) -> Result<u64> {
         match self.first.checked_add(if self.is_relative { now() } else { 0 }) {

@@ -1,0 +1,42 @@
+/* The references that a watch keeps. The core checks its options. */
+
+/* The options whose values XS needs. The callbacks come first, in the order of their slots. */
+enum { WATCH_READ, WATCH_WRITE, WATCH_ERROR, WATCH_DATA, WATCH_FH, WATCH_KEY_COUNT };
+
+static inline int watch_key(SV *key)
+{
+    return IS_KEY(key, "fh") ? WATCH_FH : IS_KEY(key, "read") ? WATCH_READ : IS_KEY(key, "write") ? WATCH_WRITE
+         : IS_KEY(key, "error") ? WATCH_ERROR : IS_KEY(key, "data") ? WATCH_DATA : WATCH_KEY_COUNT;
+}
+
+/* The descriptor of ST(index). Anything but a plain open handle goes to a library sub, which may refuse it. */
+#define DESCRIPTOR_ARGUMENT(index, fallback) descriptor_argument(aTHX_ ax, items, index, "Linux::Event::" fallback)
+
+static inline int descriptor_argument(pTHX_ SSize_t ax, SSize_t items, SSize_t index, const char *fallback)
+{
+    IO *io = SvAMAGIC(ST(index)) ? NULL : io_of(aTHX_ ST(index));
+    int fd = io && !SvMAGICAL(io) ? fd_of(aTHX_ io) : -1;
+    if (LIKELY(fd >= 0))
+        return fd;
+    copy_arguments(aTHX_ ax, items);
+    return SvIVx(call_perl(aTHX_ sv_2mortal(newSVpv(fallback, 0)), 0, ST(index), NULL));
+}
+
+/* A lone callback needs no table. `places` has each option's index on the stack, or 0. */
+static SV *new_watch_callbacks(pTHX_ SSize_t ax, const SSize_t *places)
+{
+    SV *subs[WATCH_DATA], *last = NULL;
+    int count = 0;
+    for (int key = 0; key < WATCH_DATA; key++) {
+        if ((subs[key] = places[key] ? code_of(ST(places[key])) : NULL))
+            last = subs[key], count++;
+    }
+    if (count <= 1)
+        return SvREFCNT_inc(last);
+    AV *table = newAV();
+    for (int key = WATCH_ERROR; key >= 0; key--) {
+        if (subs[key])
+            av_store(table, FIRST_CALLBACK_SLOT + key, newRV_inc(subs[key]));
+    }
+    return (SV *)table;
+}
