@@ -46,7 +46,7 @@ pub(crate) fn watch_fd(arguments: Argument<'_>) -> Result<(RawFd, WatchOptions)>
 
 fn read<T: Options>(method: &str, record: Argument<'_>) -> Result<T> {
     let mut options = T::default();
-    options.apply_or_else(record, |names| {
+    options.apply_or_else(record.fields(), |names| {
         format!("unknown {method} option '{}'", names.replace(", ", "', '"))
     })?;
     Ok(options)
