@@ -31,6 +31,7 @@
 #include "await_op.c"
 #include "glue/arguments.c"
 #include "glue/callback.c"
+#include "xsubs/stream.c"
 #include "glue/dispatch.c"
 #include "xsubs/timer.c"
 #include "xsubs/watch.c"
@@ -70,6 +71,8 @@ INCLUDE: xsubs/loop.xsh
 INCLUDE: xsubs/watch.xsh
 
 INCLUDE: xsubs/timer.xsh
+
+INCLUDE: xsubs/stream.xsh
 
 INCLUDE: xsubs/output.xsh
 

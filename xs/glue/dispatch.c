@@ -1,35 +1,5 @@
 /* Running a Loop: asking the core for each step, and taking it after the core has returned. */
 
-/* The slots of the array that stands in for the accept callback when no Perl code need run. */
-enum { TEMPLATE_CLASS, TEMPLATE_POLICY, TEMPLATE_CALLBACKS, TEMPLATE_DATA, TEMPLATE_OVERRIDES_WRITE, TEMPLATE_TLS };
-
-static void accept_directly(pTHX_ Object *listener, AV *template)
-{
-    Runtime *runtime = runtime_of(listener);
-    SV **slots = AvARRAY(template);
-    Object *policy = object_of(aTHX_ NULL, slots[TEMPLATE_POLICY], TYPE_OTHER);
-    int type = TYPE_STREAM | (SvTRUE(slots[TEMPLATE_OVERRIDES_WRITE]) ? HAS_OVERRIDE : 0);
-    Object *stream = new_object(aTHX_ runtime, sv_2mortal((SV *)newHV()), type);
-    Object *tls = object_if(slots[TEMPLATE_TLS], TYPE_OTHER);
-    Object *session = tls ? new_object(aTHX_ runtime, sv_2mortal(newSV_type(SVt_PVMG)), TYPE_OTHER) : NULL;
-    LeArrival arrival = { .listener = handle_of(listener),
-                          .policy = handle_of(policy),
-                          .tls = tls ? handle_of(tls) : 0,
-                          .stream_owner = owner_of(stream),
-                          .session_owner = owner_of(session) };
-    LeStatus status = le_accept(runtime->core, &arrival);
-    if (arrival.session) {
-        bless_object(aTHX_ session, arrival.session, library_class(aTHX_ runtime, CLASS_TLS));
-        (void)hv_stores(private_hash_of(aTHX_ stream), "transport", newRV_inc(referent_of(session)));
-    }
-    if (arrival.stream) {
-        bless_object(aTHX_ stream, arrival.stream, (HV *)SvRV(slots[TEMPLATE_CLASS]));
-        *callbacks_of(stream) = SvREFCNT_inc(SvRV(slots[TEMPLATE_CALLBACKS]));
-        stream->data = SvOK(slots[TEMPLATE_DATA]) ? SvREFCNT_inc(slots[TEMPLATE_DATA]) : NULL;
-    }
-    complete(aTHX_ NULL, runtime, NULL, status);
-    FREETMPS;
-}
 
 /* NULL if the object has no such callback. */
 static inline SV *find_callback(pTHX_ Object *object, uint32_t callback)
@@ -82,8 +52,9 @@ static inline LeOutcome call_back(pTHX_ Dispatch *dispatch)
             note_unhandled_eof(aTHX_ object);
         return outcome;
     }
-    if (UNLIKELY(step->callback == LE_CALLBACK_ACCEPT) && SvTYPE(code) == SVt_PVAV) {
-        accept_directly(aTHX_ object, (AV *)code);
+    if (UNLIKELY(step->callback == LE_CALLBACK_ACCEPT) && SvTYPE(code) != SVt_PVCV) {
+        SV *recipe = AvARRAY((AV *)*callbacks_of(object))[FIRST_CALLBACK_SLOT + LE_CALLBACK_ACCEPT];
+        accept_directly(aTHX_ object, object_of(aTHX_ NULL, recipe, TYPE_OTHER));
         return outcome;
     }
     dispatch->calls++;

@@ -55,6 +55,12 @@ static void __attribute__((noreturn, cold)) throw_failure(pTHX_ CV *cv, LeStatus
     refuse_sv(aTHX_ cv, failure, !(status & LE_REFUSED));
 }
 
+static inline void check_pairs(pTHX_ CV *cv, SSize_t count)
+{
+    if (UNLIKELY(count % 2))
+        refuse(aTHX_ cv, "odd option list: options must be key/value pairs");
+}
+
 static inline void check_count(pTHX_ CV *cv, SSize_t items, SSize_t least, SSize_t most)
 {
     if (UNLIKELY(items < least || items > most))

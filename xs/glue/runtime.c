@@ -39,6 +39,7 @@ static void start_runtime(pTHX_ my_cxt_t *context)
 {
     context->interpreter = THIS_INTERPRETER;
     context->runtime = new_runtime();
+    context->runtime->direct_stream_classes = newHV();
     context->runtime->timer_classes = newHV();
     context->runtime->shared_loop = SvREFCNT_inc(get_sv("Linux::Event::_Backend::Shared::SHARED", GV_ADDMULTI));
     context->runtime->sockaddr_key = newSVpvs_share("sockaddr");
@@ -93,6 +94,7 @@ static void end_runtime(pTHX_ void *unused)
     le_flush_corked_output(runtime->core);
     le_restore_listeners();
     MY_CXT.runtime = NULL;
+    SvREFCNT_dec(runtime->direct_stream_classes);
     SvREFCNT_dec(runtime->timer_classes);
     SvREFCNT_dec(runtime->shared_loop);
     SvREFCNT_dec(runtime->sockaddr_key);

@@ -182,12 +182,22 @@ static bool unread(pTHX_ IO *io, LeBytes bytes)
     return true;
 }
 
-/* A flush with nothing to write would throw input away. */
-static bool flush_output(pTHX_ IO *io)
+static bool holds_output(IO *io)
 {
     for (PerlIO *layer = io ? IoOFP(io) : NULL; PerlIOValid(layer); layer = PerlIONext(layer)) {
         if (PerlIOBase(layer)->flags & PERLIO_F_WRBUF)
-            return PerlIO_flush(IoOFP(io)) == 0;
+            return true;
     }
-    return true;
+    return false;
+}
+
+/* A flush with nothing to write would throw input away. */
+static bool flush_output(pTHX_ IO *io)
+{
+    return !holds_output(io) || PerlIO_flush(IoOFP(io)) == 0;
+}
+
+static inline bool is_unbuffered_now(pTHX_ IO *io)
+{
+    return !holds_output(io) && count_read_ahead(aTHX_ io) == 0;
 }

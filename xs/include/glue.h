@@ -22,6 +22,7 @@ typedef struct {
     SV *sockaddr_key;
     SV *shared_loop; /* the back ends' $SHARED */
     HV *classes[CLASS_COUNT];
+    HV *direct_stream_classes;
     HV *timer_classes;
     AV *last_timer_class;
 } Runtime;

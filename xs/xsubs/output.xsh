@@ -32,6 +32,20 @@ write(...)
     }
     XSRETURN(1);
 
+void
+set_deadline(...)
+  CODE:
+    BEGIN_METHOD(1, items);
+    check_pairs(aTHX_ cv, items - 1);
+    Object *stream = object_of(aTHX_ cv, ST(0), TYPE_STREAM);
+    LeHandle handle = handle_of(stream);
+    LeCall call = CALL_NAME("stream.set_deadline");
+    Nodes nodes;
+    ST(0) = mortal_reference(aTHX_ stream);
+    make_nodes(aTHX_ &nodes, &ST(1), items - 1, 0);
+    complete(aTHX_ cv, runtime_of(stream), stream, le_call(runtime_of(stream)->core, call, 0, &handle, nodes.start, nodes.count));
+    XSRETURN(1);
+
 MODULE = Linux::Event    PACKAGE = Linux::Event::IO::Sock::Dgram
 
 void

@@ -63,11 +63,6 @@ static void __attribute__((noreturn, cold)) refuse_unknown(pTHX_ CV *cv, AV *unk
     refuse_sv(aTHX_ cv, call_perl(aTHX_ LIBRARY_SUB("_Core::Refusal::unknown_options"), 0, keys, NULL), false);
 }
 
-static inline void check_pairs(pTHX_ CV *cv, SSize_t count)
-{
-    if (UNLIKELY(count % 2))
-        refuse(aTHX_ cv, "odd option list: options must be key/value pairs");
-}
 
 /* The final sweep may have freed the Timer already. */
 static int free_timer_guard(pTHX_ SV *guard, MAGIC *magic)

@@ -1,6 +1,6 @@
 //! Calls on a Dgram.
 
-use super::{Call, Request, socket};
+use super::{Call, Request, hook_error};
 use crate::options::dgram::{DgramOptions, DgramSocket, GroupOptions, read_connect, read_new};
 use crate::options::rules::text;
 use crate::options::socket::SocketKeys;
@@ -47,7 +47,7 @@ pub(super) const CALLS: &[Call] = &[
     ("detach", |call, _| call.call_mut(Dgram::detach)),
     ("abort", |call, _| call.call_infallible(Dgram::abort)),
     ("hook_died", |call, args| {
-        call.call_infallible(|dgram: &mut Dgram, cx| dgram.fail(cx, socket::hook_error(args.at(0))))
+        call.call_infallible(|dgram: &mut Dgram, cx| dgram.fail(cx, hook_error(args.at(0))))
     }),
     ("fail_for_closed_handle", |call, _| call.call_mut(Dgram::reject_for_closed_handle)),
     ("pass_to_handle", |call, _| call.call_fork_safe(|dgram: &mut Dgram, _| dgram.pass_to_handle())),

@@ -16,7 +16,6 @@ mod pool;
 mod process;
 mod registration;
 mod resource;
-mod socket;
 mod stream;
 mod stream_setup;
 mod table;
@@ -28,7 +27,7 @@ use crate::abi::LeValue;
 use crate::abi::{LeRuntime, LeStatus};
 use crate::options::Argument;
 use linux_event_core::Runtime;
-use linux_event_core::base::error::{Result, refuse};
+use linux_event_core::base::error::{Error, ErrorKind, Result, refuse};
 use linux_event_core::base::handle::{Handle, Kind, Owner};
 use linux_event_core::base::value::Value;
 use linux_event_core::engine::resource::{Context, Resource};
@@ -113,6 +112,11 @@ impl Request<'_> {
 
 fn reply(result: impl Into<Value>) -> Result<Value> {
     Ok(result.into())
+}
+
+/// `configure_socket` has died with this message.
+fn hook_error(message: Argument<'_>) -> Box<Error> {
+    Error::new(ErrorKind::SocketConfiguration, "configure_socket", message.to_value())
 }
 
 fn wrong_class<T>() -> Result<T> {

@@ -1,15 +1,17 @@
 //! Calls on a Stream, Pipe or TTY.
 
-use super::stream_setup::{TIMEOUTS, retuned};
-use super::{Call, Request, socket};
-use crate::options::Argument;
-use crate::options::rules::{byte_string, filehandle};
+use super::{Call, Request, hook_error, reply};
+use crate::options::rules::{byte_string, filehandle, non_negative, optional, some, truth};
+use crate::options::socket::SocketKeys;
+use crate::options::stream_class::{ConsumerFlags, StreamCallbacks, StreamClass, StreamSocket};
+use crate::options::tuning::{TuningKeys, deadline};
+use crate::options::{Argument, Options, options};
 use linux_event_core::base::clock::seconds;
 use linux_event_core::base::error::{ErrorKind, Result, refuse};
 use linux_event_core::base::value::Value;
 use linux_event_core::base::words::Word;
 use linux_event_core::net::tls::Session;
-use linux_event_core::resources::stream::{Item, Milestone, Provider, Stream, StreamPolicy, When};
+use linux_event_core::resources::stream::{Item, Milestone, Provider, Stream, StreamPolicy};
 use linux_event_core::sys::rights::access_mode;
 use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
 
@@ -95,17 +97,23 @@ pub(super) const CALLS: &[Call] = &[
     ("detach", |call, _| call.call_mut(Stream::detach)),
     ("fail_for_closed_handle", |call, _| call.call_mut(Stream::fail_for_closed_handle)),
     ("hook_died", |call, args| {
-        call.call_infallible(|stream: &mut Stream, cx| stream.fail(cx, socket::hook_error(args.at(0))))
+        call.call_infallible(|stream: &mut Stream, cx| stream.fail(cx, hook_error(args.at(0))))
     }),
     ("unpipe", |call, _| call.call_infallible(Stream::unpipe)),
     ("pipe_to", |call, args| {
-        call.call_mut(|stream: &mut Stream, cx| stream.pipe_to(cx, args.at(0).handle(), args.at(1).flag()))
+        call.call_mut(|stream: &mut Stream, cx| {
+            stream.pipe_to(cx, args.at(0).handle(), PipeToOptions::read(args.at(1))?.end)
+        })
     }),
     ("preload", |call, args| call.call_mut(|stream: &mut Stream, _| Ok(stream.preload(args.at(0).slice()?)))),
     ("clear_deadline", |call, _| call.call_mut(|stream: &mut Stream, cx| stream.set_deadline(cx, None))),
     ("set_deadline", |call, args| {
-        call.call_mut(|stream: &mut Stream, cx| stream.set_deadline(cx, Some(deadline(args.at(0))?)))
+        call.call_mut(|stream: &mut Stream, cx| {
+            stream.check_live()?;
+            stream.set_deadline(cx, Some(deadline(args.at(0))?))
+        })
     }),
+    ("check_sendfile", |_, args| reply(SendfileOptions::read(args.at(0)).map(drop)?)),
     ("sendfile", |call, args| {
         call.call_mut(|stream: &mut Stream, cx| {
             stream.send_file(cx, args.at(0).integer()?, args.at(1).integer()?, args.at(2).integer()?)
@@ -123,38 +131,24 @@ pub(super) const CALLS: &[Call] = &[
             Ok(Value::list(stream.take_handles()?.into_iter().map(hand_over)))
         })
     }),
-    ("tune", |call, args| {
-        call.call_mut(|stream: &mut Stream, cx| {
-            let tuning = retuned(stream.policy().tuning, args.at(0))?;
-            stream.tune(cx, tuning, TIMEOUTS.map(|name| args.at(0).get(name).is_given()))
-        })
-    }),
-    ("check_tuning", |call, args| {
-        call.call_mut(|stream: &mut Stream, _| {
-            stream.check_tuning(retuned(stream.policy().tuning, args.at(0))?).map(drop)
-        })
-    }),
-    ("check_transition", |call, args| {
-        let (target, input) = (call.find::<StreamPolicy>(args.at(0).handle())?.clone(), args.at(1).slice()?);
-        call.call_mut(|stream: &mut Stream, cx| stream.check_transition(cx, &target.0, input.len()))
-    }),
+    ("tune", tune),
+    ("check_transition_options", |_, args| reply(TransitionOptions::read(args.at(0)).map(drop)?)),
+    ("check_transition", check_transition),
     ("transition", |call, args| {
-        let (target, input) = (call.find::<StreamPolicy>(args.at(0).handle())?.clone(), args.at(1).slice()?);
-        call.call_mut(|stream: &mut Stream, cx| stream.transition(cx, target, input))
+        let (target, input) = transition(call, args)?;
+        call.call_mut(|stream: &mut Stream, cx| stream.transition(cx, target, &input))
     }),
     ("secure", |call, args| {
         let transport = call.find::<Session>(args.at(0).handle())?.bind()?;
         call.call_mut(|stream: &mut Stream, cx| stream.secure(cx, transport, args.at(1).flag()))
     }),
-    ("configure", |call, args| {
-        call.call_mut(|stream: &mut Stream, _| stream.configure(&socket::settings(args.at(0))?))
-    }),
     ("option", |call, args| {
+        let (option, value) = SocketKeys::<StreamSocket>::access(args)?;
         call.call_mut(|stream: &mut Stream, _| {
             if stream.has_closed_by_itself() {
                 return Ok(Value::Nothing);
             }
-            stream.option(socket::option(args.at(0))?, args.at(1).map(Argument::number)?)
+            stream.option(option, value)
         })
     }),
 ];
@@ -177,22 +171,75 @@ fn inspect<R: Into<Value>>(request: &mut Request<'_>, view: fn(&Stream) -> R) ->
     })
 }
 
-fn deadline(options: Argument<'_>) -> Result<(When, String)> {
-    let when = match options.get("at").map(Argument::duration)? {
-        Some(time) => When::At(time),
-        None => When::After(options.get("after").duration()?),
-    };
-    Ok((when, options.get("operation").text()?.into()))
+options! {
+    struct PipeToOptions {
+        end: bool = true => truth,
+    }
+}
+
+options! {
+    struct SendfileOptions {
+        offset: Option<u64> = None => some(non_negative),
+        length: Option<u64> = None => some(non_negative),
+    }
+}
+
+options! {
+    struct TransitionOptions {
+        input: Option<Vec<u8>> = None => optional(byte_string),
+    }
+}
+
+/// Takes the object's class, the callbacks that it was given, and the keys.
+fn tune(call: &mut Request<'_>, args: Argument<'_>) -> Result<Value> {
+    let stream = call.subject::<Stream>()?;
+    let is_live = stream.check_live()?;
+    let keys = TuningKeys::read(args.at(2))?;
+    if !is_live {
+        return reply(());
+    }
+    let policy = stream.check_tuning(keys.over(stream.policy().tuning))?;
+    if keys.message_batch_size.is_some() && stream.is_input_open() {
+        let (class, given) =
+            (call.find::<StreamClass>(args.at(0).handle())?, StreamCallbacks::read(args.at(1))?);
+        if let Some(missing) = class.missing_callback(&policy, &given) {
+            return refuse(format!("changing message_batch_size requires {missing}"));
+        }
+    }
+    let named = keys.timeouts.in_order().map(|timeout| timeout.is_some());
+    call.call_mut(|stream: &mut Stream, cx| stream.tune(cx, policy.tuning, named))
+}
+
+/// Takes the target class, the callbacks and the tuning that the object was given, and the options.
+fn transition(call: &Request<'_>, args: Argument<'_>) -> Result<(StreamPolicy, Vec<u8>)> {
+    let (class, given) = (call.find::<StreamClass>(args.at(0).handle())?, StreamCallbacks::read(args.at(1))?);
+    let policy =
+        class.policy_after(call.subject::<Stream>()?.policy(), TuningKeys::read(args.at(2))?, &given)?;
+    Ok((StreamPolicy(policy), TransitionOptions::read(args.at(3))?.input.unwrap_or_default()))
+}
+
+fn check_transition(call: &mut Request<'_>, args: Argument<'_>) -> Result<Value> {
+    let (StreamPolicy(target), input) = transition(call, args)?;
+    let class = call.find::<StreamClass>(args.at(0).handle())?.clone();
+    let missing = class.missing_callback(&target, &StreamCallbacks::read(args.at(1))?);
+    call.call_mut(|stream: &mut Stream, cx| {
+        stream.check_transition(cx, &target, input.len())?;
+        match missing.filter(|_| stream.is_input_open()) {
+            Some(_) if target.framer.is_some() => refuse(format!("{} has no message sink", class.name)),
+            Some(_) => refuse(format!("{} has no on_data callback", class.name)),
+            None => Ok(()),
+        }
+    })
 }
 
 /// Calls that the host makes on behalf of a native consumer.
 pub(super) const CONSUMER_CALLS: &[Call] = &[
     ("add", |call, args| {
-        call.call_infallible(|stream: &mut Stream, cx| stream.add_consumer(cx, provider(args.at(0))))
+        call.call_mut(|stream: &mut Stream, cx| Ok(stream.add_consumer(cx, provider(args.at(0))?)))
     }),
     ("replace", |call, args| {
-        call.call_infallible(|stream: &mut Stream, _| {
-            stream.replace_consumer(args.at(0).is_given().then(|| provider(args.at(0))), args.at(1).flag())
+        call.call_mut(|stream: &mut Stream, _| {
+            Ok(stream.replace_consumer(args.at(0).map(provider)?, args.at(1).flag()))
         })
     }),
     ("release", |call, _| call.call_fork_safe(Stream::release_consumer)),
@@ -202,11 +249,9 @@ pub(super) const CONSUMER_CALLS: &[Call] = &[
     ("end_resume", |call, _| call.call_fork_safe(|stream: &mut Stream, _| stream.end_resume())),
 ];
 
-fn provider(flags: Argument<'_>) -> Provider {
-    Provider {
-        starts_paused: flags.get("starts_paused").flag(),
-        wants_flush: flags.get("wants_flush").flag(),
-    }
+fn provider(flags: Argument<'_>) -> Result<Provider> {
+    let ConsumerFlags { starts_paused, wants_flush, .. } = ConsumerFlags::read(flags)?;
+    Ok(Provider { starts_paused, wants_flush })
 }
 
 /// A descriptor that the host now owns, and the mode for Perl's `open`.

@@ -14,7 +14,10 @@ pub(crate) mod process;
 pub(crate) mod rules;
 mod schema;
 pub(crate) mod socket;
+pub(crate) mod stream;
+pub(crate) mod stream_class;
 pub(crate) mod tls;
+pub(crate) mod tuning;
 pub(crate) mod watch;
 
 pub(crate) use argument::Argument;

@@ -78,7 +78,7 @@ impl HostKeys {
     }
 }
 
-fn device(value: Argument<'_>) -> Result<Vec<u8>> {
+pub(crate) fn device(value: Argument<'_>) -> Result<Vec<u8>> {
     text(value).or_else(|_| value.must("be a non-empty interface name without NUL bytes"))
 }
 

@@ -4,31 +4,18 @@ use v5.36;
 
 use parent 'Linux::Event::_Stream::Base';
 
-use Linux::Event::_Core::Refusal;
+use Linux::Event::_Core::Native      qw(hide_imports private_get);
+use Linux::Event::_Stream::Construct ();
 
 our $VERSION = '0.200';
 
-my %RULES = (
-    Linux::Event::_Stream::Construct::rules(),
-    Linux::Event::_Stream::Construct::handle_rules(),
-    owns_handles => \&Linux::Event::_Core::Options::boolean,
-);
+hide_imports();
 
 sub new ($class, @options) {
-    my $self =
-        Linux::Event::_Stream::Construct::new_on_handles($class, \%RULES, \&_complaint_about, @options);
-    my %options = @options;
-    Linux::Event::_Core::Native::private_hash($self)->{owns_handles} = $options{owns_handles};
-    Linux::Event::_Core::Refusal::warn_of_discarded($self) if !$options{loop} && !defined wantarray;
-    return $self;
+    my $is_terminal = sub ($fh) { -t $fh };    ## no critic (ProhibitInteractiveTest)
+    return Linux::Event::_Stream::Construct::new_on_handles($class, 'a TTY or PTY', $is_terminal, @options);
 }
 
-sub owns_handles ($self) { Linux::Event::_Core::Native::private_get($self, 'owns_handles') ? 1 : 0 }
-
-sub _complaint_about ($handle) {
-    my $is_terminal = defined Linux::Event::_Core::Handles::descriptor_of($handle)
-        && -t $handle;    ## no critic (ProhibitInteractiveTest)
-    return $is_terminal ? undef : 'is not a TTY or PTY';
-}
+sub owns_handles ($self) { private_get($self, 'owns_handles') ? 1 : 0 }
 
 1;

@@ -28,7 +28,7 @@ use Linux::Event::_Core::Refusal ();
 our $VERSION   = '0.200';
 our @EXPORT_OK = qw(
     call call_apart call_number call_runtime callbacks create forward hide_imports is_loop is_native private_hash note_override private_get
-    set_callbacks callback_meta table
+    callback_meta data flush_output has_lost_handle own_callbacks set_callbacks table
 );
 
 *import = \&Linux::Event::_Core::Refusal::import;
@@ -56,6 +56,13 @@ sub table ($meta, %callbacks) {
 
 sub callback_meta ($object) {
     return (callbacks($object) // return undef)->[0];
+}
+
+# By name, the entries of an object's table that it does not share with its model's.
+sub own_callbacks ($object, $model) {
+    my ($own, $shared) = map { callbacks($_) } $object, $model;
+    my $is_own = sub ($slot) { $own->[$slot] && !($shared->[$slot] && \$own->[$slot] == \$shared->[$slot]) };
+    return { map { $_ => $own->[$SLOT{$_}] } grep { $is_own->($SLOT{$_}) } @CALLBACK_NAMES };
 }
 
 # What a class imports must not turn into methods of its subclasses. Compiled calls keep working.

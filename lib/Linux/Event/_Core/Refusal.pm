@@ -6,8 +6,10 @@ use v5.36;
 
 use Exporter ();
 
+use Linux::Event::Error ();
+
 our $VERSION   = '0.200';
-our @EXPORT_OK = qw(refuse refuse_bare unknown_options);
+our @EXPORT_OK = qw(hook_error refuse unknown_options warn_of_discarded);
 
 # A module that imports from here is part of the library, so neither a refusal nor Carp blames its lines.
 # Its name alone would not tell, since other distributions have packages under Linux::Event too.
@@ -22,13 +24,17 @@ sub refuse ($reason) {
 }
 
 # For a constructor that was called in void context without `loop`.
-sub warn_of_discarded ($object) {
+sub warn_of_discarded ($object, $method = 'new') {
     my $reason = 'nothing will happen: the new ' . ref($object) . ' has no loop, and is thrown away';
-    return warn message("$reason; give `loop`, or keep the object and add it to a Loop", 'new', 0);
+    return warn message("$reason; give `loop`, or keep the object and add it to a Loop", $method, 0);
 }
 
-sub refuse_bare ($reason) {
-    die message($reason, undef, 1);
+# The Error to throw when configure_socket has died.
+sub hook_error ($message, %fields) {
+    my %error = (type => 'socket_configuration', operation => 'configure_socket', message => $message);
+    my $error = Linux::Event::Error->new(%error, %fields);
+    $error->{thrown_at} = message('', undef, 1);
+    return $error;
 }
 
 # `$method` is the XS sub that refused, if one did. A bare reason is not put after a method's name.

@@ -4,7 +4,7 @@ package Linux::Event::_Core::Resource;
 
 use v5.36;
 
-use Linux::Event::Loop    ();
+use Linux::Event::Loop          ();
 use Linux::Event::_Core::Native qw(call call_apart hide_imports set_callbacks table);
 
 our $VERSION = '0.200';
@@ -22,6 +22,8 @@ sub _attach_to_loop ($self, $loop) {
 
 # The functions below serve the subclasses. They are not methods, so no subclass can get in their way.
 
+sub attaches_plainly ($class) { $class->can('_attach_to_loop') == \&_attach_to_loop }
+
 # The callbacks of a new object: its options, and else its class's methods as first found.
 sub _find_callbacks ($class, $options, @names) {
     state %methods;
@@ -33,7 +35,7 @@ sub _find_callbacks ($class, $options, @names) {
 # The last step of every constructor.
 sub _start ($self, $options) {
     Linux::Event::_Core::Native::data($self, $options->{data}) if defined $options->{data};
-    $options->{loop}->add($self)                         if $options->{loop};
+    $options->{loop}->add($self)                               if $options->{loop};
     Linux::Event::_Core::Refusal::warn_of_discarded($self)     if !$options->{loop} && !defined wantarray;
     return $self;
 }

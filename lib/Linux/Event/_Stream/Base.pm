@@ -1,17 +1,17 @@
 package Linux::Event::_Stream::Base;
 
-# The methods that Stream, Pipe and TTY share. `write`, `send` and the reads are XS.
+# The methods that Stream, Pipe and TTY share. `write`, `send`, `set_deadline` and the reads are XS.
 
 use v5.36;
 
 use parent 'Linux::Event::_Core::Resource';
 
-use Linux::Event::_Stream::Construct  ();
 use Linux::Event::_Core::Handles      qw(handle_for unread);
-use Linux::Event::_Core::Native       qw(call forward hide_imports is_native private_get callback_meta);
-use Linux::Event::_Core::Options      qw(anything check pairs);
+use Linux::Event::_Core::Native       qw(call call_runtime forward hide_imports private_get);
+use Linux::Event::_Core::Options      qw(pairs);
 use Linux::Event::_Core::Refusal      qw(refuse);
 use Linux::Event::_Stream::Class      ();
+use Linux::Event::_Stream::Consumer   ();
 use Linux::Event::_Stream::Operations ();
 
 our $VERSION = '0.200';
@@ -59,61 +59,39 @@ sub detach ($self) {
     return $handles;
 }
 
-sub set_deadline ($self, @options) {
-    call($self, 'stream.check_live');
-    call($self, 'stream.set_deadline',
-        Linux::Event::_Stream::Construct::deadline(deadline => pairs(@options)));
-    return $self;
-}
-
 sub tune ($self, @options) {
-    my $is_live = call($self, 'stream.check_live');
-    my $tuning  = check(\%Linux::Event::_Stream::Class::TUNING, pairs(@options));
-    return $self if !$is_live;
-    call($self, 'stream.check_tuning', $tuning);
-    if (exists $tuning->{message_batch_size} && call($self, 'stream.is_input_open')) {
-        my $meta   = callback_meta($self);
-        my $needed = $meta->{class}->input_callback($tuning->{message_batch_size});
-        refuse("changing message_batch_size requires $needed") if $needed && !$meta->{callbacks}{$needed};
-    }
-    call($self, 'stream.tune', $tuning);
+    my ($class, $kept) = Linux::Event::_Stream::Class->of_object($self);
+    call($self, 'stream.tune', $class, $kept && $kept->{given}, pairs(@options));
     return $self;
 }
 
 sub pipe_to ($self, $sink = undef, @options) {
-    my $options = check({ end => \&anything }, { end => 1, pairs(@options)->%* });
-    call($self, 'stream.pipe_to', is_native($sink) ? $sink : undef, $options->{end} ? 1 : 0);
+    call($self, 'stream.pipe_to', $sink, pairs(@options));
     return $self;
 }
 
 sub transition_to ($self, $name = undef, @options) {
     return $self if !call($self, 'stream.check_live');
-    my $input  = check({ input => \&_input }, pairs(@options))->{input} // '';
-    my $target = _target($self, $name);
-    call($self, 'stream.check_transition', $target->{policy}, $input);
+    my $options = pairs(@options);
+    call_runtime('stream.check_transition_options', $options);
+    my ($class, $kept) = Linux::Event::_Stream::Class->of_object($self);
+    my $target  = _target($self, $class, $name);
+    my @request = ($target, $kept->@{qw(given tuning)}, $options);
+    call($self, 'stream.check_transition', @request);
     return $self if !call($self, 'stream.check_live');    # that wrote held output, which may have failed
 
-    my $meta = callback_meta($self);
-    if (call($self, 'stream.is_input_open') && $target->input_complaint($meta->{given})) {
-        refuse("$name has no " . ($target->{framer} ? 'message sink' : 'on_data callback'));
-    }
-    Linux::Event::_Stream::Consumer::prepare_swap($self, $meta->{class}{consumer}, $target->{consumer});
-    $target->install_callbacks(bless($self, $name), $meta->@{qw(given had_consumer)});
-    call($self, 'stream.transition', $target->{policy}, $input);
+    Linux::Event::_Stream::Consumer::prepare_swap($self, $class->{consumer}, $target->{consumer});
+    $target->install_callbacks(bless($self, $name), $kept);
+    call($self, 'stream.transition', @request);
     return $self;
 }
 
-sub _input ($name, $bytes) {
-    return undef if !defined $bytes;
-    return !ref $bytes && utf8::downgrade($bytes .= '', 1) ? $bytes : refuse("$name must be a byte string");
-}
-
-sub _target ($self, $name) {
+sub _target ($self, $class, $name) {
     refuse('target class is required') if ref $name || !length $name;
     refuse("$name is already active")  if $name eq ref $self;
-    my ($from, $to) = (callback_meta($self)->{class}{kind}, Linux::Event::_Stream::Class::kind_of($name));
-    refuse("cannot change ordered-byte resource kind ($from -> $to)") if $from ne $to;
-    return callback_meta($self)->{class}->successor($name, callback_meta($self)->{given});
+    my $kind = Linux::Event::_Stream::Class::kind_of($name);
+    refuse("cannot change ordered-byte resource kind ($class->{kind} -> $kind)") if $kind ne $class->{kind};
+    return Linux::Event::_Stream::Class->of($name);
 }
 
 1;

@@ -1,113 +1,113 @@
 package Linux::Event::_Stream::Construct;
 
-# The steps that the constructors of Stream, Pipe and TTY share.
+# The constructors of Stream, Pipe and TTY, step by step. XS makes most Streams without coming here.
 
 use v5.36;
 
-use Linux::Event::_Core::Handles qw(descriptor_of empty_buffers pin);
-use Linux::Event::_Core::Native  qw(call create);
-use Linux::Event::_Core::Options
-    qw(anything check check_class_method coderefs common_rules hash_reference pairs seconds);
-use Linux::Event::_Core::Refusal qw(refuse);
-use Linux::Event::_Stream::Class ();
+use Linux::Event::_Core::Handles     qw(descriptor_of empty_buffers pin);
+use Linux::Event::_Core::Native      qw(call call_runtime create data private_hash);
+use Linux::Event::_Core::Options     qw(check_class_method pairs);
+use Linux::Event::_Core::Refusal     qw(hook_error refuse warn_of_discarded);
+use Linux::Event::_Core::Resource    ();
+use Linux::Event::_Stream::Class     ();
+use Linux::Event::_Stream::Transport ();
 
 our $VERSION = '0.200';
 
-my @CALLBACKS = @Linux::Event::_Stream::Class::CALLBACKS;
-my @TIMEOUTS  = @Linux::Event::_Stream::Class::TIMEOUTS;
-my @HANDLES   = qw(fh read_fh write_fh);
-my %DEADLINE  = (after => \&seconds, at => \&seconds, operation => \&anything);
-
-sub rules () {
-    return (
-        common_rules(), Linux::Event::_Stream::Class::rules(), coderefs(@CALLBACKS),
-        deadline => \&deadline,
-        map { $_ => \&seconds } @TIMEOUTS
-    );
+sub connect ($name, @options) {
+    my ($class, $options) = _begin($name, @options);
+    call_runtime('stream_setup.check_connect', $class, $options);
+    my $transport = Linux::Event::_Stream::Transport::for_connect($class, $options);
+    my $veto      = Linux::Event::_Stream::Transport::complaint($transport);
+    my $self      = create($name, stream => 'stream_setup.connect', $class, $options, $veto);
+    $class->install_callbacks($self, Linux::Event::_Stream::Class::kept_options($options));
+    my $secure =
+        sub () { $transport && !$veto && Linux::Event::_Stream::Transport::install($self, $transport, 0) };
+    return _finish($self, $class, $options, $secure);
 }
 
-sub handle_rules () {
-    return map { $_ => \&anything } @HANDLES;
+# For a socket. A Listener comes here too, through an overriding `new`, with its recipe as `_accepted`.
+sub new ($name, @options) {
+    my ($class, $options) = _begin($name, @options);
+    my ($fh, $peer, $accepted) = $options->@{qw(fh peer _accepted)};
+    my $recipe = ref $accepted && $accepted->{name} eq $name ? $accepted : undef;
+    $options->{_accepted} = $recipe // !!$accepted;
+
+    # A peer may reset its connection before the Listener gets this far.
+    my @request = ($class, $options, $accepted && $peer isa Linux::Event::Address ? $peer->sockaddr : undef);
+    my $complaint = call_runtime('stream_setup.check_adopt', @request);
+    my $transport = Linux::Event::_Stream::Transport::for_adoption($class, $options);
+    _close_and_refuse($complaint, $fh) if $complaint;
+
+    my $self = _adopt(\@request, $fh, $fh, $recipe ? (tuning => $recipe->{tuning}) : ());
+    private_hash($self)->{peer} = $peer if defined $peer;
+    my $configure = sub () {
+        call($self, 'stream_setup.configure', @request);
+        _run_hook($self, $class->{hook}, $fh, $accepted ? 'accepted' : 'adopted') if $class->{hook};
+        Linux::Event::_Stream::Transport::install($self, $transport, 0)           if $transport;
+    };
+    return _finish($self, $class, $options, $configure);
 }
 
-sub deadline ($name, $given) {
-    my @unknown = sort grep { !$DEADLINE{$_} } keys hash_reference($name, $given)->%*;
-    refuse('unknown deadline options: ' . join ', ', @unknown) if @unknown;
-    refuse('exactly one of after or at is required') if exists $given->{after} == exists $given->{at};
-    my $deadline = check(\%DEADLINE, $given);
-    my $label    = $deadline->{operation};
-    refuse('operation must be a non-empty string') if ref $label || !length $label;
-    utf8::upgrade($deadline->{operation} = "$label");
-    return $deadline;
+# For a Pipe or TTY. `$is_suitable` is asked of each open handle, and `$kind` names what it looks for.
+sub new_on_handles ($name, $kind, $is_suitable, @options) {
+    my ($class, $options) = _begin($name, @options);
+    my $complaint = call_runtime('stream_setup.check_adopt', $class, $options);
+    for my $option (grep { defined $options->{$_} } qw(fh read_fh write_fh)) {
+        my $handle = $options->{$option};
+        refuse("$option is not $kind") if !(defined descriptor_of($handle) && $is_suitable->($handle));
+    }
+    my @handles  = map { $options->{fh} // $options->{$_} } qw(read_fh write_fh);
+    my $is_owner = $class->{kind} eq 'pipe' || $options->{owns_handles};
+    _close_and_refuse($complaint, $is_owner ? @handles : ()) if $complaint;
+
+    my $self = _adopt([$class, $options], @handles);
+    private_hash($self)->{owns_handles} = 1 if $options->{owns_handles};
+    return _finish($self, $class, $options, sub () { });
 }
 
-sub given_callbacks ($options) {
-    return { $options->%{ grep { $options->{$_} } @CALLBACKS } };
-}
-
-# The whole constructor of a Pipe or TTY. `$complaint_about` says what is wrong with a handle, if anything.
-sub new_on_handles ($name, $rules, $complaint_about, @options) {
+sub _begin ($name, @options) {
     check_class_method($name);
-    my $options = check($rules, pairs(@options));
-    my @given   = grep { defined $options->{$_} } @HANDLES;
-    refuse('at least one of fh, read_fh, or write_fh is required') if !@given;
-    refuse('fh cannot be combined with read_fh or write_fh')       if @given > 1 && $given[0] eq 'fh';
-    for my $option (@given) {
-        my $complaint = $complaint_about->($options->{$option}) or next;
-        refuse("$option $complaint");
-    }
-    my $class = Linux::Event::_Stream::Class->of($name, $options);
-    $options->{owns_handles} //= $class->{kind} eq 'tty' ? 0 : 1;
-    return adopt($class, $options, map { $options->{fh} // $options->{$_} } qw(read_fh write_fh));
+    return (Linux::Event::_Stream::Class->of($name), pairs(@options));
 }
 
-# `$prepare` runs on the new object before anything else can happen to it.
-sub adopt ($class, $options, $reader, $writer, $prepare = undef) {
-    my $given = given_callbacks($options);
-    $class->check_callbacks($given, $options->{_accepted});
-    refuse('a native consumer requires a readable side') if $class->{consumer} && !$reader;
-    if (my $complaint = $reader && $class->input_complaint($given)) {
-        close $_ for grep { $options->{owns_handles} && defined descriptor_of($_) } $reader, $writer // ();
-        refuse($complaint);
-    }
+sub _close_and_refuse ($complaint, @handles) {
+    close $_ for grep { defined descriptor_of($_) } @handles;
+    refuse($complaint);
+}
 
+sub _adopt ($request, $reader, $writer, %inherited) {
+    my ($class, $options) = @$request;
     my $read_ahead = empty_buffers($reader, $writer);
-    my %request    = (
-        $options->%{ @TIMEOUTS, 'owns_handles' },
-        policy   => $class->{policy},
-        peer     => $options->{packed_peer},
-        read_fd  => $reader && descriptor_of($reader),
-        write_fd => $writer && descriptor_of($writer),
-    );
-    my $self = create($class->{name}, stream => 'stream_setup.adopt', { %request, kind => $class->{kind} });
-    pin($self, $reader, 0) if $reader && !($writer && _is_same_handle($reader, $writer));
+    my $self       = create($class->{name}, stream => 'stream_setup.adopt', @$request);
+    pin($self, $reader, 0) if $reader && !($writer && *$reader{IO} == *$writer{IO});
     pin($self, $writer, 1) if $writer;
     call($self, 'stream.preload', $read_ahead) if length $read_ahead;
-    $class->install_callbacks($self, $given);
-    return finish($self, $class, $options, $prepare);
+    $class->install_callbacks($self, Linux::Event::_Stream::Class::kept_options({ %inherited, %$options }));
+    return $self;
+}
+
+sub _run_hook ($self, $hook, $fh, $role) {
+    my $peer      = private_hash($self)->{peer} //= call($self, 'stream.peer');
+    my $complaint = Linux::Event::_Core::Resource::_try($hook, $self, $fh, $role, $peer) // return;
+    die hook_error($complaint);
 }
 
 # A constructor that fails from here on leaves nothing behind, and runs no callback.
-sub finish ($self, $class, $options, $prepare) {
+sub _finish ($self, $class, $options, $prepare) {
     local $@ = undef;
     my $is_done = eval {
-        Linux::Event::_Core::Native::data($self, $options->{data}) if defined $options->{data};
-        call($self, 'stream.set_deadline', $options->{deadline})   if $options->{deadline};
-        $prepare->($self)                                          if $prepare;
-        call($self, 'consumer.add', $class->{consumer}{flags})     if $class->{consumer};
-        $options->{loop}->add($self)                               if $options->{loop};
+        data($self, $options->{data}) if defined $options->{data};
+        $prepare->();
+        call($self, 'consumer.add', $class->{consumer}{flags}) if $class->{consumer};
+        $options->{loop}->add($self)                           if $options->{loop};
         1;
     };
-    Linux::Event::_Core::Refusal::warn_of_discarded($self)
-        if $is_done && !$options->{loop} && !defined wantarray;
-    return $self if $is_done;
+    warn_of_discarded($self) if $is_done && !$options->{loop} && !defined wantarray;
+    return $self             if $is_done;
     my $failure = $@;
     call($self, 'resource.discard');
     die $failure;
-}
-
-sub _is_same_handle ($one, $other) {
-    return *$one{IO} == *$other{IO};
 }
 
 1;

@@ -29,16 +29,6 @@ sub examine ($declaration) {
     };
 }
 
-sub check_class ($class) {
-    my $is_raw = $class->{consumer}{flags}{is_raw};
-    refuse('a raw native consumer requires an unframed class')    if $is_raw  && $class->{framer};
-    refuse('a native consumer requires a built-in native framer') if !$is_raw && !$class->{framer};
-    refuse("a native consumer cannot be combined with $_")
-        for grep { $class->{methods}{$_} || $class->{tuning}{$_} }
-        qw(on_data on_message on_messages read_batch_bytes message_batch_size);
-    return;
-}
-
 sub callbacks ($consumer) {
     return (
         consumer_create  => sub ($stream) { create_context($stream, $consumer->@{qw(address provider)}) },

@@ -47,7 +47,7 @@ impl Default for Tuning {
 }
 
 /// The settings that the objects of one class or recipe share.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Policy {
     /// Sizes, limits and timeouts.
     pub tuning: Tuning,

@@ -4,9 +4,9 @@ use v5.36;
 
 use parent 'Linux::Event::_Core::Resource';
 
-use Linux::Event::_Options::Socket ();
-use Linux::Event::_Core::Handles   qw(handle_for pin);
-use Linux::Event::_Core::Native qw(call call_runtime create forward hide_imports private_hash callback_meta);
+use Linux::Event::_Core::Refusal qw(hook_error);
+use Linux::Event::_Core::Handles qw(handle_for pin);
+use Linux::Event::_Core::Native  qw(call call_runtime create forward hide_imports private_hash callback_meta);
 use Linux::Event::_Core::Operation qw(operation);
 use Linux::Event::_Core::Options   qw(check_class_method class_values pairs);
 
@@ -29,7 +29,7 @@ sub new ($class, @options) {
         my $complaint = Linux::Event::_Core::Resource::_try($hook, $self, fh($self), @where);
         if (defined $complaint) {
             call($self, 'dgram.abort');
-            die Linux::Event::_Options::Socket::hook_error(
+            die hook_error(
                 $complaint,
                 fatal => 1,
                 map { $_ => $where[1]->$_ } qw(host port path)

@@ -88,7 +88,7 @@ sub reload_tls ($self) {
 sub _attach_to_loop ($self, $loop) {
     $self->SUPER::_attach_to_loop($loop);
     my $meta = callback_meta($self);
-    _install($self, $meta, $meta->{recipe}->template($loop));
+    _install($self, $meta, $meta->{recipe}->is_direct($loop));
     return $self;
 }
 
@@ -96,9 +96,12 @@ sub _address ($self) {
     return private_hash($self)->{address} //= call($self, 'listener.local');
 }
 
-sub _install ($self, $meta, $template = undef) {
+sub _install ($self, $meta, $is_direct = 0) {
     my $callbacks = $meta->{callbacks};
-    my %glue      = (accept => $template // \&_accept, on_accept => $callbacks->{on_accept} && \&_announce);
+    my %glue      = (
+        accept    => $is_direct ? $meta->{recipe} : \&_accept,
+        on_accept => $callbacks->{on_accept} && \&_announce
+    );
     return set_callbacks($self, table($meta, %$callbacks, %glue));
 }
 
