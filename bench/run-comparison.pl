@@ -7,7 +7,7 @@ use lib "$FindBin::Bin/lib", "$FindBin::Bin/../blib/lib", "$FindBin::Bin/../blib
 use Bench::Chart      qw(write_chart);
 use Bench::Frameworks qw(framework);
 use Bench::Harness    qw(alternate options ratio report);
-use Bench::Jobs       qw(echo latency lines timer_churn);
+use Bench::Jobs       qw(echo latency lines stream_churn timer_churn);
 
 my $options = options(
     libraries   => [qw(Linux::Event EV AnyEvent IO::Async Mojo)],
@@ -53,6 +53,7 @@ my @tables = (
     cpu_table("echo: 64 bytes, $options->{connections} connections", \&echo),
     cpu_table('lines: 64 pipelined, a callback for each',            \&lines),
     cpu_table("timers: make and cancel, beside $options->{active}",  \&timer_churn),
+    cpu_table('streams: make one on a socket, and close it',         \&stream_churn),
 );
 my $latency = {
     title   => 'echo latency: one message at a time',
@@ -84,7 +85,7 @@ run-comparison.pl - Linux::Event beside EV, AnyEvent, IO::Async and Mojo
 Build first, with C<perl Makefile.PL && make>. Each library does the same jobs in
 its own idiom, on its fastest back end other than ours. EV has no stream class, so
 its servers call C<sysread> and C<syswrite>, with no output queue and no error
-handling. The other libraries answer all the lines of one read in one write, by hand.
+handling, and its stream is a bare watcher. The other libraries answer all the lines of one read in one write, by hand.
 
 CPU time is the server's alone. The client, in Perl, checks every reply, and its
 own time is part of each latency.

@@ -51,12 +51,12 @@ typedef struct {
  * it is the exception handler. */
 typedef struct {
     ObjectHead head;
-    union {
-        SV *data;
-        SV *stall_seconds; /* of a Loop */
-    };
+    SV *data;
     Extras *extras;
-    SV *watched_handle; /* of a watch */
+    union {
+        SV *watched_handle; /* of a watch */
+        SV *stall_seconds;  /* of a Loop */
+    };
 } Object;
 
 /* What `flags_of` holds: one type, and flags above it. */

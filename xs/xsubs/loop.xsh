@@ -45,3 +45,10 @@ after_fork(...)
         CALL_CORE(cv, loop, "loop.after_fork");
     ST(0) = boolSV(is_inherited);
     XSRETURN(1);
+
+MODULE = Linux::Event    PACKAGE = Linux::Event::_Loop::Stall
+
+void
+set_limit(SV *loop, SV *seconds)
+  CODE:
+    replace_value(aTHX_ &object_of(aTHX_ cv, loop, TYPE_LOOP)->stall_seconds, SvOK(seconds) ? newSVsv(seconds) : NULL);

@@ -91,6 +91,19 @@ my @WORKLOADS = (
         my $read  = sub { };
         return sub { $loop->watch(fh => $pipes[$_ % @pipes][0], read => $read)->cancel for 1 .. $count };
     },
+    'stream-churn' => sub ($loop, $count) {
+        return sub {
+            for (1 .. $count) {
+                socketpair my $near, my $far, AF_UNIX, SOCK_STREAM, 0 or die "socketpair: $!";
+                Bench::Counted::Raw->new(loop => $loop, fh => $near)->close;
+            }
+        };
+    },
+    'set-deadline' => sub ($loop, $count) {
+        socketpair my $near, my $far, AF_UNIX, SOCK_STREAM, 0 or die "socketpair: $!";
+        my $stream = Bench::Counted::Raw->new(loop => $loop, fh => $near, data => $far);
+        return sub { $stream->set_deadline(after => 100, operation => 'request') for 1 .. $count };
+    },
     echo  => echoing('Bench::Counted::Raw',   50, 'x' x 64),
     lines => echoing('Bench::Counted::Lines', 2,  scalar(('x' x 63 . "\n") x 50)),
     bulk  => echoing('Bench::Counted::Raw',   5,  'x' x 32_768),

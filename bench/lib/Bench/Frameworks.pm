@@ -12,6 +12,8 @@ our @EXPORT_OK = qw(framework framework_names);
 
 sub never (@) { die "a distant timer fired\n" }
 
+sub ignore (@) { 0 }
+
 sub expect ($chosen, $wanted) { $chosen eq $wanted or die "wanted $wanted, but got $chosen\n" }
 
 sub select_io_async ($backend) {
@@ -82,6 +84,9 @@ my @FRAMEWORKS = (
             serve_with_anyevent(sub ($handle) { $handle->push_write(answer_lines(\$handle->{rbuf})) },
                 @sockets);
         },
+        adopt => sub ($sockets) {
+            for (@$sockets) { AnyEvent::Handle->new(fh => $_, on_read => \&ignore)->destroy; close }
+        },
         timer => sub ($delay) { AE::timer($delay, 0, \&never) },
         churn => sub ($delays) {
             for (@$delays) { my $watcher = AE::timer($_, 0, \&never) }
@@ -97,6 +102,14 @@ my @FRAMEWORKS = (
         lines => sub (@sockets) {
             serve_with_io_async(sub ($stream, $buffer, $) { $stream->write(answer_lines($buffer)); 0 },
                 @sockets);
+        },
+        adopt => sub ($sockets) {
+            require IO::Async::Stream;
+            my $loop = IO::Async::Loop->new;
+            for (@$sockets) {
+                $loop->add(my $stream = IO::Async::Stream->new(handle => $_, on_read => \&ignore));
+                $stream->close_now;
+            }
         },
         timer => sub ($delay) { IO::Async::Loop->new->watch_time(after => $delay, code => \&never) },
         churn => sub ($delays) {
@@ -118,6 +131,14 @@ my @FRAMEWORKS = (
             serve_with_mojo(
                 sub ($stream, $bytes) { $stream->write(answer_lines(\($stream->{input} .= $bytes))) },
                 @sockets);
+        },
+        adopt => sub ($sockets) {
+            for (@$sockets) {
+                Mojo::IOLoop->stream(my $stream = Mojo::IOLoop::Stream->new($_));
+                $stream->on(read => \&ignore);
+                $stream->close;
+                close;
+            }
         },
         timer => sub ($delay) { Mojo::IOLoop->timer($delay => \&never) },
         churn => sub ($delays) {
@@ -148,6 +169,7 @@ my @BARE = (
         select => sub ($) { require Bench::Native },
         echo   => sub (@sockets) { Bench::Native::serve('Bench::Native::Echo',  @sockets) },
         lines  => sub (@sockets) { Bench::Native::serve('Bench::Native::Lines', @sockets) },
+        adopt  => sub ($sockets) { Bench::Native::adopt($sockets, \&ignore) },
         timer  => sub ($delay) { Bench::Native::timer($delay) },
         churn  => sub ($delays) { Bench::Native::churn($delays) },
     },
@@ -173,6 +195,9 @@ my @BARE = (
                 },
                 @sockets
             );
+        },
+        adopt => sub ($sockets) {
+            for (@$sockets) { EV::io($_, EV::READ(), \&ignore)->stop; close }
         },
         timer => sub ($delay) { EV::timer($delay, 0, \&never) },
         churn => sub ($delays) {

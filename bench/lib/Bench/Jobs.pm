@@ -9,10 +9,10 @@ use Exporter       qw(import);
 use IO::Socket::INET;
 use List::Util  qw(shuffle);
 use POSIX       qw(ceil);
-use Socket      qw(IPPROTO_TCP MSG_DONTWAIT MSG_WAITALL SOMAXCONN TCP_NODELAY);
+use Socket      qw(AF_UNIX IPPROTO_TCP MSG_DONTWAIT MSG_WAITALL SOCK_STREAM SOMAXCONN TCP_NODELAY);
 use Time::HiRes qw(CLOCK_MONOTONIC clock_gettime);
 
-our @EXPORT_OK = qw(echo exchange latency lines paced_latency timer_churn);
+our @EXPORT_OK = qw(echo exchange latency lines paced_latency stream_churn timer_churn);
 
 my $MESSAGE   = 'x' x 63 . "\n";
 my $PIPELINED = 64;
@@ -93,6 +93,24 @@ sub paced_latency ($framework, $backend, $options) {
 }
 
 # Bounded by time, since some timer queues take a thousand times longer than others.
+# Makes a stream object on a socket, and closes both. Making the socket is not counted.
+sub stream_churn ($framework, $backend, $options) {
+    return isolated(sub {
+        $framework->{select}->($backend);
+        my ($seconds, $count) = (0, 0);
+        while ($seconds < $options->{seconds}) {
+            my @sockets = map {
+                socketpair my $near, my $far, AF_UNIX, SOCK_STREAM, 0 or die "socketpair: $!";
+                ($near, $far);
+            } 1 .. 100;
+            $seconds += cpu_seconds(sub { $framework->{adopt}->(\@sockets) });
+            $count   += @sockets;
+            die "a socket was left open\n" if grep { defined fileno $_ } @sockets;
+        }
+        return { cpu => $seconds / $count };
+    });
+}
+
 sub timer_churn ($framework, $backend, $options) {
     return isolated(sub {
         $framework->{select}->($backend);

@@ -28,6 +28,11 @@ sub serve ($class, @sockets) {
     $loop->run;
 }
 
+sub adopt ($sockets, $on_data) {
+    my $loop = Linux::Event::Loop->default;
+    Linux::Event::IO::Sock::Stream->new(loop => $loop, fh => $_, on_data => $on_data)->close for @$sockets;
+}
+
 sub timer ($delay) { Bench::Native::Timer->new(loop => Linux::Event::Loop->default, after => $delay) }
 
 sub churn ($delays) {

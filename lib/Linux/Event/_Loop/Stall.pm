@@ -13,9 +13,7 @@ sub set_handler ($loop, $seconds, $handler) {
     $seconds = seconds(seconds => $seconds) if defined $seconds;
     coderef(handler => $handler)            if defined $handler;
     private_hash($loop)->{stall_handler} = defined $seconds ? $handler : undef;
-
-    # A Loop has no data of its own, and XS finds the limit in that place.
-    Linux::Event::_Core::Native::data($loop, $seconds);
+    set_limit($loop, $seconds);
     return;
 }
 
