@@ -92,7 +92,7 @@ static void end_runtime(pTHX_ void *unused)
     if (!runtime || MY_CXT.interpreter != THIS_INTERPRETER)
         return;
     le_flush_corked_output(runtime->core);
-    le_restore_listeners();
+    le_restore_descriptors();
     MY_CXT.runtime = NULL;
     SvREFCNT_dec(runtime->direct_stream_classes);
     SvREFCNT_dec(runtime->timer_classes);

@@ -39,7 +39,7 @@ static XSUBADDR_t posix_exit;
 XS_INTERNAL(flush_and_exit)
 {
     flush_corked_output(aTHX);
-    le_restore_listeners();
+    le_restore_descriptors();
     posix_exit(aTHX_ cv);
 }
 

@@ -382,8 +382,8 @@ void le_unblock_inherited_signals(void);
 // Writes held output. Any changes wait for the next call, so the host need run no code of its own.
 void le_flush_corked_output(LeRuntime *runtime);
 
-// Gives adopted listening sockets their flags back, because the process is ending.
-void le_restore_listeners(void);
+// Gives adopted listening sockets their flags back, and terminals their modes, because the process is ending.
+void le_restore_descriptors(void);
 
 // Collects a child when it ends, without waiting for it now.
 void le_reap_in_background(int32_t pid);

@@ -64,6 +64,21 @@ sub next_signal ($self, $signals = undef, @tail) {
     return Linux::Event::_Loop::Operations::next_signal($self, $signals, @tail);
 }
 
+sub resolve ($self, $host = undef, @tail) {
+    _load_lookups();
+    return Linux::Event::_Loop::Lookups::resolve($self, $host, @tail);
+}
+
+sub reverse_lookup ($self, $address = undef, @tail) {
+    _load_lookups();
+    return Linux::Event::_Loop::Lookups::reverse_lookup($self, $address, @tail);
+}
+
+sub _load_lookups () {
+    local ($@, $!) = ('', 0);
+    require Linux::Event::_Loop::Lookups;
+}
+
 sub exception_handler ($self) {
     call($self, 'loop.is_ours');
     return callbacks($self);

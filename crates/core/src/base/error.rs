@@ -42,6 +42,7 @@ crate::words! {
         Closed = "closed",
         Connect = "connect",
         DatagramSize = "datagram_size",
+        File = "file",
         Framing = "framing",
         Io = "io",
         Listener = "listener",

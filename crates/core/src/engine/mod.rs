@@ -12,6 +12,7 @@ pub(crate) mod poller;
 pub mod resource;
 pub(crate) mod runtime;
 mod shared;
+pub(crate) mod signal_hub;
 pub(crate) mod stats;
 #[cfg(test)]
 pub(crate) mod test_host;

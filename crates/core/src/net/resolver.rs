@@ -22,30 +22,49 @@ pub fn resolve_error(failure: LookupError) -> Box<Error> {
 /// What a name answers in place of the system's resolver, so that tests send no query.
 #[derive(Clone)]
 pub struct Script {
-    /// Literals, or the text of a failure.
+    /// Literals, or the text of a failure. The script of a literal has its name here.
     pub answer: std::result::Result<Vec<Vec<u8>>, String>,
     /// How long the answer takes.
     pub delay: Duration,
 }
 
+impl Script {
+    fn play(&self) -> std::result::Result<&[Vec<u8>], LookupError> {
+        thread::sleep(self.delay);
+        self.answer.as_deref().map_err(|message| not_found(message))
+    }
+}
+
+fn not_found(message: &str) -> LookupError {
+    LookupError { message: message.into(), errno: Errno::ENOENT }
+}
+
+/// Drops the addresses of any other family. None left is a failure.
+pub fn keep_family(mut addresses: Vec<Address>, family: Option<i32>) -> Answer {
+    addresses.retain(|address| family.is_none_or(|family| family == address.family()));
+    match (addresses.is_empty(), family) {
+        (false, _) => Ok(addresses),
+        (true, None) => Err(not_found("the name has no address")),
+        (true, Some(_)) => Err(not_found("the host has no address of that family")),
+    }
+}
+
 struct Question {
     host: Vec<u8>,
     port: u16,
+    family: Option<i32>,
     script: Option<Script>,
 }
 
 impl Question {
     fn ask(&self) -> Answer {
-        let failure = |message: &str| LookupError { message: message.into(), errno: Errno::ENOENT };
-        let addresses: Vec<Address> = match &self.script {
-            None => lookup::resolve(Some(&self.host), self.port)?,
+        let addresses = match &self.script {
+            None => lookup::resolve(Some(&self.host), self.port, self.family)?,
             Some(script) => {
-                thread::sleep(script.delay);
-                let literals = script.answer.as_ref().map_err(|message| failure(message))?;
-                literals.iter().filter_map(|literal| lookup::literal(literal, self.port)).collect()
+                script.play()?.iter().filter_map(|literal| lookup::literal(literal, self.port)).collect()
             }
         };
-        if addresses.is_empty() { Err(failure("the name has no address")) } else { Ok(addresses) }
+        keep_family(addresses, self.family)
     }
 }
 
@@ -61,8 +80,33 @@ pub struct Resolver {
 
 /// Starts a lookup that does not block. The resource's `part` is ready when the answer is.
 pub fn start_lookup(cx: &mut Context<'_>, part: u32, host: &[u8], port: u16) -> sys::Result<Lookup> {
-    let question = cx.shared::<Resolver>().question(host, port);
+    start_lookup_in(cx, part, host, port, None)
+}
+
+/// The same, for the addresses of one family only.
+pub fn start_lookup_in(
+    cx: &mut Context<'_>,
+    part: u32,
+    host: &[u8],
+    port: u16,
+    family: Option<i32>,
+) -> sys::Result<Lookup> {
+    let question = Question { family, ..cx.shared::<Resolver>().question(host, port) };
     start_job(cx, part, move || question.ask())
+}
+
+/// Starts looking for the name of `address`, which `literal` spells.
+pub fn start_reverse_lookup(
+    cx: &mut Context<'_>,
+    part: u32,
+    literal: &[u8],
+    address: Address,
+) -> sys::Result<Job<std::result::Result<Vec<u8>, LookupError>>> {
+    let script = cx.shared::<Resolver>().scripts.get(literal).cloned();
+    start_job(cx, part, move || match script {
+        None => lookup::name_of(&address),
+        Some(script) => Ok(script.play()?.concat()),
+    })
 }
 
 fn start_job<T: Send + 'static>(
@@ -92,14 +136,14 @@ impl Resolver {
     }
 
     fn question(&self, host: &[u8], port: u16) -> Question {
-        Question { host: host.to_vec(), port, script: self.scripts.get(host).cloned() }
+        Question { host: host.to_vec(), port, family: None, script: self.scripts.get(host).cloned() }
     }
 
     /// The addresses to bind to. Blocks for a name; `*` is the wildcard.
     pub fn resolve_for_binding(&self, host: &[u8], port: u16) -> Answer {
         match lookup::literal(host, port) {
             Some(address) => Ok(vec![address]),
-            None if host == b"*" => lookup::resolve(None, port),
+            None if host == b"*" => lookup::resolve(None, port, None),
             None => self.question(host, port).ask(),
         }
     }

@@ -10,7 +10,7 @@ use crate::sys::io::EventFd;
 use std::sync::{Arc, Weak};
 
 /// The most that an eventfd holds.
-const MOST: u64 = u64::MAX - 1;
+const MAX_COUNT: u64 = u64::MAX - 1;
 
 const CANCELLED: &str = "Event is cancelled";
 
@@ -19,16 +19,16 @@ enum State {
     Active(Arc<EventFd>),
     Ended(ObjectState),
     /// A thread's copy. The link is weak, so that the owner's `cancel` closes the descriptor.
-    Copy(Weak<EventFd>),
+    ThreadCopy(Weak<EventFd>),
     /// A thread's copy of one that had ended.
-    EndedCopy,
-    /// A copy that left its thread through `join`.
-    Returned {
+    EndedThreadCopy,
+    /// A thread's return value, as the thread that joined it gets it. It can do nothing.
+    Joined {
         was_terminal: bool,
     },
 }
 
-/// See the module.
+/// An eventfd, and a callback for its count.
 pub struct Event {
     state: State,
     creator: ForkEpoch,
@@ -49,35 +49,39 @@ impl Event {
     /// What another interpreter gets: a new thread, or the one that joins this one.
     pub fn copy(&self, is_for_join: bool) -> Self {
         Self::in_state(match &self.state {
-            &State::Returned { was_terminal } => State::Returned { was_terminal },
-            _ if is_for_join => State::Returned { was_terminal: self.is_terminal() },
-            State::Unattached(counter) | State::Active(counter) => State::Copy(Arc::downgrade(counter)),
-            State::Copy(counter) => State::Copy(counter.clone()),
-            State::Ended(_) | State::EndedCopy => State::EndedCopy,
+            &State::Joined { was_terminal } => State::Joined { was_terminal },
+            _ if is_for_join => State::Joined { was_terminal: self.is_terminal() },
+            State::Unattached(counter) | State::Active(counter) => State::ThreadCopy(Arc::downgrade(counter)),
+            State::ThreadCopy(counter) => State::ThreadCopy(counter.clone()),
+            State::Ended(_) | State::EndedThreadCopy => State::EndedThreadCopy,
         })
     }
 
     /// Adds to the counter. It is the one thing that a copy or a forked child may do.
     pub fn signal(&self, amount: u64) -> Result<()> {
         let outcome = match (&self.state, amount) {
-            (State::Returned { .. }, _) => return refuse("Event belongs to another interpreter"),
-            (State::Ended(_) | State::EndedCopy, _) => return refuse(CANCELLED),
+            (State::Joined { .. }, _) => return refuse("Event belongs to another interpreter"),
+            (State::Ended(_) | State::EndedThreadCopy, _) => return refuse(CANCELLED),
             (_, 0) => return refuse("increment must be a positive integer"),
             (_, u64::MAX) => {
-                return refuse(format!("increment exceeds the supported eventfd range, 1 to {MOST}"));
+                return refuse(format!("increment exceeds the supported eventfd range, 1 to {MAX_COUNT}"));
             }
             (State::Unattached(counter) | State::Active(counter), _) => counter.add(amount),
-            (State::Copy(counter), _) => counter.upgrade().map_or(Ok(()), |counter| counter.add(amount)),
+            (State::ThreadCopy(counter), _) => {
+                counter.upgrade().map_or(Ok(()), |counter| counter.add(amount))
+            }
         };
         outcome.or_else(|errno| match errno {
-            crate::sys::Errno::AGAIN => refuse(format!("eventfd write failed: the count would pass {MOST}")),
+            crate::sys::Errno::AGAIN => {
+                refuse(format!("eventfd write failed: the count would pass {MAX_COUNT}"))
+            }
             _ => refuse(format!("eventfd write failed: {errno}")),
         })
     }
 
     /// Whether it has ended; for a copy, whether it had when it was copied.
     pub fn is_terminal(&self) -> bool {
-        matches!(self.state, State::Ended(_) | State::EndedCopy | State::Returned { was_terminal: true })
+        matches!(self.state, State::Ended(_) | State::EndedThreadCopy | State::Joined { was_terminal: true })
     }
 
     /// The `state` method's answer. Like all but `signal`, it is refused to a copy and a forked child.
@@ -90,7 +94,7 @@ impl Event {
         }
     }
 
-    /// Refuses access to `data` that it does not hold.
+    /// Refuses `data` to a copy, and to an Event that has ended and so has dropped it.
     pub fn check_data(&self) -> Result<()> {
         self.state()?;
         if self.is_terminal() { refuse(CANCELLED) } else { Ok(()) }

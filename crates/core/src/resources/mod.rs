@@ -2,8 +2,10 @@
 
 pub mod dgram;
 pub mod event;
+pub mod file;
 pub mod inotify;
 pub mod listener;
+pub mod lookup;
 pub mod pool;
 pub mod process;
 pub mod signal;

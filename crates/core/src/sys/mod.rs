@@ -9,6 +9,7 @@ pub mod epoll;
 mod errno;
 #[cfg(feature = "faults")]
 mod faults;
+pub mod file;
 pub mod fork;
 pub mod heap;
 pub mod inotify;

@@ -8,7 +8,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, Ordering::SeqCst};
 
-pub use libc::{SIGKILL, SIGTERM};
+pub use libc::{SIGKILL, SIGTERM, SIGWINCH};
 
 const FREE: u8 = 0;
 const CLAIMED: u8 = 1;

@@ -8,9 +8,11 @@
 
 mod dgram;
 mod event_loop;
+mod file;
 mod inotify;
 mod kernel;
 mod listener;
+mod lookup;
 mod operation;
 mod pool;
 mod process;
@@ -20,6 +22,7 @@ mod stream;
 mod stream_setup;
 mod table;
 mod tls;
+mod tty;
 mod worker;
 
 use crate::abi::LeBytes;

@@ -52,10 +52,11 @@ pub extern "C" fn le_flush_corked_output(runtime: &mut LeRuntime) {
     runtime.set_busy(false);
 }
 
-/// Gives adopted listening sockets their flags back, because the process is ending.
+/// Gives adopted listening sockets their flags back, and terminals their modes, because the process is ending.
 #[unsafe(no_mangle)]
-pub extern "C" fn le_restore_listeners() {
+pub extern "C" fn le_restore_descriptors() {
     nonblocking::restore_listeners();
+    linux_event_core::sys::terminal::restore_modes();
 }
 
 /// Collects a child when it ends, without waiting for it now.

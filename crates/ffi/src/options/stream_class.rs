@@ -43,6 +43,7 @@ options! {
     pub(crate) struct StreamCallbacks {}
     callbacks {
         on_data, on_message, on_messages, on_ready, on_transport_ready, on_drain, on_eof, on_error, on_close,
+        on_resize,
     }
 }
 
@@ -225,6 +226,9 @@ impl StreamClass {
 
     /// Refuses callbacks that would never be called. A recipe may serve both batch modes.
     pub fn check_callbacks(&self, policy: &Policy, given: &StreamCallbacks, is_recipe: bool) -> Result<()> {
+        if given.on_resize && !matches!(self.base, Base::Tty) {
+            return refuse("on_resize is available only to a TTY");
+        }
         let wanted = self.input_callback(policy);
         given.of_input().try_for_each(|name| match (name, wanted) {
             _ if Some(name) == wanted => Ok(()),

@@ -25,6 +25,7 @@ my %TYPE = (
     inotify  => ['Kernel::Inotify', qw(fd watches)],
     pool     => ['Pool',            qw(workers running_calls queued_calls)],
     process  => ['Kernel::Process', qw(pid pending_stdin_bytes)],
+    file     => ['File',            'pending'],
 );
 my %ACCESSOR = (
     transport => 'transport_name',

@@ -64,6 +64,7 @@ sub install_callbacks ($self, $object, $kept = undef) {
     );
     note_override($object, $self->{overrides_write});
     set_callbacks($object, table($meta, %subs));
+    call($object, 'tty.set_resize_callback', $subs{on_resize} ? 1 : 0) if $kept && $self->{kind} eq 'tty';
     return;
 }
 

@@ -65,16 +65,17 @@ impl Resource for Completions {
     }
 
     fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {
-        while cx.may_take_more() {
+        let mut next = None;
+        while next.is_none() && cx.may_take_more() {
             let (resource, part) = self.batch.pop_front()?;
-            if cx.notify_ready(resource, part) {
-                return Some(Next::Serve(resource));
-            }
+            let is_free = cx.notify(resource, |body, cx| body.ready(cx, part, Events::READ));
+            next = is_free.then_some(Next::Serve(resource));
         }
+        // The eventfd will not announce these again, and a callback may stop the Loop or nest a turn.
         if !self.batch.is_empty() {
             cx.schedule_next_turn();
         }
-        None
+        next
     }
 
     fn abandon(&mut self, cx: &mut Context<'_>, _why: AbandonReason) {

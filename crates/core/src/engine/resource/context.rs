@@ -101,16 +101,20 @@ impl Context<'_> {
         self.runtime.schedule_next_turn(other);
     }
 
-    /// Tells another resource that one of its parts is readable, and says whether to serve it now. One
-    /// that is inside a callback gets a place in a later turn instead.
-    pub(crate) fn notify_ready(&mut self, other: Handle, part: u32) -> bool {
+    /// Tells another resource what has happened, and says whether to serve it now. One that is inside a
+    /// callback gets a place in a later turn instead.
+    pub(crate) fn notify(
+        &mut self,
+        other: Handle,
+        tell: impl FnOnce(&mut dyn Resource, &mut Context<'_>),
+    ) -> bool {
         let Some(entry) = self.runtime.resources.get_mut(other).filter(|it| it.lifecycle.is_member()) else {
             return false;
         };
         let is_free = entry.calls == 0;
         entry.was_skipped |= !is_free;
         let call_site = if is_free { self.call_site } else { CallSite::Background };
-        self.runtime.with(other, call_site, |body, cx| body.ready(cx, part, Events::READ));
+        self.runtime.with(other, call_site, tell);
         is_free
     }
 
@@ -144,6 +148,15 @@ impl Context<'_> {
         self.runtime
             .changes
             .push(self.owner, if is_kept { ChangeFlags::RETAIN } else { ChangeFlags::RELEASE });
+    }
+
+    /// Has its Loop keep it alive, as is usual, or not. One that can do nothing until the program calls it
+    /// need not outlive the program's references.
+    pub fn set_kept_by_loop(&mut self, is_kept: bool) {
+        let entry = self.runtime.resources.at(self.handle.index());
+        if entry.lifecycle.is_member() && std::mem::replace(&mut entry.is_kept_by_loop, is_kept) != is_kept {
+            self.keep_alive(is_kept);
+        }
     }
 
     /// The time that deadlines follow, in nanoseconds.

@@ -51,6 +51,7 @@ resource_kinds! {
     Event "event" "Event",
     Inotify "inotify" "Inotify",
     Process "process" "Process",
+    File "file" "File",
     Pool "pool" "Pool",
 }
 
@@ -153,6 +154,9 @@ pub trait Resource: AsAny {
 
     /// The time given to [`Context::set_alarm`] has come.
     fn alarm(&mut self, cx: &mut Context<'_>) {}
+
+    /// A signal that it subscribed to has come `count` times.
+    fn signalled(&mut self, number: i32, count: u64) {}
 
     /// Asked until it gives `None`: in a turn, and inside a method that called [`Context::request_callbacks`].
     fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {

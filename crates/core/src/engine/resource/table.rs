@@ -49,6 +49,7 @@ pub(crate) struct Entry {
     pub calls: u32,
     /// A nested turn had to pass it over.
     pub was_skipped: bool,
+    pub is_kept_by_loop: bool,
     pub is_queued: bool,
     /// The turn in which it last took a budget.
     pub budget_turn: u32,
@@ -82,6 +83,7 @@ impl Runtime {
             watches_children: false,
             calls: 0,
             was_skipped: false,
+            is_kept_by_loop: true,
             is_queued: false,
             budget_turn: 0,
             is_corked: false,
@@ -245,7 +247,9 @@ impl Runtime {
         let _ = self.set_alarm(handle, None);
         let entry = self.resources.at(handle.index());
         let (event_loop, position) = (self.loops.at(entry.loop_id.index()), entry.position);
-        self.changes.push(entry.owner, ChangeFlags::RELEASE);
+        if entry.is_kept_by_loop {
+            self.changes.push(entry.owner, ChangeFlags::RELEASE);
+        }
         event_loop.busy_members -= usize::from(entry.keeps_loop_busy);
         event_loop.members.swap_remove(position as usize);
         if let Some(moved) = event_loop.members.get(position as usize) {

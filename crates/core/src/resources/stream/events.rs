@@ -94,6 +94,12 @@ impl Stream {
         if in_turn && take(&mut pending.reference_check) {
             return Some(cx.call(Callback::CheckReferences));
         }
+        if let Some(call) =
+            (in_turn && take(&mut self.pending.size_check)).then(|| self.next_resize(cx)).flatten()
+        {
+            return Some(call);
+        }
+        let pending = &self.pending;
         if !self.input.is_delivering && (in_turn || pending.input_now) { self.next_input(cx) } else { None }
     }
 
@@ -156,6 +162,12 @@ impl Resource for Stream {
     fn attach(&mut self, cx: &mut Context<'_>) -> Result<()> {
         match &mut self.phase {
             Phase::Connecting(connector) => connector.start(cx),
+            _ if self.link.kind == ResourceKind::Tty => {
+                self.follow_resizes(cx)?;
+                self.start(cx).inspect_err(|_| {
+                    self.link.terminal_mut().into_iter().for_each(|it| it.unsubscribe(cx))
+                })?;
+            }
             _ => self.start(cx)?,
         }
         self.is_attached = true;
@@ -168,6 +180,10 @@ impl Resource for Stream {
             Phase::Connecting(connector) => connector.ready(cx, part, ready),
             Phase::Ended(_) => {}
         }
+    }
+
+    fn signalled(&mut self, _number: i32, _count: u64) {
+        self.pending.size_check = true;
     }
 
     fn alarm(&mut self, cx: &mut Context<'_>) {

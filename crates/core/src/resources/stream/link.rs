@@ -1,6 +1,7 @@
 //! A byte stream's descriptors, and the system calls that suit their kind.
 
 use super::handles::{ReceivedHandles, read_error};
+use super::terminal::Terminal;
 use crate::base::descriptor::Descriptor;
 use crate::base::error::{Error, ErrorKind};
 use crate::engine::resource::{Context, ResourceKind};
@@ -23,6 +24,7 @@ struct Files {
     /// By part.
     access: [Access; 2],
     saved: Option<SavedFlags>,
+    terminal: Terminal,
 }
 
 /// What a link needs beyond a plain socket's `recv` and `send`.
@@ -172,6 +174,15 @@ impl Link {
         written(sys::rights::send(self.write_fd().unwrap_or(-1), bytes, &numbers))
     }
 
+    pub fn terminal(&self) -> Option<&Terminal> {
+        let Some(Special::Files(files)) = self.special.as_deref() else { return None };
+        (self.kind == ResourceKind::Tty).then_some(&files.terminal)
+    }
+
+    pub fn terminal_mut(&mut self) -> Option<&mut Terminal> {
+        if self.kind == ResourceKind::Tty { self.files().map(|files| &mut files.terminal) } else { None }
+    }
+
     fn is_pipe(&self) -> bool {
         self.kind != ResourceKind::Tty
     }
@@ -231,6 +242,9 @@ impl Link {
     }
 
     pub fn close(&mut self, cx: &mut Context<'_>) {
+        if let Some(terminal) = self.terminal_mut() {
+            terminal.close(cx);
+        }
         if let Some(descriptor) = self.main.take() {
             self.give_up(cx, descriptor, MAIN);
         }

@@ -19,6 +19,7 @@ mod reading;
 mod secure;
 mod send_file;
 mod setup;
+mod terminal;
 #[cfg(test)]
 mod tests;
 mod view;
@@ -72,6 +73,8 @@ struct PendingCallbacks {
     close: bool,
     /// The host is to say whether the program still refers to the stream.
     reference_check: bool,
+    /// `SIGWINCH` has come.
+    size_check: bool,
     /// The method in progress promises `on_drain` before it returns.
     drain_now: bool,
     /// The method in progress promises buffered input before it returns.

@@ -1,25 +1,23 @@
-//! A subscription to some signals. The Loop's [`hub`] reads them and shares them out.
-
-mod hub;
+//! A subscription to some signals. The Loop's `SignalHub` reads them and passes them on.
 
 use crate::base::error::{Result, refuse};
 use crate::base::state::ObjectState;
 use crate::engine::callback::Callback;
 use crate::engine::resource::{AbandonReason, Context, Next, Resource, ResourceKind};
+use crate::engine::signal_hub::SignalHub;
 use crate::sys::signal::is_blockable;
-use hub::Hub;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Unattached,
-    /// The ticket is its place in the order of delivery.
+    /// With its place in the order of delivery.
     Active {
-        ticket: u64,
+        order: u64,
     },
     Cancelled,
 }
 
-/// See the module.
+/// Some signals, and a callback for them.
 pub struct Signal {
     numbers: Vec<i32>,
     state: State,
@@ -62,7 +60,7 @@ impl Signal {
     /// Ends it. Inside its own callback, it keeps its Loop and its data until that returns.
     pub fn cancel(&mut self, cx: &mut Context<'_>) -> Result<()> {
         if let State::Active { .. } = self.state {
-            Hub::check_thread(cx)?;
+            SignalHub::check_thread(cx)?;
         }
         self.end(cx);
         if self.is_calling {
@@ -74,16 +72,9 @@ impl Signal {
     }
 
     fn end(&mut self, cx: &mut Context<'_>) {
-        if let State::Active { ticket } = std::mem::replace(&mut self.state, State::Cancelled) {
+        if let State::Active { order } = std::mem::replace(&mut self.state, State::Cancelled) {
             self.due.clear();
-            Hub::unsubscribe(cx, &self.numbers, ticket);
-        }
-    }
-
-    fn receive(&mut self, number: i32, count: u64) {
-        match self.due.iter_mut().find(|(other, _)| *other == number) {
-            Some((_, sum)) => *sum += count,
-            None => self.due.push((number, count)),
+            SignalHub::unsubscribe(cx, &self.numbers, order);
         }
     }
 }
@@ -94,8 +85,15 @@ impl Resource for Signal {
     }
 
     fn attach(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        self.state = State::Active { ticket: Hub::subscribe(cx, &self.numbers)? };
+        self.state = State::Active { order: SignalHub::subscribe(cx, &self.numbers)? };
         Ok(())
+    }
+
+    fn signalled(&mut self, number: i32, count: u64) {
+        match self.due.iter_mut().find(|(other, _)| *other == number) {
+            Some((_, sum)) => *sum += count,
+            None => self.due.push((number, count)),
+        }
     }
 
     fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {
