@@ -24,6 +24,7 @@
 #include "glue/changes.c"
 #include "glue/nodes.c"
 #include "glue/call_names.c"
+#include "guards/call_checker.c"
 #include "glue/calls.c"
 #include "argument_scalars.c"
 #include "sub_entry.c"

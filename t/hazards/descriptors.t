@@ -41,7 +41,51 @@ each_registration 'a descriptor closed behind the Loop while a copy lives' => su
     ok wait_for($loop, sub { $others && $timer->is_terminal }), 'other sources still work';
 };
 
-subtest 'many such descriptors leave the others level-triggered' => sub {
+each_registration 'a descriptor that is cancelled and stays open' => sub ($name, $register) {
+    my $loop = Linux::Event::Loop->new;
+    $loop->set_event_capacity(1);
+    my @pairs = map { [ready_pair()] } 1 .. 4;
+    my ($stale, $live) = (0, 0);
+    $register->($loop, $_->[0], sub (@) { $stale++ })->cancel for @pairs[0 .. 2];
+    my $handle = $register->($loop, $pairs[3][0], sub (@) { $live++ });
+    is_deeply [$loop->poll, $live], [1, 1], "$name: takes no place in a turn";
+    $handle->cancel;
+    ok !is_readable($loop->poll_fd), 'leaves a later poll_fd quiet';
+    loop_sleeps $loop;
+    is_deeply [$stale, $live], [0, 1], 'and calls nothing';
+};
+
+each_registration 'a descriptor that is cancelled, then closed while a copy lives' => sub ($name, $register) {
+    my $loop = Linux::Event::Loop->new;
+    my ($old,   $old_far) = unix_pair();
+    my ($new,   $new_far) = unix_pair();
+    my ($stale, $live)    = (0, 0);
+    $register->($loop, $old, sub (@) { $stale++ })->cancel;
+    open my $copy, '+<&', $old or die "dup: $!";
+    POSIX::dup2(fileno $new, fileno $old) or die "dup2: $!";
+    $register->($loop, $old, sub ($handle, @) { $live++; $handle->cancel });
+    syswrite $old_far, 'x';
+    loop_sleeps $loop;
+    is_deeply [$stale, $live], [0, 0], "$name: its event reaches no callback";
+    syswrite $new_far, 'x';
+    ok wait_for($loop, sub { $live }), 'and the new file of that number is watched';
+    close $copy;
+};
+
+each_registration 'watching one descriptor again and again' => sub ($name, $register) {
+    my $loop = Linux::Event::Loop->new;
+    my ($near, $far) = ready_pair();
+    my $calls = 0;
+    for (1 .. 20) {
+        $register->($loop, $near, sub ($handle, @) { $calls++; $handle->cancel });
+        $loop->poll;
+    }
+    my ($added, $changed, $deleted) = $loop->stats->@{ map { "epoll_ctl_${_}_calls" } qw(add mod del) };
+    is $calls, 20, "$name: each is called";
+    cmp_ok $added + $changed + $deleted, '<=', 21, 'for one system call each';
+};
+
+subtest 'many descriptors closed behind the Loop leave the others level-triggered' => sub {
     my $loop = Linux::Event::Loop->new;
     my ($near, $far)    = ready_pair();
     my ($calls, $stale) = (0, 0);

@@ -26,9 +26,14 @@ static inline void complete(pTHX_ CV *cv, Runtime *runtime, Object *object, LeSt
 /* The same, for a call that made `object`, which takes its handle and class unless the call failed. */
 static inline void complete_new(pTHX_ CV *cv, Object *object, LeStatus status, LeHandle handle, HV *class)
 {
+    const LeOutput *output = runtime_of(object)->output;
     if (LIKELY(!(status & LE_FAILED)))
         bless_object(aTHX_ object, handle, class);
-    complete(aTHX_ cv, runtime_of(object), object, status);
+    /* Mostly the one change is that a Loop now holds it. */
+    if (LIKELY(status == LE_CHANGED && output->change_count == 1 && output->changes->flags == LE_RETAIN))
+        SvREFCNT_inc_simple_void_NN(referent_of(INT2PTR(Object *, output->changes->owner)));
+    else
+        complete(aTHX_ cv, runtime_of(object), object, status);
 }
 
 static LeStatus send_call(pTHX_ Runtime *runtime, LeCall call, Object *made, LeHandle *handle, SV **arguments, size_t count)

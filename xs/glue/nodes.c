@@ -99,7 +99,7 @@ static void add_reference(pTHX_ Nodes *nodes, SV *reference, int depth)
         add_node(aTHX_ nodes, LE_KIND_OBJECT, handle_of(object), 0);
     else if (SvTYPE(referent) == SVt_PVCV)
         add_node(aTHX_ nodes, LE_KIND_CODE, 0, 0);
-    else if (!nodes->is_copy && (is_overloaded || (is_plain && SvRMAGICAL(referent))))
+    else if (!nodes->is_copy && (is_overloaded || (is_plain && SvMAGICAL(referent))))
         nodes->needs_copy = true;
     else if (is_plain && SvTYPE(referent) == SVt_PVAV)
         add_array(aTHX_ nodes, LE_KIND_LIST, (AV *)referent, depth);
@@ -129,7 +129,7 @@ static void add_value(pTHX_ Nodes *nodes, SV *value, int depth)
         union { double number; uint64_t bits; } both = { SvNVX(value) };
         add_node(aTHX_ nodes, LE_KIND_NUMBER, both.bits, 0);
     } else if (isGV_with_GP(value)) {
-        add_filehandle(aTHX_ nodes, value, GvIO((GV *)value));
+        add_filehandle(aTHX_ nodes, value, any_io_of(aTHX_ value));
     } else {
         add_node(aTHX_ nodes, SvOK(value) ? LE_KIND_REFERENCE : LE_KIND_NOTHING, 0, 0);
     }

@@ -142,7 +142,10 @@ impl Runtime {
             (&mut event_loop.poller, Target { handle: Handle::of_kind(Kind::Io), part: fd as u32 });
         event_loop.io.files.remove(&fd);
         let outcome = match interest {
-            Events::NONE => Err(Errno::ENOENT),
+            Events::NONE => {
+                poller.remove_lazily(fd, target);
+                Ok(())
+            }
             _ if has_new_interest => poller.renew(fd, target, interest),
             _ => poller.set(fd, target, interest),
         };

@@ -6,6 +6,9 @@
 //! A rebuild for each orphan would be quadratic. So a large set is rebuilt with one-shot entries that
 //! are armed again after each event, and a later orphan falls silent by itself. The set goes back to
 //! normal once enough events have passed without one to pay for that rebuild.
+//!
+//! A program mostly closes a descriptor, or watches it again, soon after it cancels. Either makes deleting
+//! the entry needless, so `remove_lazily` leaves it until it reports an event.
 
 use crate::base::handle::{Handle, Kind};
 use crate::engine::stats::Stats;
@@ -35,6 +38,8 @@ struct Entry {
     /// Tells this registration from earlier ones of the same number. Zero when vacant.
     stamp: u32,
     forks_at_start: u32,
+    /// When vacant: the stamp of an entry that `remove_lazily` left in the kernel, or zero.
+    undeleted: u32,
     /// The number is on the Loop's ready queue.
     queued: bool,
     /// Its owner cannot be called now, so only output is watched.
@@ -74,6 +79,10 @@ pub(crate) struct Poller {
     needs_rebuild: bool,
     /// How many more events the set stays one-shot for.
     one_shot_events: usize,
+    /// Cleared for good by the first orphan, since an undeleted entry may become one.
+    may_delete_lazily: bool,
+    /// The last number that was added over an undeleted entry still named the same file.
+    expects_same_file: bool,
 }
 
 impl Poller {
@@ -90,6 +99,8 @@ impl Poller {
             last_stamp: 0,
             needs_rebuild: false,
             one_shot_events: 0,
+            may_delete_lazily: true,
+            expects_same_file: false,
         })
     }
 
@@ -111,6 +122,13 @@ impl Poller {
         }
         let outer = Epoll::new()?;
         outer.control(Control::Add, self.epoll.fd(), Events::READ, 0)?;
+        // An undeleted entry could make it readable with nothing to do.
+        self.may_delete_lazily = false;
+        for fd in 0..self.entries.len() {
+            if std::mem::take(&mut self.entries[fd].undeleted) != 0 {
+                let _ = self.control(Control::Delete, fd as RawFd, &Entry::default());
+            }
+        }
         Ok(self.outer.insert(outer).fd())
     }
 
@@ -137,8 +155,14 @@ impl Poller {
         self.last_stamp = self.last_stamp.checked_add(1).unwrap_or(1);
         let (stamp, forks_at_start) = (self.last_stamp, fork::count());
         let entry = Entry { target, interest, stamp, forks_at_start, ..Entry::default() };
-        let taken = self.entries.get(fd as usize).is_some_and(|entry| entry.stamp != 0);
-        match self.control(Control::Add, fd, &entry) {
+        let former = self.entries.get(fd as usize).copied().unwrap_or_default();
+        let taken = former.stamp != 0;
+        let added = if former.undeleted == 0 {
+            self.control(Control::Add, fd, &entry)
+        } else {
+            self.add_again(fd, &entry)
+        };
+        match added {
             Err(Errno::EEXIST) if taken => {
                 let alias = io::duplicate(fd)?;
                 self.add(alias.as_raw_fd(), target, interest)?;
@@ -155,6 +179,31 @@ impl Poller {
         let slot = &mut self.entries[fd as usize];
         *slot = Entry { queued: slot.queued, ..entry };
         Ok(())
+    }
+
+    /// The kernel has the undeleted entry unless its file was closed. Tries first what worked last time.
+    fn add_again(&mut self, fd: RawFd, entry: &Entry) -> sys::Result<()> {
+        if self.expects_same_file && self.control(Control::Modify, fd, entry).is_ok() {
+            return Ok(());
+        }
+        let outcome = self.control(Control::Add, fd, entry);
+        self.expects_same_file = outcome == Err(Errno::EEXIST);
+        outcome
+    }
+
+    /// As `remove`, for a program's descriptor. It deletes at once if an event is sure to come, as for
+    /// output, or if a forked child has a copy, which would keep the entry after a close.
+    pub fn remove_lazily(&mut self, fd: RawFd, target: Target) {
+        match self.entries.get_mut(fd as usize).filter(|entry| entry.target == target) {
+            Some(entry)
+                if self.may_delete_lazily
+                    && !entry.interest.has(Events::WRITE)
+                    && entry.forks_at_start == fork::count() =>
+            {
+                *entry = Entry { queued: entry.queued, undeleted: entry.stamp, ..Entry::default() };
+            }
+            _ => self.remove(fd, target),
+        }
     }
 
     /// Ends a registration, and drops any event collected for it.
@@ -245,10 +294,10 @@ impl Poller {
     }
 
     /// Records what the wait found. `enqueue` gets each descriptor that is not yet queued, and says
-    /// whether it queued it.
+    /// whether it queued it. Returns whether the wait found undeleted entries, and nothing else.
     #[inline]
-    pub fn collect(&mut self, mut enqueue: impl FnMut(RawFd, Target) -> bool) {
-        let mut has_orphan = false;
+    pub fn collect(&mut self, mut enqueue: impl FnMut(RawFd, Target) -> bool) -> bool {
+        let mut unknown = Vec::new();
         for (key, ready) in self.batch.iter() {
             let fd = key as u32 as RawFd;
             match self.entries.get_mut(fd as usize).filter(|entry| entry.key(fd) == key) {
@@ -256,16 +305,30 @@ impl Poller {
                     entry.pending |= ready;
                     entry.queued = entry.queued || enqueue(fd, entry.target);
                 }
-                None => has_orphan = true,
+                None => unknown.push(key),
             }
         }
+        let found = unknown.len();
+        unknown.retain(|&key| !self.delete_undeleted(key));
+        let has_orphan = !unknown.is_empty();
         if has_orphan || self.one_shot_events > 0 {
             self.contain_orphans(has_orphan);
         }
+        found > 0 && !has_orphan && found == self.batch.iter().count()
+    }
+
+    /// Deletes the entry behind an event, if `remove_lazily` left it and its number still names its file.
+    #[cold]
+    fn delete_undeleted(&mut self, key: u64) -> bool {
+        let (fd, stamp) = (key as u32 as RawFd, (key >> 32) as u32);
+        let entry = self.entries.get_mut(fd as usize).filter(|entry| entry.undeleted == stamp);
+        entry.map(|entry| entry.undeleted = 0).is_some()
+            && self.control(Control::Delete, fd, &Entry::default()).is_ok()
     }
 
     #[cold]
     fn contain_orphans(&mut self, has_orphan: bool) {
+        self.may_delete_lazily = false;
         let was_one_shot = self.one_shot_events > 0;
         for (key, _) in self.batch.iter().filter(|_| was_one_shot) {
             let fd = key as u32 as RawFd;

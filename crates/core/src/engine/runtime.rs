@@ -110,7 +110,7 @@ impl Runtime {
     }
 
     /// Ends a Timer, a registration or a deferred call. Repeating it does nothing.
-    #[inline]
+    #[inline(always)]
     pub fn cancel(&mut self, handle: Handle) -> Result<()> {
         match handle.kind() {
             Kind::Timer => return self.timer_cancel(handle),
@@ -133,7 +133,7 @@ impl Runtime {
     }
 
     /// The host's object is being destroyed. No callback follows.
-    #[inline]
+    #[inline(always)]
     pub fn free(&mut self, handle: Handle) {
         match handle.kind() {
             Kind::Timer => self.timer_free(handle),

@@ -172,7 +172,7 @@ impl Runtime {
     pub(crate) fn watch_cancel(&mut self, handle: Handle) {
         let Some(watch) = self.watches.get_mut(handle).filter(|watch| watch.is_live()) else { return };
         let event_loop = self.loops.at(watch.loop_id.index());
-        event_loop.poller.remove(watch.fd, target(handle));
+        event_loop.poller.remove_lazily(watch.fd, target(handle));
         event_loop.watches.remove(&watch.fd);
         event_loop.ended_watches.push(handle);
         (watch.state, watch.wanted) = (State::Ended, Events::NONE);

@@ -62,7 +62,7 @@ impl Loop {
         self.wakeup.armed_for = timerfd.set(real_time).ok().and(real_time);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn schedule(&mut self, timers: &mut Table<Timer>, clock: &Clock, index: u32, deadline: u64) {
         self.timer_queue.schedule(timers, index, deadline);
         let peak = &mut self.poller.stats.timer_heap_max_size;
@@ -70,7 +70,7 @@ impl Loop {
         self.publish_readiness(timers, clock);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn unschedule(&mut self, timers: &mut Table<Timer>, clock: &Clock, index: u32) {
         self.timer_queue.unschedule(timers, index);
         self.publish_readiness(timers, clock);

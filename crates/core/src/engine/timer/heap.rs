@@ -46,7 +46,7 @@ impl Heap {
         self.rise(self.0.len() - 1, entry, positions);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, position: u32, positions: &mut impl Positions) {
         if let Some(last) = self.0.pop().filter(|_| (position as usize) < self.0.len()) {
             self.replace(position, last, positions);
@@ -63,7 +63,7 @@ impl Heap {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn rise(&mut self, mut hole: usize, entry: Entry, positions: &mut impl Positions) {
         while hole > 0 {
             let parent = (hole - 1) / ARITY;

@@ -153,7 +153,7 @@ impl Runtime {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn timer_cancel(&mut self, handle: Handle) -> Result<()> {
         let Some(timer) = self.timers.get_mut(handle) else { return Ok(()) };
         match timer.state {
@@ -172,7 +172,7 @@ impl Runtime {
     }
 
     /// Ends an active Timer. Inside its own callback, it keeps its references until that returns.
-    #[inline]
+    #[inline(always)]
     fn timer_end(&mut self, index: u32, state: State) {
         let timer = self.timers.at(index);
         timer.state = state;
@@ -191,7 +191,7 @@ impl Runtime {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn timer_free(&mut self, handle: Handle) {
         // Only global destruction frees an object that its Loop holds.
         if let Some(timer) = self.timers.get_mut(handle).filter(|timer| timer.state == State::Active) {

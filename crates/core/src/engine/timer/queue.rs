@@ -54,7 +54,7 @@ impl TimerQueue {
     }
 
     /// Puts a timer behind all others of the same deadline, wherever it was before.
-    #[inline]
+    #[inline(always)]
     pub fn schedule(&mut self, timers: &mut Table<Timer>, index: u32, deadline: u64) {
         if self.next_sequence == u32::MAX {
             self.renumber(timers);
@@ -80,7 +80,7 @@ impl TimerQueue {
     }
 
     /// Inserts a timer that is in no queue, with its present deadline and sequence.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, timers: &mut Table<Timer>, index: u32) {
         let timer = timers.at(index);
         if self.batch_time.is_some_and(|now| timer.deadline <= now) {
@@ -103,7 +103,7 @@ impl TimerQueue {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn unschedule(&mut self, timers: &mut Table<Timer>, index: u32) {
         let timer = timers.at(index);
         let position = timer.position;

@@ -34,7 +34,10 @@ impl Run {
 
         event_loop.turn = event_loop.turn.wrapping_add(1);
         let had_leftovers = !event_loop.ready.is_empty();
-        event_loop.collect(had_leftovers);
+        // Cancelled descriptors may have filled the batch, and kept live ones out of it.
+        if event_loop.collect(had_leftovers) && event_loop.ready.is_empty() && !interrupted {
+            return Ok(false);
+        }
         if let Some(time) = jump.filter(|_| !interrupted && event_loop.ready_count(had_leftovers) == 0) {
             runtime.clock.move_to(time);
         }
@@ -121,9 +124,10 @@ impl Loop {
         });
     }
 
-    fn collect(&mut self, had_leftovers: bool) {
+    /// Says whether the wait found only cancelled descriptors.
+    fn collect(&mut self, had_leftovers: bool) -> bool {
         let (ready, wakeup) = (&mut self.ready, &mut self.wakeup);
-        self.poller.collect(|fd, target| {
+        let found_only_cancelled = self.poller.collect(|fd, target| {
             let is_our_own = target.handle.kind() == Kind::Loop;
             if !is_our_own {
                 ready.push_back(Work::Descriptor(fd));
@@ -136,6 +140,7 @@ impl Loop {
         ready.extend(self.io.files.iter().copied().map(Work::File));
         self.queue_once(Work::Operations, self.operations.has_finished(), had_leftovers);
         self.queue_once(Work::Deferred, self.deferred.pending() > 0, had_leftovers);
+        found_only_cancelled
     }
 
     fn queue_timers(&mut self, due_at: Option<u64>, had_leftovers: bool) {
