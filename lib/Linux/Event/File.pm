@@ -11,7 +11,7 @@ use Scalar::Util qw(tainted);
 
 use Linux::Event::_Core::Native    qw(call callbacks create forward hide_imports set_callbacks);
 use Linux::Event::_Core::Operation qw(operation);
-use Linux::Event::_Core::Options   qw(anything check_class_method is_digits pairs);
+use Linux::Event::_Core::Options   qw(check_class_method is_digits pairs);
 use Linux::Event::_Core::Refusal   qw(refuse);
 
 our $VERSION = '0.200';
@@ -23,12 +23,6 @@ my %FLAGS = (
     '+<'  => O_RDWR,
     '+>'  => O_RDWR | O_CREAT | O_TRUNC,
     '+>>' => O_RDWR | O_CREAT | O_APPEND,
-);
-
-# The options of each method beside `timeout`. The core checks their values.
-my %RULES = (
-    read_file => { max_size => \&anything },
-    map { $_ => { permissions => \&anything } } qw(mkdir open write_file),
 );
 
 forward(file     => result => qw(is_terminal pending state));
@@ -103,7 +97,7 @@ sub _start ($self, $tail, $name, @arguments) {
 
 sub _operation ($self, $name, $tail, $start) {
     call($self, 'file.check_active');
-    return operation(call($self, 'resource.loop'), $name, $tail, $start, $RULES{$name} // {});
+    return operation(call($self, 'resource.loop'), $name, $tail, $start, 1);
 }
 
 # What the program has printed comes before the operation.

@@ -4,27 +4,15 @@ use v5.36;
 
 use parent 'Linux::Event::_Core::Resource';
 
-use Scalar::Util qw(openhandle);
-
-use Linux::Event::_Core::Native    qw(callback_meta create forward hide_imports set_callbacks table);
+use Linux::Event::_Core::Native
+    qw(call_runtime callback_meta create forward hide_imports set_callbacks table);
 use Linux::Event::_Core::Operation qw(operation);
-use Linux::Event::_Core::Options
-    qw(check check_class_method coderefs common_rules non_negative optional pairs positive);
+use Linux::Event::_Core::Options   qw(check_class_method pairs);
 use Linux::Event::_Core::Refusal   qw(refuse);
 use Linux::Event::_Pool::Message   qw(encode);
 use Linux::Event::_Pool::Scheduler ();
-use Linux::Event::_Worker::Fork    qw(cpu_count);
 
 our $VERSION = '0.200';
-
-my %RULES = (
-    common_rules(),
-    coderefs(qw(work on_start)),
-    workers      => optional(positive(4096)),
-    max_calls    => \&non_negative,
-    max_queue    => positive(),
-    keep_handles => \&_handles,
-);
 
 forward(pool     => result => qw(is_terminal state));
 forward(resource => result => 'loop');
@@ -32,11 +20,9 @@ hide_imports();
 
 sub new ($class, @options) {
     check_class_method($class);
-    my $options = check(\%RULES, pairs(@options));
-    refuse('work is required') if !$options->{work};
-    my %settings = (max_calls => 0, max_queue => 10_000, keep_handles => [], %$options);
-    delete @settings{qw(loop data)};
-    $settings{workers} //= cpu_count();
+    my $options  = pairs(@options);
+    my %settings = (call_runtime('check.pool', $options)->%*, $options->%{qw(work on_start)});
+    $settings{keep_handles} = [($options->{keep_handles} // [])->@*];
 
     my $self = create($class, hash => 'pool.new');
     set_callbacks($self, table({ scheduler => Linux::Event::_Pool::Scheduler->new($self, \%settings) }));
@@ -80,12 +66,6 @@ sub _attach_to_loop ($self, $loop) {
 
 sub _scheduler ($self) {
     return (callback_meta($self) // return undef)->{scheduler};
-}
-
-sub _handles ($name, $handles) {
-    refuse("$name must be an array of open handles")
-        if ref $handles ne 'ARRAY' || grep { !openhandle($_) } @$handles;
-    return [@$handles];
 }
 
 1;

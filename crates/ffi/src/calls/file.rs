@@ -1,7 +1,7 @@
 //! Calls on a File.
 
 use super::{Call, Request};
-use crate::options::rules::{byte_string, filehandle, integer, path, positive};
+use crate::options::rules::{byte_string, filehandle, integer, optional, path, positive};
 use crate::options::{Argument, CommonOptions, Options, options};
 use linux_event_core::base::error::Result;
 use linux_event_core::base::handle::Handle;
@@ -43,6 +43,18 @@ options! {
     includes { common: CommonOptions }
 }
 
+options! {
+    struct ReadFileOptions {
+        max_size: Option<usize> = None => optional(positive),
+    }
+}
+
+options! {
+    struct CreateOptions {
+        permissions: Option<u32> = None => optional(integer(0, 0o7777)),
+    }
+}
+
 linux_event_core::words! {
     enum Method {
         Stat = "stat",
@@ -82,12 +94,14 @@ impl Work {
         let on_handle = |request| Ok(Self::OnHandle(filehandle(argument(0).named("the handle"))?, request));
         let offset = || integer(0, i64::MAX)(argument(1).named("offset"));
         let bytes = |index| byte_string(argument(index).named("bytes"));
-        let permissions = |default| -> Result<u32> {
-            Ok(options.get("permissions").map(integer(0, 0o7777))?.unwrap_or(default))
-        };
+        let permissions =
+            |default| -> Result<u32> { Ok(CreateOptions::read(options)?.permissions.unwrap_or(default)) };
+        if !matches!(method, Method::ReadFile | Method::WriteFile | Method::Open | Method::Mkdir) {
+            <()>::read(options)?;
+        }
         match method {
             Method::ReadFile => {
-                let max_size = options.get("max_size").map(positive)?.unwrap_or(file.max_size());
+                let max_size = ReadFileOptions::read(options)?.max_size.unwrap_or(file.max_size());
                 on_path(PathRequest::ReadFile { max_size })
             }
             Method::WriteFile => {

@@ -6,6 +6,7 @@
 // The tables turn a method's `()` into no value, as they do any other result.
 #![allow(clippy::unit_arg)]
 
+mod checks;
 mod dgram;
 mod event_loop;
 mod file;

@@ -1,15 +1,18 @@
 //! Calls on one-shot operations.
 
 use super::{Call, reply};
-use crate::options::Argument;
+use crate::options::rules::{optional, seconds};
+use crate::options::{Options, options};
 use linux_event_core::base::value::Value;
 
 pub(super) const CALLS: &[Call] = &[
     ("new", |call, args| {
-        let (name, timeout) = (args.at(1).text()?.to_owned(), args.at(2).map(Argument::duration)?);
+        let (name, timeout) = (args.at(1).text()?.to_owned(), OperationOptions::read(args.at(2))?.timeout);
         Ok(Value::Handle(call.core.operation_new(call.owner, args.at(0).handle(), name.into(), timeout)?))
     }),
-    ("sleep", |call, args| reply(call.core.operation_sleep(call.handle, args.at(0).duration()?)?)),
+    ("sleep", |call, args| {
+        reply(call.core.operation_sleep(call.handle, seconds(args.at(0).named("seconds"))?)?)
+    }),
     ("finish", |call, _| reply(call.core.finish_operation(call.handle, Ok(Vec::new())))),
     ("take", |call, _| reply(call.core.operation_take(call.handle).map(Value::List))),
     ("cancel", |call, _| reply(call.core.cancel_operation(call.handle))),
@@ -24,3 +27,9 @@ pub(super) const CALLS: &[Call] = &[
         ))
     }),
 ];
+
+options! {
+    struct OperationOptions {
+        timeout: Option<u64> = None => optional(seconds),
+    }
+}

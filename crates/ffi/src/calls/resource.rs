@@ -1,7 +1,7 @@
 //! Calls that suit every resource, and calls on the runtime as a whole.
 
 use super::{Call, reply};
-use crate::options::rules::{finite_seconds, non_negative, truth};
+use crate::options::rules::{array, finite_seconds, non_negative, seconds, text, truth};
 use crate::options::{Argument, Options, options};
 use linux_event_core::base::error::{Result, refuse};
 use linux_event_core::engine::resource::ResourceKind;
@@ -47,11 +47,16 @@ fn advance(seconds: Argument<'_>) -> Result<u64> {
     }
 }
 
-fn script(options: Argument<'_>) -> Result<Script> {
-    let answer = match options.get("error").map(Argument::text)? {
-        Some(error) => Err(error.to_owned()),
-        None => Ok(options.get("addresses").items().map(Argument::bytes).collect::<Result<_>>()?),
-    };
-    let delay = options.get("delay").map(Argument::duration)?.unwrap_or(0);
-    Ok(Script { answer, delay: Duration::from_nanos(delay) })
+options! {
+    /// The tests' answer for a name, so that they send no query.
+    struct ScriptKeys {
+        addresses: Vec<Vec<u8>> = Vec::new() => |list| array(list)?.map(text).collect::<Result<_>>(),
+        error: Option<String> = None => |message: Argument<'_>| Ok(message.characters()),
+        delay: u64 = 0 => seconds,
+    }
+}
+
+fn script(record: Argument<'_>) -> Result<Script> {
+    let ScriptKeys { addresses, error, delay } = ScriptKeys::read(record)?;
+    Ok(Script { answer: error.map_or(Ok(addresses), Err), delay: Duration::from_nanos(delay) })
 }

@@ -3,6 +3,7 @@
 use super::*;
 
 const FAMILIES: &[(&str, &[Call])] = &[
+    ("check", checks::CALLS),
     ("consumer", stream::CONSUMER_CALLS),
     ("deferred", registration::DEFERRED_CALLS),
     ("dgram", dgram::CALLS),

@@ -8,18 +8,15 @@ use linux_event_core::sys::{Errno, worker};
 use std::ffi::CString;
 
 pub(super) const CALLS: &[Call] = &[
-    ("cpu_count", |_, _| reply(worker::cpu_count())),
     ("die_with_parent", |_, _| reply(worker::die_with_parent().map_err(failed("prctl"))?)),
     ("share_socket", |call, args| reply(call.core.shared::<SharedSockets>().add(args.at(0).integer()?))),
     ("change_identity", |_, args| {
-        let identity = args.at(0);
-        let name = identity.get("name").map(Argument::bytes)?.map(CString::new).transpose();
-        let Ok(name) = name else { return refuse("user must not contain NUL") };
-        let user = name.as_deref().zip(identity.get("uid").map(Argument::integer)?);
-        reply(
-            worker::change_identity(user, identity.get("gid").integer()?)
-                .map_err(failed("drop_privileges"))?,
-        )
+        let [name, uid, gid] = [0, 1, 2].map(|index| args.at(index));
+        let Ok(name) = name.map(Argument::bytes)?.map(CString::new).transpose() else {
+            return refuse("user must not contain NUL");
+        };
+        let user = name.as_deref().zip(uid.map(Argument::integer)?);
+        reply(worker::change_identity(user, gid.integer()?).map_err(failed("drop_privileges"))?)
     }),
     ("disconnect", |call, args| {
         let kept = args.at(0).items().map(Argument::integer).collect::<Result<Vec<_>>>()?;

@@ -163,7 +163,7 @@ fn is_by_lines(stream: &str, given: (bool, bool), found: (bool, bool)) -> Result
 fn require_on_exit(record: Argument<'_>, found: Argument<'_>) -> Result<()> {
     if record.has("on_exit")
         || found.has("on_exit")
-        || record.get("pull").is_given() && boolean(record.get("pull").named("pull"))?
+        || record.fields().any(|option| option.key() == b"pull" && option.flag())
     {
         Ok(())
     } else {

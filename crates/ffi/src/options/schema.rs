@@ -61,6 +61,13 @@ pub(crate) trait Options: Default {
     }
 }
 
+/// No options at all.
+impl Options for () {
+    fn set(&mut self, _: Argument<'_>) -> Option<Result<()>> {
+        None
+    }
+}
+
 /// Makes the refusal the same whatever the order of the pairs: unknown names come first, and then the
 /// alphabet decides. Of two pairs with one name, only the later counts, as in a hash.
 #[cold]

@@ -2,10 +2,10 @@ package Linux::Event::_Core::Operation;
 
 # One-shot operations, in both forms. A method that is one ends with
 #
-#     return operation($loop, $name, \@tail, sub ($operation, $options) { ... }, \%rules);
+#     return operation($loop, $name, \@tail, sub ($operation, $options) { ... }, $has_options);
 #
 # `@tail` is what follows the method's own arguments: options, and perhaps a coderef. `timeout` is always
-# taken; %rules has any other options, and a rule for `timeout` there takes that option over. The method
+# taken. Others are refused, unless $has_options says that the sub has the core check them. The method
 # returns a handle or a Future. The sub starts the work, and if it dies there is no operation. It may give
 # $operation to the core (engine/operation.rs), or keep it and use these methods:
 #
@@ -24,25 +24,23 @@ use Exporter     qw(import);
 use Scalar::Util qw(reftype);
 
 use Linux::Event::_Core::Native      qw(call callbacks create set_callbacks);
-use Linux::Event::_Core::Options     qw(check optional pairs seconds);
+use Linux::Event::_Core::Options     qw(pairs);
 use Linux::Event::_Core::Refusal     qw(refuse);
 use Linux::Event::_Operation::Handle ();
 
 our $VERSION   = '0.200';
 our @EXPORT_OK = qw(closed_error operation);
 
-my $TIMEOUT = optional(\&seconds);
-
-sub operation ($loop, $name, $tail, $start, $rules = {}) {
+sub operation ($loop, $name, $tail, $start, $has_options = 0) {
     my @options  = @$tail;
-    my $callback = @options % 2 && (reftype($options[-1]) // '') eq 'CODE' ? pop @options       : undef;
-    my $options  = @options          ? check({ timeout => $TIMEOUT, %$rules }, pairs(@options)) : {};
-    my $timeout  = $rules->{timeout} ? undef : $options->{timeout};
+    my $callback = @options % 2 && (reftype($options[-1]) // '') eq 'CODE' ? pop @options    : undef;
+    my $options  = @options                                                ? pairs(@options) : undef;
+    my $common   = $options && $has_options ? { timeout => delete $options->{timeout} }      : $options;
     refuse('the object must be attached to a Loop') if !$loop;
     load_future()                                   if !$callback;
 
     my $operation =
-        create('Linux::Event::_Operation::Handle', scalar => 'operation.new', $loop, $name, $timeout);
+        create('Linux::Event::_Operation::Handle', scalar => 'operation.new', $loop, $name, $common);
     my $future   = $callback ? undef : Linux::Event::_Operation::Future::of_operation($loop, $operation);
     my $receiver = $callback // Linux::Event::_Operation::Future::resolver($future);
     set_callbacks($operation, sub ($, @arguments) { $receiver->(@arguments) });

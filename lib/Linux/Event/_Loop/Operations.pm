@@ -6,12 +6,10 @@ use v5.36;
 
 use Linux::Event::_Core::Native    qw(call);
 use Linux::Event::_Core::Operation qw(operation);
-use Linux::Event::_Core::Options   qw(seconds);
 
 our $VERSION = '0.200';
 
 sub sleep ($loop, $seconds, @tail) {
-    $seconds = seconds(seconds => $seconds);
     return operation(
         $loop,
         sleep => \@tail,

@@ -7,16 +7,14 @@ use v5.36;
 use Errno        qw(EPIPE);
 use Scalar::Util qw(reftype);
 
-use Linux::Event::_Core::Native    qw(call callback_meta private_hash);
+use Linux::Event::_Core::Native    qw(call call_runtime callback_meta private_hash);
 use Linux::Event::_Core::Operation qw(closed_error operation);
-use Linux::Event::_Core::Options   qw(check check_class_method common_rules pairs positive);
+use Linux::Event::_Core::Options   qw(check_class_method pairs);
 use Linux::Event::_Core::Refusal   qw(refuse);
 
 our $VERSION = '0.200';
 
-my %RUN_RULES  = (loop => { common_rules() }->{loop}, input => \&_bytes, max_output => positive());
-my $MAX_OUTPUT = 64 << 20;
-my $FOR_EVER   = 2147483647;
+my $FOR_EVER = 2147483647;
 
 sub wait ($process, @tail) {
     my $start = sub ($operation, $) {
@@ -63,8 +61,8 @@ sub run ($class, @options) {
     check_class_method($class);
     my @callback = @options % 2 && (reftype($options[-1]) // '') eq 'CODE' ? pop @options : ();
     my %spawn    = pairs(@options)->%*;
-    my $options = check(\%RUN_RULES, { map { $_ => delete $spawn{$_} } grep { $RUN_RULES{$_} } keys %spawn });
-    refuse('loop is required') if !$options->{loop};
+    my %own      = map { $_ => delete $spawn{$_} } grep { exists $spawn{$_} } qw(loop input max_output);
+    my $options  = { %own, call_runtime('check.run', \%own)->%* };
     refuse("$_ cannot be given: the result has the output and the status")
         for grep { /\Aon_/ } sort keys %spawn;
     refuse('input cannot be combined with stdin') if defined $options->{input} && exists $spawn{stdin};
@@ -78,7 +76,7 @@ sub run ($class, @options) {
 }
 
 sub _start_run ($class, $operation, $options, $spawn) {
-    my ($input, $limit) = ($options->{input}, $options->{max_output} // $MAX_OUTPUT);
+    my ($input, $limit) = $options->@{qw(input max_output)};
     my $result = { stdout => '', stderr => '' };
     my %wiring =
         $spawn->{pty} ? () : (stdout => 'pipe', stderr => 'pipe', defined $input ? (stdin => 'pipe') : ());
@@ -136,11 +134,6 @@ sub _output_limit_error ($limit) {
         message   => $message,
         limit     => $limit
     );
-}
-
-sub _bytes ($name, $bytes) {
-    return undef if !defined $bytes;
-    return !ref $bytes && utf8::downgrade($bytes .= '', 1) ? $bytes : refuse("$name must be a byte string");
 }
 
 1;

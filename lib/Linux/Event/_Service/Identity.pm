@@ -31,7 +31,7 @@ sub assume ($self, @socket_files) {
     return if $> != 0 && $uid == $> && $uid == $< && $gid == $) && $gid == $(;
     refuse('only root may change user or group') if $> != 0;
     POSIX::lchown($uid, $gid, $_) or refuse("cannot change the owner of $_: $!") for @socket_files;
-    call_runtime('worker.change_identity', {%$self});
+    call_runtime('worker.change_identity', $self->@{qw(name uid gid)});
     return;
 }
 

@@ -12,11 +12,9 @@ use Linux::Event::Kernel::Process ();
 use Linux::Event::_Core::Native   qw(call_apart call_runtime);
 
 our $VERSION   = '0.200';
-our @EXPORT_OK = qw(cpu_count describe_status die_with_parent fork_worker kill_and_reap watch_worker);
+our @EXPORT_OK = qw(describe_status die_with_parent fork_worker kill_and_reap watch_worker);
 
 my $parent;
-
-sub cpu_count () { call_runtime('worker.cpu_count') }
 
 # Returns the pid, or undef with $! set. What `$body` returns is the worker's exit code.
 sub fork_worker ($body) {
