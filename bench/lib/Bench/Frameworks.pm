@@ -85,7 +85,7 @@ my @FRAMEWORKS = (
                 @sockets);
         },
         adopt => sub ($sockets) {
-            for (@$sockets) { AnyEvent::Handle->new(fh => $_, on_read => \&ignore)->destroy; close }
+            for (@$sockets) { AnyEvent::Handle->new(fh => $_, on_read => \&ignore)->destroy; close $_ }
         },
         timer => sub ($delay) { AE::timer($delay, 0, \&never) },
         churn => sub ($delays) {
@@ -137,7 +137,7 @@ my @FRAMEWORKS = (
                 Mojo::IOLoop->stream(my $stream = Mojo::IOLoop::Stream->new($_));
                 $stream->on(read => \&ignore);
                 $stream->close;
-                close;
+                close $_;
             }
         },
         timer => sub ($delay) { Mojo::IOLoop->timer($delay => \&never) },
@@ -197,7 +197,7 @@ my @BARE = (
             );
         },
         adopt => sub ($sockets) {
-            for (@$sockets) { EV::io($_, EV::READ(), \&ignore)->stop; close }
+            for (@$sockets) { EV::io($_, EV::READ(), \&ignore)->stop; close $_ }
         },
         timer => sub ($delay) { EV::timer($delay, 0, \&never) },
         churn => sub ($delays) {
