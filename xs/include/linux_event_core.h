@@ -25,10 +25,10 @@
 // The same, and the handle is to be closed.
 #define LE_CLOSE_HANDLE 32
 
-// The size of the host's room for input: one read, with the default tuning.
+// The size of the host's read buffer: one read, with the default tuning.
 #define LE_READ_BUFFER_SIZE 65536
 
-// The callback that stands for a Listener's new connection.
+// Not a program's callback: the host is to make a Stream of a Listener's new connection.
 #define LE_CALLBACK_ACCEPT 16
 
 // The callback that reports an Error.
@@ -37,7 +37,7 @@
 // The callback for the end of input.
 #define LE_CALLBACK_ON_EOF 9
 
-// Stands for the question whether the program still refers to a stream.
+// Not a program's callback: the host is to say whether the program still refers to a stream.
 #define LE_CALLBACK_CHECK_REFERENCES 36
 
 // What a node is, and what its two numbers mean.
@@ -216,7 +216,7 @@ typedef struct {
   size_t address_length;
   bool readable;
   bool writable;
-  // If the callback dies, the run must be stepped on before the exception leaves it.
+  // If the callback dies, the host must catch that, call `le_run_next` again, and rethrow later.
   bool guarded;
 } LeStep;
 
@@ -287,7 +287,7 @@ LeStatus le_call(LeRuntime *runtime,
 // Makes a Stream of a Listener's new connection. If that fails, the Listener reports it.
 LeStatus le_accept(LeRuntime *runtime, LeArrival *arrival);
 
-// Lends the bytes for a native consumer's `input`. They stay put until that callback has finished.
+// Lends the bytes for a native consumer's `input`. They stay valid until that callback has finished.
 LeBytes le_consumer_input(const LeRuntime *runtime, LeHandle stream);
 
 // Records how many of those bytes the consumer took.
@@ -349,13 +349,13 @@ LeStatus le_read_later(LeRuntime *runtime,
 // Starts a run. After success, `le_run_end` must follow, whatever happens.
 LeStatus le_run_begin(LeRuntime *runtime, LeRun *run, LeHandle handle, LeRunMode mode, double time);
 
-// Goes on until the host is needed. `signals` is non-zero while the host has handlers to run. `room` is
-// null, or has `LE_READ_BUFFER_SIZE` bytes into which a callback's may be read, from its start.
+// Runs the Loop until the host has something to do. `signals` is non-zero while the host has handlers to
+// run. `buffer` is null, or has `LE_READ_BUFFER_SIZE` bytes that input for a callback may be read into.
 LeStatus le_run_next(LeRuntime *runtime,
                      LeRun *run,
                      LeOutcome outcome,
                      int32_t *signals,
-                     uint8_t *room,
+                     uint8_t *buffer,
                      LeStep *step);
 
 // Leaves a run, at any point.
@@ -379,13 +379,13 @@ bool le_has_inherited_signals(void);
 // Unblocks those signals.
 void le_unblock_inherited_signals(void);
 
-// Writes held output. Any changes wait for the next call, so the host need run no code of its own.
+// Writes corked output. Changes are reported by the next call, so the host runs no Perl code now.
 void le_flush_corked_output(LeRuntime *runtime);
 
 // Gives adopted listening sockets their flags back, and terminals their modes, because the process is ending.
 void le_restore_descriptors(void);
 
-// Collects a child when it ends, without waiting for it now.
+// Reaps a child when it ends, without waiting for it now.
 void le_reap_in_background(int32_t pid);
 
 // Whether this thread subscribes to the signal. If so, makes sure that it is still blocked.

@@ -7,7 +7,8 @@
 //! - Pointers from the host are valid for the call and are not kept. The host never frees what it gets.
 //! - No panic leaves it, and it never calls the host.
 //!
-//! The hot paths have an export each. Everything else goes by name through [`calls::le_call`].
+//! The host is the XS layer. `abi` has the types that cross, and `options` checks what programs give. The
+//! hot paths have an export each, in `exports`; everything else is a row of `calls`, behind [`calls::le_call`].
 
 // The pattern above is the safety contract of every export.
 #![allow(clippy::missing_safety_doc)]

@@ -20,7 +20,6 @@ pub(super) const CALLS: &[Call] = &[
     ("is_terminal", |call, _| call.view(Stream::is_terminal)),
     ("has_read", |call, _| call.view(Stream::has_read)),
     ("has_write", |call, _| call.view(Stream::has_write)),
-    ("is_input_open", |call, _| call.view(Stream::is_input_open)),
     ("is_output_open", |call, _| call.view(Stream::is_output_open)),
     ("is_read_paused", |call, _| call.view(Stream::is_read_paused)),
     ("is_read_eof", |call, _| call.view(Stream::is_read_eof)),
@@ -163,7 +162,7 @@ fn item(arguments: Argument<'_>) -> Result<Item<'_>> {
     })
 }
 
-/// These would show output that is being held, so it leaves first.
+/// For an accessor whose answer depends on corked output, which is written first.
 fn inspect<R: Into<Value>>(request: &mut Request<'_>, view: fn(&Stream) -> R) -> Result<Value> {
     request.call_fork_safe(|stream: &mut Stream, cx| {
         stream.flush_corked(cx);

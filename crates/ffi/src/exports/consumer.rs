@@ -4,7 +4,7 @@ use crate::abi::{LeBytes, LeRuntime, LeStatus};
 use linux_event_core::base::handle::Handle;
 use linux_event_core::resources::stream::Stream;
 
-/// Lends the bytes for a native consumer's `input`. They stay put until that callback has finished.
+/// Lends the bytes for a native consumer's `input`. They stay valid until that callback has finished.
 #[unsafe(no_mangle)]
 pub extern "C" fn le_consumer_input(runtime: &LeRuntime, stream: Handle) -> LeBytes {
     let bytes = runtime.core.get(stream).map_or(&[][..], Stream::lent_input);

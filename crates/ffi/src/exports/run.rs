@@ -41,17 +41,17 @@ pub enum LeAction {
     Done,
 }
 
-/// The size of the host's room for input: one read, with the default tuning.
+/// The size of the host's read buffer: one read, with the default tuning.
 pub const LE_READ_BUFFER_SIZE: usize = 65536;
 
-/// The callback that stands for a Listener's new connection.
+/// Not a program's callback: the host is to make a Stream of a Listener's new connection.
 pub const LE_CALLBACK_ACCEPT: u32 = 16;
 /// The callback that reports an Error.
 pub const LE_CALLBACK_ON_ERROR: u32 = 10;
 
 /// The callback for the end of input.
 pub const LE_CALLBACK_ON_EOF: u32 = 9;
-/// Stands for the question whether the program still refers to a stream.
+/// Not a program's callback: the host is to say whether the program still refers to a stream.
 pub const LE_CALLBACK_CHECK_REFERENCES: u32 = 36;
 
 // cbindgen cannot see into the macro that numbers them.
@@ -76,7 +76,7 @@ pub struct LeStep {
     pub address_length: usize,
     pub readable: bool,
     pub writable: bool,
-    /// If the callback dies, the run must be stepped on before the exception leaves it.
+    /// If the callback dies, the host must catch that, call `le_run_next` again, and rethrow later.
     pub guarded: bool,
 }
 
@@ -85,7 +85,7 @@ impl LeStep {
     fn describe(&mut self, runtime: &mut LeRuntime, call: Call) -> LeAction {
         (self.callback, self.owner, self.guarded) = (call.callback as u32, call.owner, call.guarded);
         let CallBytes { bytes: Lent(bytes), address: Lent(address) } = &runtime.core.call_bytes;
-        // Tested apart, since the match becomes an indirect jump.
+        // The commonest cases are tested first, since the match compiles to a slower indirect jump.
         if let Arguments::Bytes | Arguments::Packet = call.arguments {
             (self.bytes, self.length) = (bytes.cast(), bytes.len());
             if let Arguments::Bytes = call.arguments {
@@ -123,27 +123,27 @@ pub unsafe extern "C" fn le_run_begin(
 ) -> LeStatus {
     runtime.guard(|runtime| {
         let begun = Run::begin(&mut runtime.core, handle, mode, time)?;
-        // SAFETY: the room is writable, and large enough.
+        // SAFETY: the buffer is writable, and large enough.
         unsafe { run.cast::<Run>().write(begun) };
         Ok(0)
     })
 }
 
-/// Goes on until the host is needed. `signals` is non-zero while the host has handlers to run. `room` is
-/// null, or has `LE_READ_BUFFER_SIZE` bytes into which a callback's may be read, from its start.
+/// Runs the Loop until the host has something to do. `signals` is non-zero while the host has handlers to
+/// run. `buffer` is null, or has `LE_READ_BUFFER_SIZE` bytes that input for a callback may be read into.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn le_run_next(
     runtime: &mut LeRuntime,
     run: *mut LeRun,
     outcome: Outcome,
     signals: *mut i32,
-    room: *mut u8,
+    buffer: *mut u8,
     step: &mut LeStep,
 ) -> LeStatus {
     // SAFETY: the run has begun.
     let run = unsafe { &mut *run.cast::<Run>() };
     if outcome == Outcome::Returned {
-        // A panic here comes again, and is reported, below.
+        // After a panic here, the general path below panics too, and reports it.
         if let Ok(Some(call)) = catch_unwind(AssertUnwindSafe(|| run.next_watch(&mut runtime.core))) {
             (step.callback, step.owner, step.guarded) = (call.callback as u32, call.owner, false);
             step.action =
@@ -152,32 +152,32 @@ pub unsafe extern "C" fn le_run_next(
         }
     }
     // SAFETY: the caller's promises.
-    unsafe { next_of_any_kind(runtime, run, outcome, signals, room, step) }
+    unsafe { next_of_any_kind(runtime, run, outcome, signals, buffer, step) }
 }
 
-/// Out of line, so that the shortest way need not save its registers.
+/// Out of line, so that the path for watches need not save its registers.
 #[inline(never)]
 unsafe extern "C" fn next_of_any_kind(
     runtime: &mut LeRuntime,
     run: &mut Run,
     outcome: Outcome,
     signals: *mut i32,
-    room: *mut u8,
+    buffer: *mut u8,
     step: &mut LeStep,
 ) -> LeStatus {
     // SAFETY: only this thread and its signal handlers write to it.
     let signals = unsafe { AtomicI32::from_ptr(signals) };
-    let room: &mut UninitBuf = if room.is_null() {
+    let buffer: &mut UninitBuf = if buffer.is_null() {
         &mut []
     } else {
-        // SAFETY: the room is ours for this call.
-        unsafe { std::slice::from_raw_parts_mut(room.cast(), LE_READ_BUFFER_SIZE) }
+        // SAFETY: the buffer is ours for this call.
+        unsafe { std::slice::from_raw_parts_mut(buffer.cast(), LE_READ_BUFFER_SIZE) }
     };
     runtime.guard(
         #[inline(always)]
         |runtime| {
             if outcome == Outcome::Returned {
-                if let Some(call) = run.next_of_run(&mut runtime.core, room) {
+                if let Some(call) = run.next_of_run(&mut runtime.core, buffer) {
                     step.action = step.describe(runtime, call);
                     return Ok(0);
                 }
@@ -185,7 +185,7 @@ unsafe extern "C" fn next_of_any_kind(
             let next =
                 match (outcome == Outcome::Returned).then(|| run.next_timer(&mut runtime.core)).flatten() {
                     Some(next) => next,
-                    None => run.next(&mut runtime.core, outcome, signals, room)?,
+                    None => run.next(&mut runtime.core, outcome, signals, buffer)?,
                 };
             step.action = match next {
                 Step::Call(call) => step.describe(runtime, call),

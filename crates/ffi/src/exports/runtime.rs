@@ -44,7 +44,7 @@ pub extern "C" fn le_unblock_inherited_signals() {
     signal::unblock_inherited();
 }
 
-/// Writes held output. Any changes wait for the next call, so the host need run no code of its own.
+/// Writes corked output. Changes are reported by the next call, so the host runs no Perl code now.
 #[unsafe(no_mangle)]
 pub extern "C" fn le_flush_corked_output(runtime: &mut LeRuntime) {
     runtime.set_busy(true);
@@ -59,7 +59,7 @@ pub extern "C" fn le_restore_descriptors() {
     linux_event_core::sys::terminal::restore_modes();
 }
 
-/// Collects a child when it ends, without waiting for it now.
+/// Reaps a child when it ends, without waiting for it now.
 #[unsafe(no_mangle)]
 pub extern "C" fn le_reap_in_background(pid: i32) {
     reaper::reap_in_background(pid);

@@ -102,10 +102,6 @@ impl<'a> Argument<'a> {
         self.fields().filter(|field| field.name == name.as_bytes()).last().unwrap_or(Self::NOTHING)
     }
 
-    pub fn entries(self) -> impl Iterator<Item = (&'a str, Self)> {
-        self.fields().map(|field| (std::str::from_utf8(field.name).unwrap_or("?"), field))
-    }
-
     #[inline]
     fn string(self) -> Option<&'a [u8]> {
         match self.kind() {
@@ -227,10 +223,6 @@ impl<'a> Argument<'a> {
 
     pub fn text(self) -> Result<&'a str> {
         std::str::from_utf8(self.slice()?).or_else(|_| refuse("a string is not valid UTF-8"))
-    }
-
-    pub fn path(self) -> Result<std::path::PathBuf> {
-        super::rules::path(self)
     }
 
     /// Anything but one of the host's objects gives a handle that finds nothing.

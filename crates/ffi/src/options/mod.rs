@@ -3,9 +3,6 @@
 //! A program's options arrive unchecked, as a record. [`options!`] declares each once, with its type, its
 //! default and the rule that reads it, and [`rules`] has the rules that many classes share.
 
-// Until every class has its options here.
-#![allow(dead_code)]
-
 mod argument;
 pub(crate) mod dgram;
 pub(crate) mod framer;

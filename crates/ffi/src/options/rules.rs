@@ -1,8 +1,5 @@
 //! The rules that options share. A rule takes one value, and returns what to keep or refuses it by name.
 
-// A rule is here for any class to use, whether or not one does today.
-#![allow(dead_code)]
-
 use super::{Argument, Options};
 use crate::abi::LeKind;
 use linux_event_core::base::clock;

@@ -72,7 +72,7 @@ sub write_stdin ($self, $bytes = undef) {
     return call($self, 'process.write_stdin', $bytes);
 }
 
-# A handle means what it means at attachment, and is not kept open for longer.
+# The child starts now, so each handle's descriptor is looked up now, and the handle is then let go.
 sub _attach_to_loop ($self, $loop) {
     my $handles = private_get($self, 'handles');
     Linux::Event::_Core::Native::check_taint() if $handles;    # PATH may have changed since `spawn`

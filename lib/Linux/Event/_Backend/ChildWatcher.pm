@@ -11,8 +11,8 @@ use Carp  qw(croak);
 use Errno qw(ESRCH);
 use Linux::Event::Kernel::Process;
 use Linux::Event::_Backend::Shared qw(is_inherited);
-use POSIX                  qw(WNOHANG);
-use Scalar::Util           qw(blessed weaken);
+use POSIX                          qw(WNOHANG);
+use Scalar::Util                   qw(blessed weaken);
 
 our @CARP_NOT = qw(AnyEvent::Impl::LinuxEvent Future::IO::Impl::LinuxEvent IO::Async::Loop::LinuxEvent);
 
@@ -65,7 +65,7 @@ sub _collect ($loop, $pid) {
     return _report($pid, $status);
 }
 
-# Each callback is a deferred call of its own, so one that dies costs the others nothing.
+# Each callback is a deferred call of its own, so the others still run if one dies.
 sub _report ($pid, $status) {
     for my $group (grep { defined } delete $watchers{$pid}, $status == LOST ? () : $watchers{ +ANY_CHILD }) {
         for my $serial (sort { $a <=> $b } keys %$group) {
@@ -83,7 +83,7 @@ sub DESTROY ($self) {
     delete $watchers{ $self->{pid} } if !%$group;
 }
 
-# Perl panics if it frees a thread's weak reference to a Process before _Native's CLONE has cleared it.
+# Perl panics if it frees a thread's weak reference to a Process before Native's CLONE has cleared it.
 sub CLONE (@) {
     Linux::Event::_Core::Native->CLONE;
     (%watchers, %observers) = ();

@@ -44,7 +44,7 @@ sub leave_shared_loop ($only = $SHARED) {
     undef $SHARED;
 }
 
-# A Loop refuses every question in a child that has not called after_fork.
+# Every method of a Loop dies in a child that has not called after_fork.
 sub is_inherited ($loop) {
     local ($@, $SIG{__DIE__}) = ('', 'DEFAULT');
     return !eval { $loop->running; 1 };

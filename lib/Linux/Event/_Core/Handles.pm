@@ -1,6 +1,6 @@
 package Linux::Event::_Core::Handles;
 
-# Perl's filehandles, as resources take them on and hand them out.
+# Perl's filehandles, as resources adopt them and make them.
 
 use v5.36;
 
@@ -18,7 +18,7 @@ my %PASS_TO_HANDLE = map { $_ => call_number("$_.pass_to_handle") } qw(dgram lis
 
 *pin = \&Linux::Event::_Core::Native::pin;
 
-# Only the classes that use this module hold output back, so only they pay for loading POSIX.
+# Makes POSIX::_exit write corked output. It is here since only the classes that use this module cork any.
 Linux::Event::_Core::Native::follow_posix_exit();
 
 # For a handle that is to be adopted. Undef if it is not open. A listening IO::Socket::SSL is not tied.

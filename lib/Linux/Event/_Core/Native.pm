@@ -7,8 +7,8 @@ package Linux::Event::_Core::Native;
 #   call_runtime($call, @arguments)            the same, with no object
 #   call_apart($code, @arguments)              a program's callback, which `last` and `goto` cannot leave
 #   callbacks, set_callbacks                   an object's one sub, or its table of them
-#   private_hash($object), private_get($object, $key)       a private hash that lasts as long as the object, and one value
-#   note_override($object, $bool)              turns off the object's direct path
+#   private_hash($object)                      a hash that lasts as long as the object; private_get reads one key
+#   note_override($object, $bool)              says that its class overrides `add` or `write`, so XS must call that
 #
 # $call is a literal name from crates/ffi/src/calls/table.rs, which becomes a number as Perl compiles it,
 # or else a number from call_number($name). Arguments may be a program's own: the core checks them.
@@ -47,7 +47,7 @@ sub forward ($family, $returns, @names) {
     return;
 }
 
-# Callbacks as XS reads them. `$meta` is kept with them, and goes when they do.
+# A table of callbacks as XS reads it. `$meta` is for callback_meta, and is freed with the table.
 sub table ($meta, %callbacks) {
     my @table = $meta;
     $table[$SLOT{$_}] = $callbacks{$_} for grep { $callbacks{$_} } keys %callbacks;

@@ -1,6 +1,6 @@
 package Linux::Event::_Core::Refusal;
 
-# Words a refusal: the method that the program called, the reason, and the place of that call.
+# The text of a refusal: the method that the program called, the reason, and the place of that call.
 
 use v5.36;
 

@@ -1,6 +1,6 @@
 package Linux::Event::_Loop::Stall;
 
-# Reports of callbacks that held the Loop up. XS does the timing.
+# Reports of callbacks that blocked the Loop. XS does the timing.
 
 use v5.36;
 
@@ -25,7 +25,7 @@ sub obey_environment ($loop) {
 
 sub report ($loop, $seconds, $object, $name, $code, $table) {
 
-    # Where a sub of ours stands in front of the program's, the program wants to hear of its own.
+    # If the library wraps the program's callback, the report names the program's.
     my $meta = ref $table eq 'ARRAY' && ref $table->[0] eq 'HASH' ? $table->[0] : {};
     $name = $meta->{slowest}          // $name;
     $code = $meta->{callbacks}{$name} // $code;

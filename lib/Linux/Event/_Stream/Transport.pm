@@ -4,12 +4,12 @@ package Linux::Event::_Stream::Transport;
 
 use v5.36;
 
+use Linux::Event::TLS            ();
 use Linux::Event::_Core::Native  qw(call create is_native private_hash);
 use Linux::Event::_Core::Refusal qw(refuse);
 
 our $VERSION = '0.200';
 
-# Stream loads it.
 my $TLS = 'Linux::Event::TLS';
 
 sub for_adoption ($class, $options) {
