@@ -61,7 +61,8 @@ neither the kernel's work nor cache misses. It needs C<valgrind>.
 
 =item --workloads NAME,...
 
-Default timer-churn,timer-move,timer-fire,watch-dispatch,watch-churn,echo,lines,bulk,udp.
+Default timer-churn,timer-move,timer-fire,watch-dispatch,watch-churn,echo,lines,await,
+await-lines,bulk,udp. The two with C<await> need Future::AsyncAwait.
 
 =item --operations N
 

@@ -74,7 +74,9 @@ sub read_figures ($path, @needed) {
     die "$path has format version $stored->{version}, and this program reads $FORMAT_VERSION\n"
         if $stored->{version} ne $FORMAT_VERSION;
 
-    for my $name (@workloads) {
+    # A file may be older than a workload. One that has none of them would check nothing.
+    my @stored = grep { exists $stored->{workloads}{$_} } @workloads;
+    for my $name (@stored ? @stored : @workloads) {
         my $figures = ref $stored->{workloads}{$name} eq 'HASH' ? $stored->{workloads}{$name} : {};
         looks_like_number($figures->{$_}) or die "$path has no $_ for $name\n" for @needed;
     }
@@ -108,13 +110,13 @@ sub check_budgets () {
             ),
         );
         return map {
-            my $budget = $budgets->{$name}{$_};
+            my $budget = $budgets->{$name} && $budgets->{$name}{$_};
             +{
                 workload => $name,
                 count    => $_,
                 found    => $found{$_},
                 budget   => $budget,
-                verdict  => $found{$_} > $budget ? 'OVER' : 'ok'
+                verdict  => !defined $budget ? 'new' : $found{$_} > $budget ? 'OVER' : 'ok'
             };
         } sort keys %found;
     });
@@ -136,7 +138,8 @@ sub check_times () {
             map {
                 my $build = $options->{$_};
                 ($_ => sub { timed($build, $name) })
-            } grep { $options->{$_} } qw(build against)
+            } grep { $options->{$_} && ($_ eq 'build' || Bench::Workloads::can_run_on($name, $options->{$_})) }
+                qw(build against)
         );
         my ($new, $old) =
             ($figures{$name} = $median->{build}, $median->{against} // ($baseline && $baseline->{$name}));
@@ -147,7 +150,7 @@ sub check_times () {
             ns       => $new->{ns},
             old_ns   => $old ? $old->{ns} : undef,
             ratio    => $ratio,
-            verdict  => !$ratio ? '' : $ratio > 1 + $options->{threshold} ? 'OVER' : 'ok',
+            verdict  => !$ratio ? ($baseline || $options->{against} ? 'new' : '') : $ratio > 1 + $options->{threshold} ? 'OVER' : 'ok',
         };
     });
     write_figures($options->{record}, \%figures) if $options->{record};
@@ -189,8 +192,9 @@ run-performance-regression.pl - fail if a build has become slower
 =head1 DESCRIPTION
 
 The workloads are timer-churn, timer-expire, watch-register, watch-dispatch,
-stream-lifecycle, raw-throughput, framed-throughput and connect-accept. Progress
-goes to standard error. The exit status is 0, or 1 if a figure is over its limit,
+stream-lifecycle, raw-throughput, framed-throughput, await-resume, await-lines and
+connect-accept; the two with C<await> need Future::AsyncAwait. One that a stored file or
+the other build lacks is measured, and marked C<new>. Progress goes to standard error. The exit status is 0, or 1 if a figure is over its limit,
 or 2 if the program could not do its work.
 
 =over

@@ -1,97 +1,57 @@
 #!/usr/bin/env perl
 
 # A pipelining Redis client. It sends every command on standard input without waiting
-# for an answer, and prints one line for each reply.
+# for an answer, and prints one line for each reply. It needs Future::AsyncAwait.
 #
 #     printf 'SET greeting "hello there"\nGET greeting\n' | perl examples/redis-client.pl --port 6379
 
 use v5.36;
 
+use Future::AsyncAwait;
 use Getopt::Long qw(GetOptions);
+use Linux::Event::IO::Sock::Stream;
 use Linux::Event::Loop;
 use Text::ParseWords qw(shellwords);
 
-# RESP2 replies become strings, numbers, undef, array references and { error => TEXT }.
-# The parser keeps its place between reads, so no byte is looked at again.
-package ReplyParser {
-    sub new ($class) { return bless { input => '', searched => 0, open_arrays => [] }, $class }
+# The commands of one turn leave in one system call, and a string may be as large as Redis allows.
+my %TUNING = (write_coalescing => 'turn', max_buffer => 512 << 20);
 
-    # Returns the replies that these bytes complete.
-    sub feed ($self, $bytes) {
-        $self->{input} .= $bytes;
-        my @replies;
-        while (my ($value) = $self->next_value) {
-            push @replies, $self->nest($value);
-        }
-        return @replies;
-    }
-
-    # Returns a value that holds no other, or nothing if more input is needed.
-    sub next_value ($self) {
-        until (defined $self->{bulk_length}) {
-            my ($type, $text) = unpack 'a a*', $self->next_line // return;
-            return $text              if $type eq '+';
-            return { error => $text } if $type eq '-';
-            return 0 + $text          if $type eq ':' && $text =~ /\A[-+]?\d+\z/;
-
-            die "not a RESP2 reply: $type$text\n" if "$type$text" !~ /\A[\$*](?:-1|\d+)\z/;
-            return undef                          if $text == -1;
-            return []                             if $type eq '*' && $text == 0;
-
-            if ($type eq '*') { push $self->{open_arrays}->@*, { size => $text, items => [] } }
-            else              { $self->{bulk_length} = $text }
-        }
-        return if length $self->{input} < $self->{bulk_length} + 2;
-        return $self->take(delete $self->{bulk_length});
-    }
-
-    sub next_line ($self) {
-        my $newline = index $self->{input}, "\n", $self->{searched};
-        $self->{searched} = $newline < 0 ? length $self->{input} : 0;
-        return $newline < 0 ? undef : $self->take($newline - 1);
-    }
-
-    sub take ($self, $length) {
-        my $bytes = substr $self->{input}, 0, $length, '';
-        die "not a RESP2 reply: CR LF is missing\n" if substr($self->{input}, 0, 2, '') ne "\r\n";
-        return $bytes;
-    }
-
-    # Puts a value into the arrays that are being read. Returns the reply once it is whole.
-    sub nest ($self, $value) {
-        while (my $array = $self->{open_arrays}[-1]) {
-            return if push($array->{items}->@*, $value) < $array->{size};
-            $value = pop($self->{open_arrays}->@*)->{items};
-        }
-        return $value;
-    }
+sub connect_to_redis ($loop, %server) {
+    return Linux::Event::IO::Sock::Stream->connect(loop => $loop, %server, pull => 1, tuning => \%TUNING);
 }
 
-package RedisClient {
-    use parent 'Linux::Event::IO::Sock::Stream';
+sub send_command ($redis, @words) {
+    return $redis->write(join '', '*' . @words . "\r\n", map { '$' . length() . "\r\n$_\r\n" } @words);
+}
 
-    # The commands of one turn leave in one system call.
-    sub stream_tuning ($class) { return (write_coalescing => 'turn') }
+# A RESP2 reply becomes a string, a number, undef, an array reference or { error => TEXT }.
+async sub read_reply ($redis) {
+    my $line = await($redis->read_until("\r\n")) // die "the server closed the connection\n";
+    my ($type, $text) = unpack 'a a*', $line;
+    return $text              if $type eq '+';
+    return { error => $text } if $type eq '-';
+    return 0 + $text          if $type eq ':' && $text =~ /\A[-+]?\d+\z/;
 
-    # Redis answers in order, so a queue of callbacks matches replies to commands.
-    sub command ($self, $words, $on_reply) {
-        push $self->{waiting}->@*, $on_reply;
-        return $self->write(join '', '*' . @$words . "\r\n", map { '$' . length() . "\r\n$_\r\n" } @$words);
+    die "not a RESP2 reply: $line\n" if $line !~ /\A[\$*](?:-1|\d+)\z/;
+    return undef                     if $text == -1;
+    if ($type eq '*') {
+        my @items;
+        push @items, await read_reply($redis) while @items < $text;
+        return \@items;
     }
 
-    sub on_data ($self, $bytes) {
-        for my $reply (($self->{parser} //= ReplyParser->new)->feed($bytes)) {
-            my $on_reply = shift $self->{waiting}->@* or die "redis: a reply that no command asked for\n";
-            $on_reply->($reply);
-        }
-    }
+    my $string = await $redis->read_exactly($text);
+    my $ending = await $redis->read_exactly(2);
+    die "not a RESP2 reply: CR LF is missing\n" if ($ending // '') ne "\r\n";
+    return $string;
+}
 
-    sub on_eof ($self) {
-        $self->close;
-        die "redis: the server closed the connection\n" if $self->{waiting} && $self->{waiting}->@*;
+# Redis answers in order, so all the commands can leave before the first reply is read.
+async sub pipeline ($redis, $commands, $on_reply) {
+    send_command($redis, @$_) for @$commands;
+    for (my $left = @$commands; $left > 0; $left--) {
+        $on_reply->(await read_reply($redis));
     }
-
-    sub on_error ($self, $error) { die "redis: $error\n" }
 }
 
 sub show ($reply) {
@@ -108,16 +68,11 @@ sub main () {
 
     my @commands = map { [shellwords($_)] } grep { /\S/ } readline STDIN;
     die "a command has an unbalanced quote\n" if grep { !@$_ } @commands;
-    my $unanswered = @commands or return;
+    return                                    if !@commands;
 
-    my $loop  = Linux::Event::Loop->new;
-    my $redis = RedisClient->connect(loop => $loop, %server);
-    my $print = sub ($reply) {
-        say show($reply);
-        $redis->close if !--$unanswered;
-    };
-    $redis->command($_, $print) for @commands;
-    $loop->run_until_idle;
+    my $redis   = connect_to_redis(Linux::Event::Loop->default, %server);
+    my $failure = pipeline($redis, \@commands, sub ($reply) { say show($reply) })->failure // return;
+    die 'redis: ' . ("$failure" =~ s/\n?\z/\n/r);
 }
 
 main() if !caller;

@@ -40,6 +40,14 @@ like gate('--budgets',  version_1(allocations => 0.5, system_calls => 1)),
     qr/\Aexit 1.*allocations[^\n]*OVER\n.*system_calls.* ok$/s,
     'so does one allocation too many';
 
+my @BOTH = ('--workloads', 'await-lines,timer-churn');
+like gate(@BOTH, '--baseline', version_1(ns => 1e9, relative => 1e9)), qr/\Aexit 0.*await-lines[^\n]* new\n.* ok$/s,
+    'a baseline that is older than a workload still opens';
+like gate(@BOTH, '--budgets', version_1(allocations => 100, system_calls => 100)),
+    qr/\Aexit 0.*await-lines[^\n]* new\n.* ok$/s, 'and so do budgets';
+like gate(qw(--workloads await-lines --baseline), version_1(ns => 1, relative => 1)),
+    qr/\Aexit 2: .*no relative for await-lines/s, 'unless nothing would be compared';
+
 like gate('--baseline', stored('{"version": 2, "workloads": {}}')), qr/\Aexit 2: .*format version 2/,
     'a later format is refused';
 like gate('--baseline', stored('ns,1')), qr/\Aexit 2: .*not a file of the regression gate/,

@@ -7,7 +7,6 @@ use Test::More;
 use lib 't/lib';
 use Local::Program;
 use Local::Sockets qw(bound_socket port_of);
-use Local::Test    qw(wait_for);
 
 use Linux::Event::Loop;
 
@@ -35,11 +34,9 @@ sub run_client ($port, $commands) {
     return Local::Program->perl('examples/redis-client.pl', '--port', $port)->type($commands)->finish;
 }
 
-sub pipeline (@commands) {
-    my $redis = RedisClient->connect(loop => $loop, host => '127.0.0.1', port => $port);
-    my @replies;
-    $redis->command($_, sub ($reply) { push @replies, $reply }) for @commands;
-    wait_for $loop, sub { @replies == @commands };
+sub replies_to (@commands) {
+    my ($redis, @replies) = connect_to_redis($loop, host => '127.0.0.1', port => $port);
+    pipeline($redis, \@commands, sub ($reply) { push @replies, $reply })->get;
     $redis->close;
     return @replies;
 }
@@ -78,35 +75,31 @@ subtest 'the program reports failures' => sub {
 };
 
 subtest '100,000 pipelined commands are answered in order' => sub {
-    my @replies = pipeline(map { [INCR => 'counter'] } 1 .. 100_000);
-    ok "@replies" eq join(' ', 1 .. 100_000), 'each callback got its own reply';
+    my @replies = replies_to(map { [INCR => 'counter'] } 1 .. 100_000);
+    ok "@replies" eq join(' ', 1 .. 100_000), 'each got its own reply';
 };
 
 subtest 'large replies' => sub {
     my $value = join('', map { chr } 0 .. 255) x (1 << 17);
-    ok((pipeline([SET => 'large', $value], [GET => 'large']))[1] eq $value, 'a binary string of 32 MiB');
+    ok((replies_to([SET => 'large', $value], [GET => 'large']))[1] eq $value, 'a binary string of 32 MiB');
 
-    my (undef, $list) = pipeline([RPUSH => 'long', 1 .. 200_000], [LRANGE => 'long', 0, -1]);
+    my (undef, $list) = replies_to([RPUSH => 'long', 1 .. 200_000], [LRANGE => 'long', 0, -1]);
     ok "@$list" eq join(' ', 1 .. 200_000), 'an array of 200,000';
 };
 
 subtest 'the commands of one turn reach the server together' => sub {
     my $reads =
-        sub { (pipeline([INFO => 'stats']))[0] =~ /^total_reads_processed:(\d+)/m ? $1 : die 'no count' };
-    my $answered = 0;
-    my $before   = $reads->();
-    my $redis    = RedisClient->connect(
-        loop     => $loop,
-        host     => '127.0.0.1',
-        port     => $port,
-        on_ready => sub ($self) {
-            for (1 .. 100) {
-                $self->command(['PING'], sub ($reply) { $answered++ });
-                Time::HiRes::sleep(0.001);    # time for the server to read a command that left alone
-            }
-        },
-    );
-    wait_for $loop, sub { $answered == 100 };
+        sub { (replies_to([INFO => 'stats']))[0] =~ /^total_reads_processed:(\d+)/m ? $1 : die 'no count' };
+    my $before = $reads->();
+    my $redis  = connect_to_redis($loop, host => '127.0.0.1', port => $port);
+    my $send   = sub (@) {
+        for (1 .. 100) {
+            send_command($redis, 'PING');
+            Time::HiRes::sleep(0.001);    # time for the server to read a command that left alone
+        }
+    };
+    $redis->ready->on_done($send)->get;
+    read_reply($redis)->get for 1 .. 100;
     cmp_ok $reads->() - $before, '<', 10, 'a hundred commands take the server a few reads';
     $redis->close;
 };

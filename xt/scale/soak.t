@@ -4,6 +4,7 @@
 
 use v5.36;
 
+use Future::AsyncAwait;
 use List::Util qw(min);
 use Test::More;
 
@@ -36,20 +37,35 @@ package Echo {
     sub on_close ($self)    { $seen{connections}++ }
 }
 
+# The same job as a task. Some of its reads lose a race, or time out.
+async sub echo ($stream) {
+    my $bytes = 0;
+    while (1) {
+        my $line;
+        if ($bytes % 6400 == 64) {
+            ($line) = await Future->wait_any($stream->recv(timeout => rand 0.02)->else_done, $stream->loop->sleep(0.01));
+        }
+        $line //= await($stream->recv) // last;
+        $bytes += 1 + length $line;
+        await $stream->drained if !$stream->send($line);
+    }
+    $seen{bytes} += $bytes;
+}
+
 my ($loop, @memory) = Linux::Event::Loop->new;
 Linux::Event::Timer->new(
     loop     => $loop,
     every    => 0.2,
     on_timer => sub ($) { push @memory, memory_kib($$, 'VmRSS') }
 );
-my $listener = Linux::Event::IO::Sock::Listener->new(
-    loop   => $loop,
-    host   => '127.0.0.1',
-    port   => 0,
-    stream => { class => 'Echo' }
-);
-my $clients     = Local::Program->perl('xt/scale/unruly-clients.pl', $listener->port, $CONNECTIONS, $SECONDS);
+my @listeners = map {
+    Linux::Event::IO::Sock::Listener->new(loop => $loop, host => '127.0.0.1', port => 0, stream => { class => 'Echo', @$_ })
+} [], [task => \&echo, on_eof => sub ($) { }];
+my $ports       = join ',', map { $_->port } @listeners;
+my $clients     = Local::Program->perl('xt/scale/unruly-clients.pl', $ports, $CONNECTIONS, $SECONDS);
 my $descriptors = fd_count();
+
+sub connections () { scalar map { $_->connections } @listeners }
 
 sub serve_until_they_speak () {
     my $watch = $loop->io($clients->output, 'r', sub (@) { $loop->stop });
@@ -59,7 +75,7 @@ sub serve_until_they_speak () {
 }
 
 is serve_until_they_speak(), "quiet\n", 'the clients churn, stall, reset and flood, and see no wrong byte';
-cmp_ok scalar(() = $listener->connections), '>=', $CONNECTIONS, 'the connections are open';
+cmp_ok connections(), '>=', $CONNECTIONS, 'the connections are open';
 
 # Queues come and go, so the floor is what shows a leak.
 my ($early, $late) = map { min @memory[$_ * @memory / 4 .. ($_ + 1) * @memory / 4 - 1] } 1, 3;
@@ -70,7 +86,7 @@ loop_sleeps $loop, 'the server sleeps beside idle and stalled connections';
 
 $clients->type("leave\n");
 my %told = split ' ', serve_until_they_speak();
-wait_for $loop, sub { !$listener->connections };
+wait_for $loop, sub { !connections() };
 is_deeply \%seen, \%told, 'both sides agree: ' . join ' ', %told{ sort keys %told };
 is fd_count(), $descriptors, 'no descriptor is left';
 

@@ -11,7 +11,8 @@ use List::Util     qw(min);
 use Local::Sockets qw(dial);
 use Local::Test    qw(reset_connection);
 
-my ($port, $count, $seconds) = @ARGV;
+my ($ports, $count, $seconds) = @ARGV;
+my @ports = split /,/, $ports;
 my $PERIOD  = 64 * 1000;
 my $PATTERN = join('', map { sprintf "%063d\n", $_ } 1 .. 1000) x 3;
 my $CHUNK   = 65_536;
@@ -23,7 +24,7 @@ my (@clients, %leaving);
 my %total = map { $_ => 0 } qw(connections resets bytes);
 
 sub join_in () {
-    my $client = { socket => dial('127.0.0.1', $port), wanted => 0, sent => 0, received => 0 };
+    my $client = { socket => dial('127.0.0.1', $ports[rand @ports]), wanted => 0, sent => 0, received => 0 };
     $client->{socket}->blocking(0);
     $client->{reader} = EV::io($client->{socket}, EV::READ(), sub { hear($client) });
     $client->{writer} = EV::io_ns($client->{socket}, EV::WRITE(), sub { speak($client) });

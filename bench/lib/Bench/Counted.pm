@@ -50,12 +50,17 @@ sub pipes ($count) {
     return map { pipe my $reader, my $writer or die "pipe: $!"; [$reader, $writer] } 1 .. $count;
 }
 
-# Both ends echo, so the first message goes back and forth.
+sub awaiting ($loop, $fh) {
+    require Bench::Async;
+    return Bench::Async::echo_lines($loop, $fh, \$calls);
+}
+
+# Both ends echo, so the first message goes back and forth. `$class` may be a sub that makes an end.
 sub echoing ($class, $pairs, $message) {
     return sub ($loop, $count) {
         for (1 .. $pairs) {
             socketpair my $near, my $far, AF_UNIX, SOCK_STREAM, 0 or die "socketpair: $!";
-            my ($first) = map { $class->new(loop => $loop, fh => $_) } $near, $far;
+            my ($first) = map { ref $class ? $class->($loop, $_) : $class->new(loop => $loop, fh => $_) } $near, $far;
             $first->write($message);
         }
         return sub { run_until($loop, $count) };
@@ -106,6 +111,8 @@ my @WORKLOADS = (
     },
     echo  => echoing('Bench::Counted::Raw',   50, 'x' x 64),
     lines => echoing('Bench::Counted::Lines', 2,  scalar(('x' x 63 . "\n") x 50)),
+    await => echoing(\&awaiting, 50, 'x' x 63 . "\n"),
+    'await-lines' => echoing(\&awaiting, 2, scalar(('x' x 63 . "\n") x 50)),
     bulk  => echoing('Bench::Counted::Raw',   5,  'x' x 32_768),
     udp   => sub ($loop, $count) {
         my ($near, $far) =

@@ -19,7 +19,7 @@ sub _pair () {
 
 sub _echoing ($loop, $class, $message) {
     my ($near, $far) = _pair();
-    $class->new(loop => $loop, fh => $near);
+    ref $class ? $class->($loop, $near) : $class->new(loop => $loop, fh => $near);
     return sub {
         syswrite $far, $message;
         $loop->run_once;
@@ -28,7 +28,13 @@ sub _echoing ($loop, $class, $message) {
     };
 }
 
+sub _awaiting ($loop, $fh) {
+    require Bench::Async;
+    return Bench::Async::echo_lines($loop, $fh);
+}
+
 # `start` returns the code for one batch of `batch` operations. `count` is the operations in a timed sample.
+# `needs` is a module that older builds lack.
 my @WORKLOADS = (
     'timer-churn' => {
         count => 400_000,
@@ -82,6 +88,17 @@ my @WORKLOADS = (
         count => 500_000,
         start => sub ($loop) { _echoing($loop, 'Bench::Native::Lines', $LINE x $BATCH) },
     },
+    'await-resume' => {
+        count => 20_000,
+        batch => 1,
+        needs => 'Linux/Event/_Operation/Read.pm',
+        start => sub ($loop) { _echoing($loop, \&_awaiting, $LINE) },
+    },
+    'await-lines' => {
+        count => 400_000,
+        needs => 'Linux/Event/_Operation/Read.pm',
+        start => sub ($loop) { _echoing($loop, \&_awaiting, $LINE x $BATCH) },
+    },
     'connect-accept' => {
         count => 1_500,
         batch => 1,
@@ -109,6 +126,11 @@ my @WORKLOADS = (
 
 sub names ()      { pairkeys @WORKLOADS }
 sub count ($name) { _workload($name)->{count} }
+
+sub can_run_on ($name, $build) {
+    my $module = _workload($name)->{needs} // return 1;
+    return !-d "$build/blib/lib" || -e "$build/blib/lib/$module";
+}
 
 sub _workload ($name) {
     return {@WORKLOADS}->{$name} // die "no workload '$name'; there are @{[ names() ]}\n";

@@ -10,6 +10,7 @@ use v5.36;
 
 use Linux::Event::Loop;
 use Local::Random::Kernel;
+use Local::Random::Operations;
 use Local::Random::Streams;
 use Local::Test  qw(exception fd_count);
 use Scalar::Util qw(weaken);
@@ -17,7 +18,7 @@ use Scalar::Util qw(weaken);
 my $MOVES     = 150;
 my $DEEPEST   = 4;
 my $ON_A_WHIM = "a callback died on purpose\n";
-my @MAKERS    = (Local::Random::Streams::makers(), Local::Random::Kernel::makers());
+my @MAKERS    = (Local::Random::Streams::makers(), Local::Random::Kernel::makers(), Local::Random::Operations::makers());
 
 # Returns the promises that were broken. With `may_fail`, any system call may fail for good.
 sub faults_of ($class, $seed, %options) {
@@ -105,6 +106,7 @@ sub _live ($self) {
     $self->@{qw(loop moves_left)} = ($self->expect_freed('the Loop', Linux::Event::Loop->new), $MOVES);
     $self->_move while $self->{moves_left} > 0;
     $self->attempt(sub { Local::Random::Streams::settle($self) }) if $self->{loop};
+    $self->attempt(sub { Local::Random::Operations::settle($self) }) if $self->{loop};
     $self->{is_over} = 1;
     Local::Random::Kernel::clear_up($self);
     %$_ = (name => $_->{name}) for $self->{actors}->@*;
