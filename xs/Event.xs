@@ -29,7 +29,6 @@
 #include "argument_scalars.c"
 #include "sub_entry.c"
 #include "call_site.c"
-#include "await_op.c"
 #include "glue/arguments.c"
 #include "glue/callback.c"
 #include "xsubs/stream.c"
@@ -38,6 +37,8 @@
 #include "xsubs/watch.c"
 #include "xsubs/output.c"
 #include "guards/async_subs.c"
+#include "xsubs/awaitable.c"
+#include "await_op.c"
 #include "xsubs/read.c"
 #include "xsubs/consumer.c"
 #include "guards/exit_flush.c"
@@ -57,6 +58,7 @@ BOOT:
     check_call_names(aTHX_ "Linux::Event::_Core::Native::call_runtime", 1);
     check_call_names(aTHX_ "Linux::Event::_Core::Native::call", 2);
     check_call_names(aTHX_ "Linux::Event::_Core::Native::create", 3);
+    define_awaitable_methods(aTHX);
     install_fork_hooks();
     install_flush_hook(aTHX);
     install_signal_hooks(aTHX);

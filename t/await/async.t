@@ -98,6 +98,15 @@ subtest 'cancelling an async sub frees what it holds, at any suspension' => sub 
     }
 };
 
+subtest 'an async sub goes on though its Future is dropped' => sub {
+    my ($stream, $far, @seen) = pull_stream($loop);
+    async sub () { push @seen, await $stream->read_line; await $loop->sleep(0); push @seen, 'end' }->();
+    syswrite $far, "line\n";
+    wait_for($loop, sub { @seen == 2 });
+    is_deeply \@seen, [qw(line end)], 'to its end';
+    $stream->close;
+};
+
 subtest 'a failure is an exception at the await' => sub {
     my ($stream, $far) = pull_stream($loop);
     my $timed = async sub () { await $stream->read_line(timeout => 0.001) };
@@ -196,7 +205,8 @@ subtest 'a failure that nobody looks at is a warning, once' => sub {
         'on_done' => sub {
             $fail->()->on_done(sub { });
         },
-        'a retained sub' => sub { $async->()->retain },
+        'a dropped sub'  => sub { $async->() },
+        'a retained sequence' => sub { $fail->()->then(sub { })->retain },
         'a convergent'   => sub { Future->needs_all($late->()) },
     );
     my %seen = (

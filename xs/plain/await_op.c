@@ -1,3 +1,4 @@
-/* `await` always runs, and so needs an awaitable. */
+/* `await` always runs, and Perl finds the methods that it calls. */
 
-#define skip_await() false
+#define skip_await()            false
+#define shorten_await_methods() NOOP

@@ -1,14 +1,5 @@
 /* The reads of a pull object as the operand of `await`. Every other use goes to _Stream/Operations.pm. */
 
-/* On the Future of an async sub. The scalar has the handle of the read that the sub waits for, or 0, and
- * mg_private says that the Future is cancelled. */
-static const MGVTBL async_future_magic;
-
-static inline MAGIC *async_future_of(pTHX_ SV *future)
-{
-    return sv_isobject(future) ? mg_findext(SvRV(future), PERL_MAGIC_ext, &async_future_magic) : NULL;
-}
-
 #define LONGEST_TIMEOUT 2147483647
 
 /* False for arguments that are unusual or wrong. `arguments` follow the object. */

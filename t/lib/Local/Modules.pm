@@ -18,6 +18,8 @@ my %FRAMEWORK = (
     'POE::Loop::LinuxEvent'        => 'POE',
 );
 
+my %NEEDS = ('Linux::Event::_Operation::Future' => 'Future', 'Linux::Event::Await' => 'Future::AsyncAwait');
+
 sub modules () { names_of('pm') }
 sub pages ()   { names_of('pod') }
 sub page_file ($name) { 'lib/' . path_of($name) . '.pod' }
@@ -27,7 +29,7 @@ sub is_public ($name) { $name !~ /::_/ }
 sub framework ($name) { $FRAMEWORK{ $name =~ s/::LinuxEvent\K::.*//r } }
 
 sub absent_framework ($name) {
-    my $framework = $name eq 'Linux::Event::_Operation::Future' ? 'Future' : framework($name) // return undef;
+    my $framework = $NEEDS{$name} // framework($name) // return undef;
     my $file      = path_of($framework) . '.pm';
     return (any { -f "$_/$file" } @INC) ? undef : $framework;
 }

@@ -32,10 +32,12 @@ sub _of_loop ($loop) {
 sub for_async_sub ($loop) { _make_async(_of_loop($loop)) }
 sub AWAIT_CLONE   ($self) { _make_async($self->new) }
 
-# AWAIT_IS_CANCELLED and AWAIT_CHAIN_CANCEL run at every suspension, and are XS.
+# AWAIT_IS_CANCELLED and AWAIT_CHAIN_CANCEL run at every suspension, and are XS. A sub whose Future is dropped
+# would never resume, and Mojolicious drops that of an action.
 sub _make_async ($self) {
     _mark_async($self);
-    return $self->on_cancel(\&_stop_async);
+    $self->on_cancel(\&_stop_async);
+    return _state($self)->{group} ? $self->retain : $self;
 }
 
 sub of_operation ($loop, $operation) {
@@ -75,11 +77,21 @@ sub wrap_cb ($self, $method, $code) {
 
 # Keeping a Future is not looking at it.
 sub retain ($self) {
-    return $self if $self->is_ready;
-    return $self->on_ready(sub (@) {
-        delete $self->{reported} if !--_state($self)->{listeners} && _is_pure_perl($self);
-        undef $self;
-    });
+    return $self if $self->is_ready || _state($self)->{retained};
+    _state($self)->{retained} = $self;
+    return $self->on_ready(\&_release);
+}
+
+sub _release ($self) {
+    my $state = _state($self);
+    delete $self->{reported} if !--$state->{listeners} && _is_pure_perl($self);
+    return delete $state->{retained};
+}
+
+# Promise libraries call this for its effects, and drop the sequence.
+sub then ($self, @arguments) {
+    my $sequence = $self->SUPER::then(@arguments);
+    return defined wantarray ? $sequence : $sequence->retain;
 }
 
 # Future's own takes anything but a Future for a coderef, and a Mojo::Promise is neither.

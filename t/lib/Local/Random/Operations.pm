@@ -7,13 +7,14 @@ use v5.36;
 
 use Linux::Event::IO::Pipe;
 use Linux::Event::IO::Sock::Stream;
-use Local::Test qw(unix_pair wait_for);
+use Local::Test  qw(unix_pair wait_for);
+use Scalar::Util ();
 
-# Source text, since the keywords may be missing.
+# Source text, since the keywords may be missing. The object may be the Loop, which the sub must not keep.
 my $AWAIT = eval <<'END';    ## no critic (ProhibitStringyEval)
     use Future::AsyncAwait;
     use Future 0.49;
-    async sub ($object, $method, @arguments) { await $object->$method(@arguments) };
+    async sub ($object, $method, @arguments) { Scalar::Util::weaken($object); await $object->$method(@arguments) };
 END
 
 # Starts an operation in a random form. `$on_end` gets the Error and the result, unless it is cancelled.
