@@ -138,8 +138,9 @@ sub check_times () {
             map {
                 my $build = $options->{$_};
                 ($_ => sub { timed($build, $name) })
-            } grep { $options->{$_} && ($_ eq 'build' || Bench::Workloads::can_run_on($name, $options->{$_})) }
-                qw(build against)
+            } grep {
+                $options->{$_} && ($_ eq 'build' || Bench::Workloads::can_run_on($name, $options->{$_}))
+            } qw(build against)
         );
         my ($new, $old) =
             ($figures{$name} = $median->{build}, $median->{against} // ($baseline && $baseline->{$name}));
@@ -150,7 +151,9 @@ sub check_times () {
             ns       => $new->{ns},
             old_ns   => $old ? $old->{ns} : undef,
             ratio    => $ratio,
-            verdict  => !$ratio ? ($baseline || $options->{against} ? 'new' : '') : $ratio > 1 + $options->{threshold} ? 'OVER' : 'ok',
+            verdict  => !$ratio ? ($baseline || $options->{against} ? 'new' : '')
+            : $ratio > 1 + $options->{threshold} ? 'OVER'
+            :                                      'ok',
         };
     });
     write_figures($options->{record}, \%figures) if $options->{record};

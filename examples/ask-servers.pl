@@ -73,6 +73,6 @@ die "usage: $0 [--request LINE] [--timeout SECONDS] [--tries N] [HOST:PORT ...]\
     || grep { !/.:\d+\z/ } @ARGV;
 
 my @addresses = @ARGV ? @ARGV : map { start_server($_) } 1 .. 50;
-my $answered  = grep { $_ } await Future->needs_all(map { ask($_) } @addresses);
+my $answered  = grep                { $_ } await Future->needs_all(map { ask($_) } @addresses);
 say "$answered of ", scalar @addresses, ' answered';
 exit($answered == @addresses ? 0 : 1);

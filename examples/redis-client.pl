@@ -68,7 +68,7 @@ sub main () {
 
     my @commands = map { [shellwords($_)] } grep { /\S/ } readline STDIN;
     die "a command has an unbalanced quote\n" if grep { !@$_ } @commands;
-    return                                    if !@commands;
+    return if !@commands;
 
     my $redis   = connect_to_redis(Linux::Event::Loop->default, %server);
     my $failure = pipeline($redis, \@commands, sub ($reply) { say show($reply) })->failure // return;

@@ -100,7 +100,8 @@ subtest 'cancelling an async sub frees what it holds, at any suspension' => sub 
 
 subtest 'an async sub goes on though its Future is dropped' => sub {
     my ($stream, $far, @seen) = pull_stream($loop);
-    async sub () { push @seen, await $stream->read_line; await $loop->sleep(0); push @seen, 'end' }->();
+    async sub () { push @seen, await $stream->read_line; await $loop->sleep(0); push @seen, 'end' }
+        ->();
     syswrite $far, "line\n";
     wait_for($loop, sub { @seen == 2 });
     is_deeply \@seen, [qw(line end)], 'to its end';
@@ -205,9 +206,11 @@ subtest 'a failure that nobody looks at is a warning, once' => sub {
         'on_done' => sub {
             $fail->()->on_done(sub { });
         },
-        'a dropped sub'  => sub { $async->() },
-        'a retained sequence' => sub { $fail->()->then(sub { })->retain },
-        'a convergent'   => sub { Future->needs_all($late->()) },
+        'a dropped sub'       => sub { $async->() },
+        'a retained sequence' => sub {
+            $fail->()->then(sub { })->retain;
+        },
+        'a convergent' => sub { Future->needs_all($late->()) },
     );
     my %seen = (
         on_fail => sub {

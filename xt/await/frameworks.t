@@ -45,15 +45,18 @@ async sub ask ($listener, @lines) {
 for my $name (sort keys %FOREIGN) {
     my $pause = $FOREIGN{$name};
     for my $is_first (0, 1) {
-        my $listener = serve(async sub ($stream) {
-            await $pause->() if $is_first;
-            while (defined(my $line = await $stream->recv)) {
-                await $pause->();
-                return if $line eq 'bye';
-                $stream->send(uc $line);
+        my $listener = serve(
+            async sub ($stream) {
+                await $pause->() if $is_first;
+                while (defined(my $line = await $stream->recv)) {
+                    await $pause->();
+                    return if $line eq 'bye';
+                    $stream->send(uc $line);
+                }
             }
-        });
-        is ask($listener, qw(a b bye))->get, 'A,B,EOF', "a task awaits $name " . ($is_first ? 'first' : 'later');
+        );
+        is ask($listener, qw(a b bye))->get, 'A,B,EOF',
+            "a task awaits $name " . ($is_first ? 'first' : 'later');
         $listener->close;
     }
 }
@@ -61,7 +64,8 @@ for my $name (sort keys %FOREIGN) {
 subtest 'their failures reach the Loop\'s handler, and drain cancels a task that waits for them' => sub {
     my @handled;
     $loop->set_exception_handler(sub ($error, $) { push @handled, $error });
-    my $failing = serve(async sub ($stream) { await $stream->recv; await Mojo::Promise->timeout(0, "late\n") });
+    my $failing =
+        serve(async sub ($stream) { await $stream->recv; await Mojo::Promise->timeout(0, "late\n") });
     is_deeply [ask($failing, 'a')->get, @handled], ['EOF', "late\n"], 'the failure';
     $loop->set_exception_handler(undef);
     $failing->close;
@@ -77,7 +81,11 @@ subtest 'their failures reach the Loop\'s handler, and drain cancels a task that
     }
 };
 
-my $shouting = serve(async sub ($stream) { while (defined(my $line = await $stream->recv)) { $stream->send(uc $line) } });
+my $shouting = serve(
+    async sub ($stream) {
+        while (defined(my $line = await $stream->recv)) { $stream->send(uc $line) }
+    }
+);
 
 subtest 'a Mojolicious action awaits ours' => sub {
     my $app = Mojolicious->new;
@@ -92,8 +100,9 @@ subtest 'a Mojolicious action awaits ours' => sub {
     my $agent = Mojo::UserAgent->new;
     $agent->server->app($app);
     my @bodies;
-    Mojo::Promise->all(map { $agent->get_p($_) } '/one', '/two?late=1')
-        ->then(sub (@results) { @bodies = map { $_->[0]->result->body } @results })->wait;
+    Mojo::Promise->all(map { $agent->get_p($_) } '/one', '/two?late=1')->then(sub (@results) {
+        @bodies = map { $_->[0]->result->body } @results;
+    })->wait;
     is_deeply \@bodies, [qw(ONE TWO)], 'the replies';
 };
 

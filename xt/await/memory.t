@@ -23,7 +23,8 @@ my %CHURN = (
         return sub { syswrite $far, "x\n"; $loop->run_once };
     },
     'one sub that awaits Futures' => sub ($loop, @) {
-        async sub () { await $loop->sleep(0) while 1 }->()->retain;
+        async sub () { await $loop->sleep(0) while 1 }
+            ->()->retain;
         return sub { $loop->run_once };
     },
     'reads that lose a race' => sub ($loop, $stream, $) {

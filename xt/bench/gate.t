@@ -41,7 +41,8 @@ like gate('--budgets',  version_1(allocations => 0.5, system_calls => 1)),
     'so does one allocation too many';
 
 my @BOTH = ('--workloads', 'await-lines,timer-churn');
-like gate(@BOTH, '--baseline', version_1(ns => 1e9, relative => 1e9)), qr/\Aexit 0.*await-lines[^\n]* new\n.* ok$/s,
+like gate(@BOTH, '--baseline', version_1(ns => 1e9, relative => 1e9)),
+    qr/\Aexit 0.*await-lines[^\n]* new\n.* ok$/s,
     'a baseline that is older than a workload still opens';
 like gate(@BOTH, '--budgets', version_1(allocations => 100, system_calls => 100)),
     qr/\Aexit 0.*await-lines[^\n]* new\n.* ok$/s, 'and so do budgets';

@@ -10,8 +10,10 @@ use Test::More;
 use lib 't/lib';
 use Local::Program;
 
-my @REPRESENTATIVE =
-    ('t/random/calls.t 1 12', qw(t/await/async.t t/stream/consumer/calls.t t/hazards/lifetimes.t t/hazards/perl-values.t),);
+my @REPRESENTATIVE = (
+    't/random/calls.t 1 12',
+    qw(t/await/async.t t/stream/consumer/calls.t t/hazards/lifetimes.t t/hazards/perl-values.t),
+);
 
 # Perl frees everything at exit only when asked.
 local $ENV{PERL_DESTRUCT_LEVEL}       = 2;

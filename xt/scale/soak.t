@@ -43,7 +43,8 @@ async sub echo ($stream) {
     while (1) {
         my $line;
         if ($bytes % 6400 == 64) {
-            ($line) = await Future->wait_any($stream->recv(timeout => rand 0.02)->else_done, $stream->loop->sleep(0.01));
+            ($line) = await Future->wait_any($stream->recv(timeout => rand 0.02)->else_done,
+                $stream->loop->sleep(0.01));
         }
         $line //= await($stream->recv) // last;
         $bytes += 1 + length $line;
@@ -59,13 +60,20 @@ Linux::Event::Timer->new(
     on_timer => sub ($) { push @memory, memory_kib($$, 'VmRSS') }
 );
 my @listeners = map {
-    Linux::Event::IO::Sock::Listener->new(loop => $loop, host => '127.0.0.1', port => 0, stream => { class => 'Echo', @$_ })
+    Linux::Event::IO::Sock::Listener->new(
+        loop   => $loop,
+        host   => '127.0.0.1',
+        port   => 0,
+        stream => { class => 'Echo', @$_ }
+    )
 } [], [task => \&echo, on_eof => sub ($) { }];
 my $ports       = join ',', map { $_->port } @listeners;
 my $clients     = Local::Program->perl('xt/scale/unruly-clients.pl', $ports, $CONNECTIONS, $SECONDS);
 my $descriptors = fd_count();
 
-sub connections () { scalar map { $_->connections } @listeners }
+sub connections () {
+    scalar map { $_->connections } @listeners;
+}
 
 sub serve_until_they_speak () {
     my $watch = $loop->io($clients->output, 'r', sub (@) { $loop->stop });

@@ -12,7 +12,7 @@ use Local::Sockets qw(dial);
 use Local::Test    qw(reset_connection);
 
 my ($ports, $count, $seconds) = @ARGV;
-my @ports = split /,/, $ports;
+my @ports   = split /,/, $ports;
 my $PERIOD  = 64 * 1000;
 my $PATTERN = join('', map { sprintf "%063d\n", $_ } 1 .. 1000) x 3;
 my $CHUNK   = 65_536;

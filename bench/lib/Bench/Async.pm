@@ -12,7 +12,12 @@ async sub _echo ($stream, $counter) {
 }
 
 sub echo_lines ($loop, $fh, $counter = \my $unused) {
-    my $stream = Linux::Event::IO::Sock::Stream->new(loop => $loop, fh => $fh, pull => 1, framer => [Delimiter => "\n"]);
+    my $stream = Linux::Event::IO::Sock::Stream->new(
+        loop   => $loop,
+        fh     => $fh,
+        pull   => 1,
+        framer => [Delimiter => "\n"]
+    );
     _echo($stream, $counter)->retain;
     return $stream;
 }

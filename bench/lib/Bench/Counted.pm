@@ -60,7 +60,8 @@ sub echoing ($class, $pairs, $message) {
     return sub ($loop, $count) {
         for (1 .. $pairs) {
             socketpair my $near, my $far, AF_UNIX, SOCK_STREAM, 0 or die "socketpair: $!";
-            my ($first) = map { ref $class ? $class->($loop, $_) : $class->new(loop => $loop, fh => $_) } $near, $far;
+            my ($first) =
+                map { ref $class ? $class->($loop, $_) : $class->new(loop => $loop, fh => $_) } $near, $far;
             $first->write($message);
         }
         return sub { run_until($loop, $count) };
@@ -109,12 +110,12 @@ my @WORKLOADS = (
         my $stream = Bench::Counted::Raw->new(loop => $loop, fh => $near, data => $far);
         return sub { $stream->set_deadline(after => 100, operation => 'request') for 1 .. $count };
     },
-    echo  => echoing('Bench::Counted::Raw',   50, 'x' x 64),
-    lines => echoing('Bench::Counted::Lines', 2,  scalar(('x' x 63 . "\n") x 50)),
-    await => echoing(\&awaiting, 50, 'x' x 63 . "\n"),
-    'await-lines' => echoing(\&awaiting, 2, scalar(('x' x 63 . "\n") x 50)),
-    bulk  => echoing('Bench::Counted::Raw',   5,  'x' x 32_768),
-    udp   => sub ($loop, $count) {
+    echo          => echoing('Bench::Counted::Raw',   50, 'x' x 64),
+    lines         => echoing('Bench::Counted::Lines', 2,  scalar(('x' x 63 . "\n") x 50)),
+    await         => echoing(\&awaiting,              50, 'x' x 63 . "\n"),
+    'await-lines' => echoing(\&awaiting,              2,  scalar(('x' x 63 . "\n") x 50)),
+    bulk          => echoing('Bench::Counted::Raw',   5,  'x' x 32_768),
+    udp           => sub ($loop, $count) {
         my ($near, $far) =
             map { Bench::Counted::Packets->new(loop => $loop, host => '127.0.0.1', port => 0) } 1, 2;
         $near->send('x' x 64, to => $far->local) for 1 .. 25;

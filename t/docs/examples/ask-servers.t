@@ -16,7 +16,8 @@ like $output, qr/answered try (?!1:)\d+: hello from server $_$/m, "server $_ is 
 my $refusing = bound_socket;
 my $silent   = IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 5) or die $@;
 my @ports    = (port_of($refusing), $silent->sockport);
-($status, $output) = run_perl('examples/ask-servers.pl', qw(--tries 2 --timeout 0.3), map { "127.0.0.1:$_" } @ports);
+($status, $output) =
+    run_perl('examples/ask-servers.pl', qw(--tries 2 --timeout 0.3), map { "127.0.0.1:$_" } @ports);
 is $status >> 8, 1, 'servers that do not answer give a failing status';
 like $output, qr/:$ports[0] failed 2 tries: /,                                  'a refusal';
 like $output, qr/:$ports[1] failed 2 tries: request: request deadline expired/, 'a timeout';

@@ -42,12 +42,12 @@ subtest 'the replies do not depend on how the input is split' => sub {
 };
 
 subtest 'what is not RESP2 is an error' => sub {
-    for my $wire ("HTTP/1.1 200 OK\r\n",
-        "\r\n", "\n\r\n", ":one\r\n", "\$-2\r\n", "*x\r\n", "\$1\r\nabc\r\n")
+    for my $wire ("HTTP/1.1 200 OK\r\n", "\r\n", "\n\r\n", ":one\r\n", "\$-2\r\n", "*x\r\n", "\$1\r\nabc\r\n")
     {
         refused sub { read_reply(peer_that_sent($wire))->get }, 'not a RESP2 reply';
     }
-    is read_reply(peer_that_sent($_))->failure->operation, 'truncated', 'half a reply' for "+OK\n", "\$5\r\nab";
+    is read_reply(peer_that_sent($_))->failure->operation, 'truncated', 'half a reply'
+        for "+OK\n", "\$5\r\nab";
 };
 
 done_testing;

@@ -28,10 +28,14 @@ sub _start ($world, $actor, $object, $on_end, $method, @arguments) {
     };
     my $form = $world->pick('callback', $AWAIT ? qw(future await) : ());
     my $operation =
-          $form eq 'callback' ? $object->$method(@arguments, sub (@all) { $end->(@all); $world->called($actor, $method) })
-        : $form eq 'future'   ? $object->$method(@arguments)
-        :                       $AWAIT->($object, $method, @arguments);
-    $operation->on_done(sub (@result) { $end->(undef, @result) })->on_fail($end)->retain if $form ne 'callback';
+          $form eq 'callback'
+        ? $object->$method(@arguments, sub (@all) { $end->(@all); $world->called($actor, $method) })
+        : $form eq 'future' ? $object->$method(@arguments)
+        :                     $AWAIT->($object, $method, @arguments);
+    $operation->on_done(sub (@result) {
+        $end->(undef, @result);
+        })->on_fail($end)->retain
+        if $form ne 'callback';
     push $actor->{cancels}->@*, sub () { $operation->cancel; $is_over++ };
     return;
 }
@@ -46,7 +50,13 @@ sub _take ($world, $actor, $bytes) {
         if substr($actor->{unread}, 0, length $bytes, '') ne $bytes && !$actor->{is_cut};
 }
 
-my @READS = (['', 'recv'], ["\n", 'read_line'], ["x\n", read_until => "x\n"], map { ['', read_exactly => $_] } 0, 3, 700);
+my @READS = (
+    ['',    'recv'],
+    ["\n",  'read_line'],
+    ["x\n", read_until => "x\n"],
+    map { ['', read_exactly => $_] } 0,
+    3, 700
+);
 
 sub _read ($world, $actor) {
     my ($ending, @read) = $world->pick(@READS)->@*;
@@ -69,7 +79,9 @@ my @READER_MOVES = (
     (\&_read) x 8,
     (\&_feed) x 5,
     (\&_cancel) x 3,
-    sub ($world, $actor) { _start($world, $actor, $actor->{object}, sub (@) { }, $world->pick(qw(ready drained closed))) },
+    sub ($world, $actor) {
+        _start($world, $actor, $actor->{object}, sub (@) { }, $world->pick(qw(ready drained closed)));
+    },
     sub ($world, $actor) { $actor->{object}->${ \$world->pick(qw(pause_read resume_read resume_read)) } },
     sub ($world, $actor) {
         return delete $actor->{far} if rand() < 0.5;
@@ -94,7 +106,11 @@ sub _reader ($world) {
 
 sub _waiter ($world) {
     my $wait = sub ($world, $actor) {
-        my @call = $world->pick([sleep => 0], [sleep => 3600], map { [$_ => $actor->{object}] } qw(readable writable))->@*;
+        my @call = $world->pick(
+            [sleep => 0],
+            [sleep => 3600],
+            map { [$_ => $actor->{object}] } qw(readable writable)
+        )->@*;
         _start($world, $actor, $world->{loop}, sub (@) { }, @call);
     };
     my ($near, $far) = unix_pair();
@@ -105,16 +121,19 @@ sub makers () { ((\&_reader) x 3, \&_waiter) }
 
 # Whatever was cancelled or timed out, a reader that nobody has cut can still read all the rest.
 sub settle ($world) {
-    for my $actor (grep { defined $_->{unread} && !$_->{is_cut} && !$world->{may_fail} } $world->{actors}->@*) {
+    for my $actor (grep { defined $_->{unread} && !$_->{is_cut} && !$world->{may_fail} } $world->{actors}->@*)
+    {
         $_->() for splice(($actor->{cancels} // [])->@*);
         delete $actor->{far};
         $actor->{object}->resume_read;
         for (my $is_at_end; !$is_at_end;) {
             my $has_ended;
-            $actor->{object}->recv(sub ($error, $bytes = undef) {
-                ($has_ended, $is_at_end) = (1, !defined $bytes);
-                _take($world, $actor, $bytes // '');
-            });
+            $actor->{object}->recv(
+                sub ($error, $bytes = undef) {
+                    ($has_ended, $is_at_end) = (1, !defined $bytes);
+                    _take($world, $actor, $bytes // '');
+                }
+            );
             wait_for $world->{loop}, sub { $has_ended };
         }
         $world->fault("$actor->{name}: bytes were lost") if length $actor->{unread};

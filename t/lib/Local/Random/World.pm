@@ -18,7 +18,8 @@ use Scalar::Util qw(weaken);
 my $MOVES     = 150;
 my $DEEPEST   = 4;
 my $ON_A_WHIM = "a callback died on purpose\n";
-my @MAKERS    = (Local::Random::Streams::makers(), Local::Random::Kernel::makers(), Local::Random::Operations::makers());
+my @MAKERS =
+    (Local::Random::Streams::makers(), Local::Random::Kernel::makers(), Local::Random::Operations::makers());
 
 # Returns the promises that were broken. With `may_fail`, any system call may fail for good.
 sub faults_of ($class, $seed, %options) {
@@ -105,7 +106,7 @@ sub _move ($self, $actor = undef) {
 sub _live ($self) {
     $self->@{qw(loop moves_left)} = ($self->expect_freed('the Loop', Linux::Event::Loop->new), $MOVES);
     $self->_move while $self->{moves_left} > 0;
-    $self->attempt(sub { Local::Random::Streams::settle($self) }) if $self->{loop};
+    $self->attempt(sub { Local::Random::Streams::settle($self) })    if $self->{loop};
     $self->attempt(sub { Local::Random::Operations::settle($self) }) if $self->{loop};
     $self->{is_over} = 1;
     Local::Random::Kernel::clear_up($self);
