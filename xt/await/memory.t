@@ -3,10 +3,11 @@ use v5.36;
 use Test::More;
 
 use lib 't/lib';
-use Local::Await qw(pull_stream);
-use Local::Loop  qw(in_fork);
-use Local::Test  qw(fd_count);
-use Local::Usage qw(memory_kib);
+use Local::Await   qw(pull_stream);
+use Local::Loop    qw(in_fork);
+use Local::Test    qw(fd_count);
+use Local::Sockets qw(dial);
+use Local::Usage   qw(memory_kib need_descriptors);
 
 use Future::AsyncAwait;
 use Linux::Event::IO::Sock::Listener;
@@ -63,5 +64,25 @@ for my $name (sort keys %CHURN) {
     my ($growth) = $output =~ /\A(-?\d+) KiB, 0 descriptors\z/;
     ok(!$status && defined $growth && $growth < $SLACK_KIB, $name) or diag "status $status: $output";
 }
+
+# The clients wait in the backlog, so only the server's side is counted.
+my ($status, $bytes) = in_fork(sub {
+    my ($loop, $count, $started) = (Linux::Event::Loop->new, 2000, 0);
+    need_descriptors(2 * $count + 100);
+    my $task = async sub ($stream) {
+        $started++;
+        while (defined(my $line = await $stream->recv)) { $stream->send($line) }
+    };
+    my %place = (loop => $loop, host => '127.0.0.1', port => 0);
+    my $listener =
+        Linux::Event::IO::Sock::Listener->new(%place, stream => { task => $task, framer => 'Line' });
+    my @clients = map { dial('127.0.0.1', $listener->port) } 1 .. $count;
+    $loop->run_once;
+    my ($first, $kib) = ($started, memory_kib($$, 'VmRSS'));
+    $loop->run_once until $started == $count;
+    print int 1024 * (memory_kib($$, 'VmRSS') - $kib) / ($count - $first);
+});
+ok !$status && $bytes =~ /\A\d+\z/ && $bytes < 8192,
+    "an idle connection with a suspended task takes $bytes bytes";
 
 done_testing;

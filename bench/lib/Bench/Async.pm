@@ -7,9 +7,9 @@ use v5.36;
 use Future::AsyncAwait;
 use Linux::Event::IO::Sock::Stream;
 
-async sub _echo ($stream, $counter) {
+my $echo = async sub ($stream, $counter) {
     while (defined(my $line = await $stream->recv)) { $$counter++; $stream->send($line) }
-}
+};
 
 sub echo_lines ($loop, $fh, $counter = \my $unused) {
     my $stream = Linux::Event::IO::Sock::Stream->new(
@@ -18,7 +18,7 @@ sub echo_lines ($loop, $fh, $counter = \my $unused) {
         pull   => 1,
         framer => [Delimiter => "\n"]
     );
-    _echo($stream, $counter)->retain;
+    $echo->($stream, $counter);
     return $stream;
 }
 

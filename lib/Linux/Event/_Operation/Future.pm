@@ -94,6 +94,10 @@ sub then ($self, @arguments) {
     return defined wantarray ? $sequence : $sequence->retain;
 }
 
+# A resumed sub returns what these do. Mojo::Promise would adopt the Future, and report its failure again.
+sub AWAIT_DONE ($self, @result)  { $self->done(@result);  return undef }
+sub AWAIT_FAIL ($self, @failure) { $self->fail(@failure); return undef }
+
 # Future's own takes anything but a Future for a coderef, and a Mojo::Promise is neither.
 sub _chain_cancel ($self, $awaited) {
     return $awaited->isa('Future') ? $self->SUPER::AWAIT_CHAIN_CANCEL($awaited) : ();
