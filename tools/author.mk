@@ -7,9 +7,10 @@ PERL_FILES  = $(PERLRUN) tools/list-files perl
 EACH_FILE   = xargs --delimiter='\n' --no-run-if-empty --max-procs=$(JOBS) --max-args=12
 LINT_STEPS  = lint-rustfmt lint-clippy lint-xs lint-critic lint-tidy lint-pod lint-header lint-manifest
 
-# These two stand outside the workspace, so that an install needs neither libclang nor libFuzzer.
+# These stand outside the workspace, so that an install needs no libclang, libFuzzer or proptest.
 PERL_XS    = $(wildcard crates/perl-xs/Cargo.toml)
-WORKSPACES = Cargo.toml $(PERL_XS) $(wildcard fuzz/Cargo.toml)
+PROPERTIES = crates/properties/Cargo.toml
+WORKSPACES = Cargo.toml $(PERL_XS) $(PROPERTIES) $(wildcard fuzz/Cargo.toml)
 
 # Runs a cargo command, with its trailing arguments, in every workspace.
 each_workspace = status=0; for manifest in $(WORKSPACES); do \
@@ -21,6 +22,7 @@ test :: rusttest
 
 rusttest : pure_all
 	+$(CARGO) test $(CARGO_FLAGS) --workspace --quiet
+	+$(CARGO) test $(CARGO_FLAGS) --manifest-path $(PROPERTIES) --quiet
 
 authortest : pure_all
 	$(MAKE) --no-print-directory test_dynamic TEST_FILES="$(sort $(shell find xt -name '*.t'))"

@@ -238,39 +238,3 @@ impl Watermarks {
         self.limit > 0 && length > self.limit
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn bytes_leave_in_order_however_writes_and_sends_are_cut() {
-        let (mut queue, mut written, mut sent, mut seed) =
-            (OutputQueue::default(), Vec::new(), Vec::<u8>::new(), 7usize);
-        let mut random = |below: usize| {
-            seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-            (seed >> 33) % below
-        };
-        for round in 0..400 {
-            let bytes: Vec<u8> = (0..=random(if round % 9 == 0 { 100_000 } else { 50 }))
-                .map(|at| (at + round) as u8)
-                .collect();
-            let (cut, skip) = (random(bytes.len()), random(bytes.len()));
-            queue.push(&[&bytes[..cut], &[], &bytes[cut..]], skip);
-            written.extend_from_slice(&bytes[skip..]);
-            while !queue.is_empty() && (round == 399 || random(3) == 0) {
-                let (limit, taken) = (1 + random(90_000), random(40_000));
-                let outcome = queue.offer(limit as u64, |front| {
-                    let Front::Bytes(parts) = front else { return Err(()) };
-                    let offered: Vec<u8> = parts.iter().flat_map(|part| part.iter().copied()).collect();
-                    assert!(offered.len() <= limit);
-                    sent.extend(offered.iter().take(taken));
-                    Ok(taken.min(offered.len()))
-                });
-                assert!(outcome.is_ok());
-                assert_eq!(queue.len() as usize, written.len() - sent.len());
-            }
-        }
-        assert!(sent == written);
-    }
-}

@@ -74,7 +74,7 @@ fn search(
     let end = held.len().min(reach);
     let start = scan.searched.min(end).saturating_sub(overlap);
     #[cfg(test)]
-    super::properties::count_searched(end - start);
+    super::tests::count_searched(end - start);
     let found = find(&held[start..end]);
     if found.is_none() {
         scan.searched = end;

@@ -10,7 +10,7 @@ mod envelope;
 mod error;
 mod limits;
 #[cfg(test)]
-mod properties;
+mod feed;
 #[cfg(test)]
 mod tests;
 mod varint;

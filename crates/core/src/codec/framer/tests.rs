@@ -1,44 +1,17 @@
 //! Known frames and known faults, for each format.
 
 use super::Endian::{Big, Little};
+use super::feed::feed;
 use super::*;
+use std::cell::Cell;
 
-pub(super) const ROOMY: usize = 1 << 23;
+const ROOMY: usize = 1 << 23;
 
-/// What became of some input: the messages, then the fault or the number of bytes left over.
-pub(super) type Outcome = (Vec<Vec<u8>>, Result<usize, FrameError>);
-
-/// Feeds `wire` as a stream would, in reads of the sizes that `read_size` gives.
-pub(super) fn feed(
-    framer: &Framer,
-    wire: &[u8],
-    max_buffer: usize,
-    mut read_size: impl FnMut() -> usize,
-) -> Outcome {
-    let (mut messages, mut scan, mut start, mut end) = (Vec::new(), Scan::default(), 0, 0);
-    while end < wire.len() {
-        end += read_size().min(wire.len() - end);
-        loop {
-            let held = &wire[start..end];
-            match framer.cut(held, &mut scan, max_buffer) {
-                Ok(Some(frame)) => {
-                    assert!((1..=max_buffer).contains(&frame.wire_len));
-                    messages.push(held[frame.message].to_vec());
-                    start += frame.wire_len;
-                }
-                Ok(None) => break assert!(held.len() < max_buffer),
-                Err(error) => return (messages, Err(error)),
-            }
-        }
-    }
-    (messages, Ok(end - start))
-}
-
-pub(super) fn delimiter(bytes: &[u8]) -> Format {
+fn delimiter(bytes: &[u8]) -> Format {
     Format::Delimiter { delimiter: bytes.to_vec(), include_delimiter: false }
 }
 
-pub(super) fn line() -> Format {
+fn line() -> Format {
     Format::Line { terminator: b"\r\n".to_vec(), last_line: None }
 }
 
@@ -234,4 +207,24 @@ fn max_buffer_may_drop_below_what_was_searched() {
     let (framer, mut scan) = (Framer::new(delimiter(b"<>"), None), Scan::default());
     assert_eq!(framer.cut(b"abcdefgh", &mut scan, 64), Ok(None));
     assert_eq!(framer.cut(b"abcdefgh<>", &mut scan, 4), Err(FrameError::MaxBuffer { limit: 4 }));
+}
+
+thread_local! {
+    static SEARCHED: Cell<usize> = const { Cell::new(0) };
+}
+
+pub(super) fn count_searched(bytes: usize) {
+    SEARCHED.set(SEARCHED.get() + bytes);
+}
+
+#[test]
+fn a_frame_that_trickles_in_is_searched_in_linear_time() {
+    const LENGTH: usize = 20_000;
+    for (format, looks_per_byte) in [(delimiter(b"\n"), 1), (line(), 1), (delimiter(b"\r\r\r\n"), 4)] {
+        let wire = [&[b'\r'; LENGTH - 1][..], b"\n"].concat();
+        SEARCHED.set(0);
+        let (messages, rest) = feed(&Framer::new(format, None), &wire, ROOMY, || 1);
+        assert_eq!((messages.len(), rest), (1, Ok(0)));
+        assert!((LENGTH..=LENGTH * looks_per_byte).contains(&SEARCHED.get()), "{} bytes", SEARCHED.get());
+    }
 }
