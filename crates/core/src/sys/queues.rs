@@ -20,6 +20,11 @@ pub fn is_readable(fd: RawFd) -> bool {
     is_ready(fd, PollFlags::POLLIN)
 }
 
+/// Whether a read, or an accept, is sure to find nothing. Unlike `!is_readable`, false if the call fails.
+pub fn is_drained(fd: RawFd) -> bool {
+    count_ready(fd, PollFlags::POLLIN) == Ok(0)
+}
+
 /// Whether a write would be taken, or fail.
 pub fn is_writable(fd: RawFd) -> bool {
     is_ready(fd, PollFlags::POLLOUT)
@@ -27,5 +32,9 @@ pub fn is_writable(fd: RawFd) -> bool {
 
 /// A hang-up or an error counts as ready, whatever `events` holds.
 pub(super) fn is_ready(fd: RawFd, events: PollFlags) -> bool {
-    call("poll", || poll(&mut [PollFd::new(borrow(fd), events)], PollTimeout::ZERO)) == Ok(1)
+    count_ready(fd, events) == Ok(1)
+}
+
+fn count_ready(fd: RawFd, events: PollFlags) -> Result<i32> {
+    call("poll", || poll(&mut [PollFd::new(borrow(fd), events)], PollTimeout::ZERO))
 }

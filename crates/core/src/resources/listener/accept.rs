@@ -7,13 +7,30 @@ use crate::engine::resource::{Context, Next, Resource};
 use crate::sys::epoll::Events;
 use crate::sys::sockopt::Sockopt;
 use crate::sys::time::SECOND;
-use crate::sys::{Errno, socket};
+use crate::sys::{Errno, queues, socket};
 use std::os::fd::{AsRawFd, RawFd};
 
 /// The pause after a failure that lasts.
 const RETRY_DELAY: u64 = SECOND / 10;
 /// How often a lasting shortage is reported by default.
 const REPORT_INTERVAL: u64 = 10 * SECOND;
+
+/// An accept(2) that finds nobody makes a socket and frees it, which costs about this many poll(2) calls.
+/// So while connections come in shorter bursts than this, poll(2) finds the end of each burst.
+const POLLS_PER_FAILED_ACCEPT: u32 = 6;
+
+/// How many connections were accepted in a row, with no empty backlog between them.
+#[derive(Default)]
+pub(super) struct Bursts {
+    current: u32,
+    previous: u32,
+}
+
+impl Bursts {
+    fn may_have_ended(&self) -> bool {
+        self.current > 0 && self.current.max(self.previous) <= POLLS_PER_FAILED_ACCEPT
+    }
+}
 
 /// A first probe after 60 s of silence, then 6 more, 10 s apart.
 const KEEPALIVE: [(Sockopt, u32); 4] =
@@ -32,8 +49,11 @@ impl Listener {
     pub(super) fn accept(&mut self, cx: &mut Context<'_>) -> Option<Next> {
         while self.has_backlog && self.state == State::Listening && self.budget > 0 && cx.may_take_more() {
             self.budget -= 1;
-            match socket::accept(self.fd()?) {
+            let fd = self.fd()?;
+            let is_empty = self.bursts.may_have_ended() && queues::is_drained(fd);
+            match if is_empty { Err(Errno::AGAIN) } else { socket::accept(fd) } {
                 Ok((socket, peer)) => {
+                    self.bursts.current = self.bursts.current.saturating_add(1);
                     (self.accepted, self.last_accept_failed, self.quiet_until) =
                         (self.accepted + 1, false, 0);
                     if self.backlog_lacks_options {
@@ -46,7 +66,10 @@ impl Listener {
                     return Some(Next::Call(cx.call(Callback::Accept)));
                 }
                 Err(Errno::ECONNABORTED) => {}
-                Err(Errno::AGAIN) => (self.has_backlog, self.backlog_lacks_options) = (false, false),
+                Err(Errno::AGAIN) => {
+                    (self.has_backlog, self.backlog_lacks_options) = (false, false);
+                    self.bursts = Bursts { current: 0, previous: self.bursts.current };
+                }
                 Err(errno) => {
                     self.accept_failed(cx, errno);
                     return self.next(cx);

@@ -69,6 +69,7 @@ pub struct Listener {
     accepted: u64,
     /// The kernel may hold more connections.
     has_backlog: bool,
+    bursts: accept::Bursts,
     last_accept_failed: bool,
     /// Until then, the present shortage is not reported again.
     quiet_until: u64,
@@ -110,6 +111,7 @@ impl Listener {
             state: State::Unattached,
             accepted: 0,
             has_backlog: false,
+            bursts: accept::Bursts::default(),
             last_accept_failed: false,
             quiet_until: 0,
             backlog_lacks_options,
