@@ -36,7 +36,7 @@ impl Buffer {
     }
 
     pub fn append(&mut self, more: &[u8]) {
-        // Moving the rest down only once as much has gone keeps the total cost linear.
+        // Compacting only when the consumed part is at least as long as the rest keeps the total cost linear.
         if self.start >= self.buffered().len() {
             self.bytes.drain(..self.start);
             self.start = 0;
@@ -44,7 +44,7 @@ impl Buffer {
         self.bytes.extend_from_slice(more);
     }
 
-    /// Lets `read` append to the held bytes. `shared` is the runtime's buffer, or empty if it is out.
+    /// Lets `read` append to the held bytes. `shared` is the runtime's buffer, or empty while it is leased.
     #[inline]
     pub fn fill<T>(&mut self, shared: &mut Vec<u8>, read: impl FnOnce(&mut Vec<u8>) -> T) -> T {
         if self.is_leased {

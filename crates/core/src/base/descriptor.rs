@@ -2,15 +2,15 @@
 
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
-/// Give it up through `Context::release_descriptor`.
+/// Release it through `Context::release_descriptor`, which also ends its registration.
 pub enum Descriptor {
     /// Only the core knows of it.
     Own(OwnedFd),
-    /// It belongs to one of the host's handles, which the host keeps pinned until it is dismissed.
+    /// It belongs to one of the host's handles, which the host keeps pinned until it is released.
     Handle {
         /// Its number.
         fd: RawFd,
-        /// Whether dismissing it closes the handle.
+        /// Whether releasing it closes the handle.
         owned: bool,
     },
 }
@@ -25,7 +25,7 @@ impl Descriptor {
         }
     }
 
-    /// The host has made a handle for it, and so does the closing from now on.
+    /// The host has made a handle for it, and will close it from now on.
     pub fn pass_to_handle(&mut self) {
         let fd = self.fd();
         if let Self::Own(_) = self {
@@ -33,7 +33,7 @@ impl Descriptor {
         }
     }
 
-    /// Its handle will stay open when it is dismissed.
+    /// Its handle will stay open when it is released.
     pub fn disown(&mut self) {
         if let Self::Handle { owned, .. } = self {
             *owned = false;

@@ -14,7 +14,7 @@ pub enum Failure {
     Refused(Cow<'static, str>),
     /// As `Refused`, but the text stands alone.
     Message(String),
-    /// The system said no. The program gets an Error object.
+    /// A system call or a protocol failed. The program gets an Error object.
     Error(Box<Error>),
 }
 

@@ -14,15 +14,22 @@ impl Owner {
 
 /// The table that a handle belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Kind {
+    /// No table.
     Nothing,
+    /// Loops.
     Loop,
+    /// Timers, and the alarms of resources.
     Timer,
+    /// Registrations made by `watch`.
     Watch,
+    /// Registrations made by `io`.
     Io,
+    /// Calls queued by `defer`.
     Deferred,
+    /// Everything that implements `Resource`.
     Resource,
+    /// One-shot operations.
     Operation,
 }
 

@@ -20,16 +20,21 @@ pub type Fields = Vec<(Cow<'static, str>, Value)>;
 
 /// An argument of a callback, or an argument or result of a call.
 #[derive(Clone, Debug, Default)]
-#[allow(missing_docs)]
 pub enum Value {
+    /// Undef.
     #[default]
     Nothing,
+    /// A signed integer, or a flag.
     Integer(i64),
+    /// An unsigned integer.
     Unsigned(u64),
+    /// A floating-point number.
     Number(f64),
+    /// A byte string.
     Bytes(Cow<'static, [u8]>),
     /// Characters, where every other string is bytes.
     Text(String),
+    /// A byte string that is still in the core's buffer.
     Lent(Lent),
     /// Becomes an Address object.
     Address(Address),
@@ -37,7 +42,9 @@ pub enum Value {
     Object(Owner),
     /// One of the host's objects, on its way in.
     Handle(Handle),
+    /// Becomes an array reference.
     List(Vec<Value>),
+    /// Becomes a hash reference.
     Record(Fields),
     /// Becomes an Error object.
     Error(Box<Error>),

@@ -1,4 +1,4 @@
-//! What stands between a byte stream and its socket, when something does.
+//! The interface of a layer, such as TLS, between a byte stream and its socket.
 
 use crate::base::error::Error;
 use std::os::fd::RawFd;
@@ -18,18 +18,23 @@ pub type Attempt<T> = Result<T, Halt>;
 
 /// What a read found.
 pub enum Received {
-    /// Some bytes. `more` is false if another read would only find that it must wait.
-    #[allow(missing_docs)]
-    Bytes { count: usize, more: bool },
+    /// Some bytes.
+    Bytes {
+        /// How many.
+        count: usize,
+        /// False if another read would only find that it must wait.
+        more: bool,
+    },
     /// The orderly end of input.
     End,
 }
 
 /// A step that has a time limit of its own.
 #[derive(Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum TransportPhase {
+    /// From the start until data can flow.
     Handshake,
+    /// From the end of output until the peer has been told.
     Shutdown,
 }
 
@@ -62,9 +67,9 @@ pub trait Transport {
     /// Whether `read` may get further without anything new from the socket.
     fn has_plaintext(&self) -> bool;
 
-    /// In nanoseconds; 0 for none.
+    /// The phase's time limit, in nanoseconds; 0 for none.
     fn time_limit(&self, phase: TransportPhase) -> u64;
 
-    /// That limit has passed.
+    /// Called when that limit has passed.
     fn timed_out(&mut self, phase: TransportPhase) -> Box<Error>;
 }

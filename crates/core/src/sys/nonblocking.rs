@@ -103,7 +103,7 @@ struct AdoptedListener {
 
 thread_local! {
     /// accept(2) has no flag of its own. Workers race for each connection, so `briefly` would let one
-    /// clear the flag under another: it stays set until we let go.
+    /// clear the flag under another: it stays set until the Listener ends.
     static LISTENERS: RefCell<BTreeMap<RawFd, AdoptedListener>> = const { RefCell::new(BTreeMap::new()) };
 }
 
@@ -115,7 +115,7 @@ pub fn adopt_listener(fd: RawFd) -> Result<()> {
     Ok(())
 }
 
-/// Sets an adopted socket's flag, which another process clears when it lets go.
+/// Sets an adopted socket's flag again, since another process clears it when its own Listener ends.
 #[inline]
 pub(super) fn renew_listener(fd: RawFd) {
     LISTENERS.with_borrow_mut(|listeners| {
@@ -125,7 +125,7 @@ pub(super) fn renew_listener(fd: RawFd) {
     });
 }
 
-/// Does nothing for any other descriptor.
+/// Undoes [`adopt_listener`]. Does nothing for any other descriptor.
 pub fn release_listener(fd: RawFd) {
     // The interpreter may outlast this thread's storage.
     let _ = LISTENERS.try_with(|listeners| {
@@ -139,7 +139,7 @@ pub fn release_listener(fd: RawFd) {
     });
 }
 
-/// For a process that is about to end.
+/// Restores the flags of all adopted sockets, for a process that is about to end.
 pub fn restore_listeners() {
     let _ = LISTENERS.try_with(|all| all.borrow_mut().iter_mut().for_each(|(&fd, one)| one.restore(fd)));
 }

@@ -109,7 +109,7 @@ pub fn shutdown(fd: RawFd, how: Shutdown) -> Result<()> {
     call("shutdown", || socket::shutdown(fd, how))
 }
 
-/// Empties the queue of timestamps and the like, which keeps `EPOLLERR` set though nothing is wrong.
+/// Empties the error queue (timestamps and the like), which keeps `EPOLLERR` set though nothing is wrong.
 #[cold]
 pub fn discard_notices(fd: RawFd) {
     const BUDGET: usize = 1024;

@@ -45,18 +45,24 @@ impl Program {
 
 /// One change to the child's descriptors.
 #[derive(Clone, Copy)]
-#[allow(missing_docs)]
 pub enum Action {
+    /// dup2(2).
     Copy {
+        /// Our descriptor.
         from: RawFd,
+        /// The child's descriptor.
         to: RawFd,
     },
+    /// Opens `/dev/null` as this descriptor.
     OpenNull(RawFd),
     /// Opens `/dev/pts/NUMBER`, which becomes the controlling terminal of a session's leader.
     OpenTerminal {
+        /// The terminal's number.
         number: u32,
+        /// The child's descriptor.
         to: RawFd,
     },
+    /// close(2).
     Close(RawFd),
 }
 

@@ -159,7 +159,7 @@ impl Framer {
     #[inline(always)]
     pub fn cut(&self, held: &[u8], scan: &mut Scan, max_buffer: usize) -> Result<Option<Frame>, FrameError> {
         let limits = Limits { max_frame: self.max_frame, max_buffer };
-        // Hiding the rest of a large read makes it meet the limit exactly where small reads would.
+        // Only `max_buffer` bytes are examined, so a large read fails exactly where small reads would.
         let visible = &held[..held.len().min(max_buffer)];
         let frame = match &self.kind {
             Kind::Delimiter(delimiter) => delimiter.cut(visible, scan, limits),

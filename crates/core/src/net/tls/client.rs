@@ -11,21 +11,25 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-/// The client's keys.
-#[allow(missing_docs)]
+/// The client's options.
 pub struct ClientSettings {
-    /// Without brackets.
+    /// For SNI and verification; an IPv6 address has no brackets.
     pub server_name: Vec<u8>,
+    /// Whether the server's certificate and name are checked.
     pub verify: bool,
+    /// Trust anchors, as one PEM file.
     pub ca_file: Option<PathBuf>,
+    /// Trust anchors, as a hashed directory.
     pub ca_path: Option<PathBuf>,
+    /// Its own certificate, for mutual TLS.
     pub identity: Option<KeyFiles>,
-    /// In the wire format; empty for none.
+    /// The protocols to offer, in the wire format; empty for none.
     pub alpn: Vec<u8>,
+    /// For the handshake and the shutdown.
     pub limits: Limits,
 }
 
-/// A place that OpenSSL reads by itself, and when it last changed.
+/// A file or directory that OpenSSL reads by itself, and when it last changed.
 type Dated = Option<(PathBuf, Option<SystemTime>)>;
 
 fn dated(path: Option<impl Into<PathBuf>>) -> Dated {

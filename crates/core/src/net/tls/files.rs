@@ -77,7 +77,7 @@ impl Text {
         unusable(self.option, &self.path, why)
     }
 
-    /// At least one.
+    /// Its certificates; an error if it has none.
     pub fn certificates(&self) -> Result<Vec<X509>> {
         match x509::certificates(&self.bytes) {
             Ok(found) if found.is_empty() => Err(self.unusable(NO_CERTIFICATE)),
@@ -106,9 +106,10 @@ impl Text {
 
 /// Where a certificate chain and its private key are.
 #[derive(Clone)]
-#[allow(missing_docs)]
 pub struct KeyFiles {
+    /// PEM: the leaf, and then any intermediates.
     pub certificate: PathBuf,
+    /// PEM, with no passphrase.
     pub key: PathBuf,
 }
 

@@ -26,9 +26,10 @@ use openssl::x509::verify::X509VerifyFlags;
 
 /// Time limits, in nanoseconds; 0 for none.
 #[derive(Clone, Copy)]
-#[allow(missing_docs)]
 pub struct Limits {
+    /// `handshake_timeout`
     pub handshake: u64,
+    /// `shutdown_timeout`
     pub shutdown: u64,
 }
 

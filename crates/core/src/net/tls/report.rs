@@ -27,11 +27,14 @@ counters! {
 }
 
 /// What a handshake agreed on.
-#[allow(missing_docs)]
 pub struct Agreement {
+    /// Such as `TLSv1.3`.
     pub protocol: &'static str,
+    /// OpenSSL's name for the cipher suite.
     pub cipher: Option<&'static str>,
+    /// The application protocol that was chosen.
     pub alpn: Option<Vec<u8>>,
+    /// The name that the client asked for.
     pub server_name: Option<Vec<u8>>,
     peer: Option<X509>,
 }
@@ -47,7 +50,7 @@ impl Agreement {
         }
     }
 
-    /// The fields of `peer_certificate`. One that the certificate spells wrongly has no value.
+    /// The fields of `peer_certificate`. One that is malformed in the certificate has no value.
     pub fn peer_certificate(&self) -> Option<Value> {
         let peer = self.peer.as_ref()?;
         let [subject, issuer] =

@@ -11,22 +11,25 @@ use openssl::ssl::{
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-/// The server's keys.
-#[allow(missing_docs)]
+/// The server's options.
 pub struct ServerSettings {
+    /// For a client that asks for none of the names.
     pub identity: KeyFiles,
     /// By lower-case name, which may begin with `*.`.
     pub named_identities: Vec<(Vec<u8>, KeyFiles)>,
+    /// Given if clients are asked for a certificate.
     pub client_check: Option<ClientCheck>,
-    /// In the wire format; empty for none.
+    /// The protocols to choose from, in the wire format; empty for none.
     pub alpn: Vec<u8>,
+    /// For the handshake and the shutdown.
     pub limits: Limits,
 }
 
 /// Mutual TLS.
-#[allow(missing_docs)]
 pub struct ClientCheck {
+    /// The authorities that may sign a client's certificate.
     pub ca_file: PathBuf,
+    /// Whether a client without a certificate is refused.
     pub is_required: bool,
 }
 

@@ -13,12 +13,12 @@ use openssl::ssl::{Ssl, SslRef, SslStream};
 use std::cell::{OnceCell, RefCell, RefMut};
 use std::rc::Rc;
 
-/// See the module.
+/// The state of one `Linux::Event::TLS` object.
 #[derive(Clone)]
 pub struct Session(Rc<Shared>);
 
 struct Shared {
-    /// Until a stream takes it.
+    /// The connection, until a stream takes it.
     unbound: RefCell<Option<(SslStream<Wire>, Limits)>>,
     counters: RefCell<Counters>,
     agreement: OnceCell<Agreement>,
@@ -52,7 +52,7 @@ impl Session {
         self.0.unbound.borrow().is_none()
     }
 
-    /// Once the handshake has succeeded.
+    /// What was negotiated; `None` until the handshake has succeeded.
     pub fn agreement(&self) -> Option<&Agreement> {
         self.0.agreement.get()
     }
