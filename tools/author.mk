@@ -5,7 +5,7 @@ CORE_HEADER = xs/include/linux_event_core.h
 CBINDGEN    = cbindgen --quiet --config crates/ffi/cbindgen.toml --crate linux-event-ffi
 PERL_FILES  = $(PERLRUN) tools/list-files perl
 EACH_FILE   = xargs --delimiter='\n' --no-run-if-empty --max-procs=$(JOBS) --max-args=12
-LINT_STEPS  = lint-rustfmt lint-clippy lint-xs lint-critic lint-tidy lint-pod lint-header lint-manifest
+LINT_STEPS  = lint-layers lint-rustfmt lint-clippy lint-xs lint-critic lint-tidy lint-pod lint-header lint-manifest
 
 # These stand outside the workspace, so that an install needs no libclang, libFuzzer or proptest.
 PERL_XS    = $(wildcard crates/perl-xs/Cargo.toml)
@@ -40,6 +40,9 @@ tidy :
 # Every step runs, so that one pass shows every fault.
 lint :
 	$(MAKE) --keep-going --no-print-directory $(LINT_STEPS)
+
+lint-layers :
+	$(PERLRUN) tools/check-layers
 
 lint-rustfmt :
 	$(call each_workspace,fmt --all --check)

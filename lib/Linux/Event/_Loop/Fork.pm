@@ -75,7 +75,7 @@ sub _receive ($channel) {
 sub _carry_out ($loop, $request) {
     my ($pid, $failure) = do {
         local $@ = undef;
-        my $forked = eval { Linux::Event::Loop::fork($loop, $request->%{@LISTS}) };
+        my $forked = eval { now($loop, $request->%{@LISTS}) };
         ($forked, $@ || "fork failed: $!\n");
     };
     my ($callback, @arguments) =

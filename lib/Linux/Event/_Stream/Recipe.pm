@@ -5,13 +5,12 @@ package Linux::Event::_Stream::Recipe;
 
 use v5.36;
 
-use Linux::Event::IO::Sock::Stream ();
-use Linux::Event::_Core::Handles   qw(open_socket);
-use Linux::Event::_Core::Native    qw(call create data is_native);
-use Linux::Event::_Core::Options   qw(class_values);
-use Linux::Event::_Core::Refusal   qw(refuse);
-use Linux::Event::_Stream::Class   ();
-use Linux::Event::_Stream::Tasks   ();
+use Linux::Event::_Core::Handles qw(open_socket);
+use Linux::Event::_Core::Native  qw(call create data is_native);
+use Linux::Event::_Core::Options qw(class_values);
+use Linux::Event::_Core::Refusal qw(refuse);
+use Linux::Event::_Stream::Class ();
+use Linux::Event::_Stream::Tasks ();
 
 our $VERSION = '0.200';
 

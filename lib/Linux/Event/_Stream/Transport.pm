@@ -4,7 +4,6 @@ package Linux::Event::_Stream::Transport;
 
 use v5.36;
 
-use Linux::Event::TLS            ();
 use Linux::Event::_Core::Native  qw(call create is_native private_hash);
 use Linux::Event::_Core::Refusal qw(refuse);
 

@@ -8,9 +8,9 @@ mod decimal;
 mod delimited;
 mod envelope;
 mod error;
-mod limits;
 #[cfg(test)]
 mod feed;
+mod limits;
 #[cfg(test)]
 mod tests;
 mod varint;

@@ -6,7 +6,8 @@ use parent 'Linux::Event::_Core::Resource';
 
 use Socket qw(AF_UNIX);
 
-use Linux::Event::_Core::Handles qw(handle_for pin);
+use Linux::Event::IO::Sock::Stream ();
+use Linux::Event::_Core::Handles   qw(handle_for pin);
 use Linux::Event::_Core::Native
     qw(call call_runtime create forward hide_imports private_hash set_callbacks callback_meta table);
 use Linux::Event::_Core::Options  qw(check_class_method pairs);
