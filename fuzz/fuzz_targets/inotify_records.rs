@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use linux_event_core::resources::inotify::record;
+use linux_event_core::codec::inotify_record as record;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut rest = bytes;

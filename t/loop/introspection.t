@@ -7,7 +7,8 @@ use Local::Sources qw(client_of listener stream);
 use Local::Test    qw(tcp_pair unix_pair wait_for);
 use Test::More;
 
-my %NONE = map { $_ => 0 } qw(pipe tty stream listener dgram timer signal event inotify pool process file);
+my %NONE =
+    map { $_ => 0 } qw(pipe tty stream listener dgram timer signal event inotify pool tail process file);
 
 sub same_objects ($seen, $expected, $name) {
     local $Test::Builder::Level = $Test::Builder::Level + 1;

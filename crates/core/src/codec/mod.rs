@@ -1,3 +1,4 @@
 //! How bytes become messages. No I/O.
 
 pub mod framer;
+pub mod inotify_record;

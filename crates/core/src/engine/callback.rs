@@ -58,6 +58,7 @@ callbacks! {
     ConsumerEvent = c"consumer_event",
     ConsumerSwap = c"consumer_swap",
     CheckReferences = c"check_references",
+    OnLine = c"on_line",
     Operation = c"operation",
     OnStdoutLine = c"on_stdout_line",
     OnStderrLine = c"on_stderr_line",

@@ -10,3 +10,4 @@ pub mod pool;
 pub mod process;
 pub mod signal;
 pub mod stream;
+pub mod tail;

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::ffi::CStr;
 use std::os::fd::{OwnedFd, RawFd};
 
+pub use libc::{IN_ACCESS, IN_CLOSE_NOWRITE, IN_OPEN};
 pub use libc::{IN_ALL_EVENTS, IN_ATTRIB, IN_CLOSE_WRITE, IN_CREATE, IN_DELETE, IN_DELETE_SELF, IN_MODIFY};
 pub use libc::{IN_DONT_FOLLOW, IN_EXCL_UNLINK, IN_MASK_ADD, IN_MASK_CREATE, IN_ONLYDIR};
 pub use libc::{IN_IGNORED, IN_ISDIR, IN_MOVE_SELF, IN_MOVED_FROM, IN_MOVED_TO, IN_Q_OVERFLOW, IN_UNMOUNT};

@@ -17,6 +17,12 @@ pub fn monotonic() -> u64 {
         .map_or(0, |now| now.tv_sec() as u64 * SECOND + now.tv_nsec() as u64)
 }
 
+/// The wall clock as file systems stamp it, which lags by up to one tick of the kernel.
+pub fn file_time() -> std::time::SystemTime {
+    let now = clock_gettime(ClockId::CLOCK_REALTIME_COARSE).map_or(Duration::ZERO, Duration::from);
+    std::time::UNIX_EPOCH + now
+}
+
 /// A one-shot kernel timer on the monotonic clock.
 pub struct TimerFd(timerfd::TimerFd);
 

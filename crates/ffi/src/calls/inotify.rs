@@ -49,10 +49,12 @@ fn watch_request(options: Argument<'_>) -> Result<inotify::Request> {
         excl_unlink: flag("excl_unlink"),
         follows_path: flag("follows_path"),
     };
-    inotify::Request::new(
+    let request = inotify::Request::new(
         options.get("path").bytes()?,
         options.get("named").integer()?,
         flag("has_on_event"),
         flags,
-    )
+    )?;
+    let excluded = options.get("exclude").items().map(Argument::bytes).collect::<Result<_>>()?;
+    Ok(if flag("recursive") { request.recursive(excluded) } else { request })
 }

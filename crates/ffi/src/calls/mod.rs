@@ -22,6 +22,7 @@ mod resource;
 mod stream;
 mod stream_setup;
 mod table;
+mod tail;
 mod tls;
 mod tty;
 mod worker;

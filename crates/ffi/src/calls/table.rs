@@ -23,6 +23,7 @@ const FAMILIES: &[(&str, &[Call])] = &[
     ("signal", kernel::SIGNAL_CALLS),
     ("stream", stream::CALLS),
     ("stream_setup", stream_setup::CALLS),
+    ("tail", tail::CALLS),
     ("timer", kernel::TIMER_CALLS),
     ("tls", tls::CALLS),
     ("tty", tty::CALLS),

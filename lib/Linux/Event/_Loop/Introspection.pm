@@ -24,6 +24,7 @@ my %TYPE = (
     event    => ['Kernel::Event'],
     inotify  => ['Kernel::Inotify', qw(fd watches)],
     pool     => ['Pool',            qw(workers running_calls queued_calls)],
+    tail     => ['Tail',            qw(path position read_paused)],
     process  => ['Kernel::Process', qw(pid pending_stdin_bytes)],
     file     => ['File',            'pending'],
 );

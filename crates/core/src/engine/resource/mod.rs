@@ -53,6 +53,7 @@ resource_kinds! {
     Process "process" "Process",
     File "file" "File",
     Pool "pool" "Pool",
+    Tail "tail" "Tail",
 }
 
 /// Why a resource ends without callbacks.

@@ -1,8 +1,10 @@
 //! One inotify instance, and the Watches that it serves.
 
 mod delivery;
+mod folders;
 mod instance;
-pub mod record;
+mod recursion;
+mod tree;
 mod watch;
 
 pub use watch::{Flags, Request, Watch};
@@ -17,6 +19,7 @@ use crate::sys::epoll::Events;
 use crate::sys::inotify;
 use delivery::Delivery;
 use instance::Instance;
+use recursion::Trees;
 use std::collections::BTreeMap;
 use std::os::fd::RawFd;
 
@@ -24,17 +27,18 @@ use std::os::fd::RawFd;
 #[derive(Default)]
 pub struct Inotify {
     instance: Option<Instance>,
-    ending: Option<ObjectState>,
-    /// The unfinished Watches, in order of creation. The host keeps them alive for it.
+    terminal_state: Option<ObjectState>,
+    /// The unfinished Watches, by a serial number in order of creation. The host keeps them alive.
     watches: BTreeMap<u64, Handle>,
     next_serial: u64,
+    trees: Trees,
     delivery: Delivery,
 }
 
 impl Inotify {
     /// The `state` method's answer.
     pub fn state(&self) -> ObjectState {
-        self.ending.unwrap_or(if self.instance.is_some() {
+        self.terminal_state.unwrap_or(if self.instance.is_some() {
             ObjectState::Active
         } else {
             ObjectState::Unattached
@@ -43,7 +47,7 @@ impl Inotify {
 
     /// Whether it has ended.
     pub fn is_terminal(&self) -> bool {
-        self.ending.is_some()
+        self.terminal_state.is_some()
     }
 
     /// The descriptor, while it is active.
@@ -63,11 +67,14 @@ impl Inotify {
         }
         let (parent, serial) = (cx.handle, self.next_serial);
         let added = cx.with_other(handle, |watch: &mut Watch, cx| {
-            self.instance.as_mut().map_or(Ok(()), |instance| instance.install(serial, &watch.request))?;
+            if let Some(instance) = &mut self.instance {
+                self.trees.install(instance, serial, &watch.request)?;
+            }
             (watch.parent, watch.serial) = (parent, serial);
             cx.keep_alive(true);
             Ok(())
         });
+        self.schedule_rest(cx);
         added.unwrap_or_else(|| refuse("the object is not a Watch"))?;
         self.watches.insert(serial, handle);
         self.next_serial += 1;
@@ -80,42 +87,48 @@ impl Inotify {
         cx.release();
     }
 
-    fn cancel(&mut self, cx: &mut Context<'_>, serial: u64) {
-        if let Some((wd, fd)) = self.end_watch(cx, serial, ObjectState::Cancelled).zip(self.fd()) {
+    /// Ends a Watch that the kernel has not ended.
+    fn remove_watch(&mut self, cx: &mut Context<'_>, serial: u64, state: ObjectState) {
+        if let Some((wd, fd)) = self.end_watch(cx, serial, state).zip(self.fd()) {
             // The kernel may have ended it first.
             let _ = inotify::remove_watch(fd, wd);
         }
+        self.schedule_rest(cx);
     }
 
     /// Returns the watch descriptor if no Watch uses it any more.
     fn end_watch(&mut self, cx: &mut Context<'_>, serial: u64, state: ObjectState) -> Option<i32> {
         cx.with_other(self.watches.remove(&serial)?, |watch: &mut Watch, cx| {
-            watch.ending = Some(state);
+            watch.terminal_state = Some(state);
             cx.release();
             cx.keep_alive(false);
         });
-        self.instance.as_mut()?.forget(serial)
+        let instance = self.instance.as_mut()?;
+        self.trees.remove(instance, serial);
+        instance.forget(serial)
     }
 
     /// Closing the descriptor ends the kernel's watches, unless another process still has it.
     fn end(&mut self, cx: &mut Context<'_>, state: ObjectState) {
-        self.ending.get_or_insert(state);
+        self.terminal_state.get_or_insert(state);
         if let Some(instance) = self.instance.take() {
             cx.release_descriptor(Descriptor::Own(instance.descriptor), 0);
         }
         while let Some((&serial, _)) = self.watches.first_key_value() {
             self.end_watch(cx, serial, state);
         }
-        self.delivery = Delivery::default();
+        (self.trees, self.delivery) = Default::default();
     }
 
     /// A new instance with every Watch installed, or else nothing.
-    fn build_instance(&self, cx: &Context<'_>) -> Result<Instance> {
-        let mut instance = Instance::new()?;
+    fn build_instance(&self, cx: &Context<'_>) -> Result<(Instance, Trees)> {
+        let (mut instance, mut trees) = (Instance::new()?, Trees::default());
         for (&serial, &handle) in &self.watches {
-            cx.other(handle).map_or(Ok(()), |watch: &Watch| instance.install(serial, &watch.request))?;
+            if let Some(watch) = cx.other::<Watch>(handle) {
+                trees.install(&mut instance, serial, &watch.request)?;
+            }
         }
-        Ok(instance)
+        Ok((instance, trees))
     }
 }
 
@@ -129,14 +142,15 @@ impl Resource for Inotify {
     }
 
     fn attach(&mut self, cx: &mut Context<'_>) -> Result<()> {
-        let instance = self.build_instance(cx)?;
+        let (instance, trees) = self.build_instance(cx)?;
         register(cx, &instance)?;
-        self.instance = Some(instance);
+        (self.instance, self.trees) = (Some(instance), trees);
+        self.schedule_rest(cx);
         Ok(())
     }
 
     fn ready(&mut self, cx: &mut Context<'_>, _part: u32, ready: Events) {
-        self.delivery.begin_pass(cx, ready);
+        self.delivery.begin_turn(cx, ready);
     }
 
     fn next(&mut self, cx: &mut Context<'_>) -> Option<Next> {
@@ -146,7 +160,7 @@ impl Resource for Inotify {
     fn finish(&mut self, cx: &mut Context<'_>, callback: Callback, died: bool) {
         match callback {
             Callback::OnError => self.close(cx),
-            Callback::OnRecord => self.watch_served(cx, died),
+            Callback::OnRecord => self.finish_watch_call(cx, died),
             _ => {}
         }
     }
@@ -168,7 +182,7 @@ impl Resource for Inotify {
             self.delivery = Delivery::default();
             return self.attach(cx);
         }
-        self.delivery.rest(cx);
+        self.schedule_rest(cx);
         self.instance.as_ref().map_or(Ok(()), |instance| register(cx, instance))
     }
 }

@@ -13,6 +13,7 @@ sub cookie       ($self) { $self->{cookie} }
 sub is_directory ($self) { $self->{mask} & $IS_DIRECTORY ? 1 : 0 }
 
 sub path ($self) {
+    return $self->{path} if defined $self->{path};
     my $watched = $self->{watch}->path;
     return defined $self->{name} ? ($watched =~ s{/\z}{}r) . "/$self->{name}" : $watched;
 }

@@ -34,10 +34,10 @@ my @BITS = (
 );
 my %BIT       = @BITS;
 my @CALLBACKS = pairkeys @BITS;
-my @FLAGS     = qw(dont_follow excl_unlink only_dir);
-my %RULES     = (coderefs(@CALLBACKS), map { $_ => \&boolean } @FLAGS);
+my @FLAGS     = qw(dont_follow excl_unlink only_dir recursive);
+my %RULES = (coderefs(@CALLBACKS, 'on_ready'), exclude => \&_folder_names, map { $_ => \&boolean } @FLAGS);
 
-# A Watch with none of these would not learn of its end, so it follows its path.
+# Without any of these the program would not learn that the file was replaced, so the Watch moves to the new one.
 my @END_CALLBACKS = qw(on_delete_self on_ignored on_event);
 
 forward(inotify_watch => result => qw(inotify is_active is_terminal path state));
@@ -46,15 +46,17 @@ hide_imports();
 
 sub CLONE_SKIP (@) { 1 }
 
-# A Watch that its Inotify has yet to take on.
+# Makes a Watch, which its Inotify then adds.
 sub _prepare ($path, $given) {
     $path = system_bytes($path);
     refuse('path must be a nonempty scalar') if !length $path;
     refuse('path must not contain NUL')      if $path =~ /\0/;
     my $options = check(\%RULES, $given);
+    refuse("$_ requires recursive => 1")
+        for grep { $options->{$_} && !$options->{recursive} } qw(exclude on_ready);
     my @names   = grep { $options->{$_} } @CALLBACKS;
     my %request = (
-        $options->%{@FLAGS},
+        $options->%{ @FLAGS, 'exclude' },
         path         => File::Spec->rel2abs($path),
         follows_path => (grep { $options->{$_} } @END_CALLBACKS) ? 0 : 1,
         named        => sum0(@BIT{ grep { $_ ne 'on_event' } @names }),
@@ -63,17 +65,35 @@ sub _prepare ($path, $given) {
     my $self = create(__PACKAGE__, hash => 'inotify_watch.new', \%request);
     my %meta =
         (names => \@names, callbacks => { $options->%{@names} }, warns_at_end => $request{follows_path});
-    set_callbacks($self, table(\%meta, on_record => \&_deliver));
+    my %glue = (
+        on_record => \&_deliver,
+        on_ready  => $options->{on_ready} // sub ($) { },
+        error     => \&_warn_of_folder
+    );
+    set_callbacks($self, table(\%meta, %glue));
     return $self;
 }
 
-sub _deliver ($self, $mask, $cookie, $name) {
+sub _folder_names ($option, $names) {
+    my @names = ref $names eq 'ARRAY' ? map { system_bytes($_) } @$names : undef;
+    refuse("$option must be an array of folder names, without slashes")
+        if grep { !length || m{[/\0]} } @names;
+    return \@names;
+}
+
+sub _warn_of_folder ($, $message) {
+    return warn "Linux::Event: a folder is left unwatched: $message\n";
+}
+
+sub _deliver ($self, $mask, $cookie, $name, $path) {
     my $meta  = callback_meta($self);
-    my $event = bless { watch => $self, mask => $mask, cookie => $cookie, name => $name },
+    my $event = bless { watch => $self, mask => $mask, cookie => $cookie, name => $name, path => $path },
         'Linux::Event::Kernel::Inotify::Event';
     $meta->{warns_at_end} = 0 if $mask & $BIT{on_unmount} && $meta->{callbacks}{on_unmount};
     warn 'Linux::Event: ', $self->path, " is gone, so its Watch has ended; give on_ignored to handle this\n"
         if $mask & $BIT{on_ignored} && $meta->{warns_at_end};
+
+    # A stall report names the slowest of the callbacks.
     my $longest = -1;
     for my $callback (grep { $mask & $BIT{$_} } $meta->{names}->@*) {
         last if !callbacks($self);    # an earlier one has ended the Watch

@@ -1,0 +1,31 @@
+package Linux::Event::Tail;
+
+use v5.36;
+
+use parent 'Linux::Event::_Core::Resource';
+
+use Linux::Event::_Core::Native  qw(call_runtime create forward hide_imports);
+use Linux::Event::_Core::Options qw(check_class_method pairs);
+use Linux::Event::_Core::Refusal qw(refuse);
+
+our $VERSION = '0.200';
+
+my @CALLBACKS = call_runtime('tail.callback_names')->@*;
+
+forward(tail     => result => qw(is_read_paused is_terminal path position state));
+forward(tail     => object => qw(close pause_read resume_read));
+forward(resource => result => 'loop');
+hide_imports();
+
+sub new ($class, @options) {
+    check_class_method($class);
+    my $options   = pairs(@options);
+    my $self      = create($class, hash => 'tail.new', $options);
+    my $callbacks = Linux::Event::_Core::Resource::_find_callbacks($class, $options, @CALLBACKS);
+    refuse('the class must define on_line, or be given one') if !$callbacks->{on_line};
+    Linux::Event::_Core::Resource::_install($self,
+        { on_error => \&Linux::Event::_Core::Resource::_warn_of_error, %$callbacks });
+    return Linux::Event::_Core::Resource::_start($self, $options);
+}
+
+1;
