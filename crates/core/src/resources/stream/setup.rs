@@ -158,11 +158,16 @@ impl Stream {
             self.link.set_receives_handles(connector.request().settings.receives_handles());
         }
         self.pending.ready = self.secure.is_none();
+        // A queue that is written first needs no interest in writing, which saves a call of epoll_ctl.
+        let is_written_first = !was_reset && self.secure.is_none() && self.is_output_open();
+        if is_written_first {
+            self.write_queue(cx);
+        }
         if let Err(error) = self.start(cx) {
             self.fail(cx, error);
         }
         if !was_reset && self.is_healthy() {
-            self.catch_up(cx);
+            if is_written_first { self.update_blocked(cx) } else { self.catch_up(cx) }
         }
     }
 
