@@ -19,6 +19,11 @@ impl Buffer {
         &self.bytes[self.start..]
     }
 
+    #[inline]
+    pub fn buffered_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes[self.start..]
+    }
+
     /// Whether it holds neither bytes nor a lease.
     #[inline]
     pub fn is_unused(&self) -> bool {

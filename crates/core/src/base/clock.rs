@@ -17,7 +17,7 @@ pub fn nanoseconds(seconds: f64) -> Option<u64> {
 }
 
 /// One interpreter's clock.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Clock {
     /// How far earlier freezes have left it ahead of the kernel's.
     lead: u64,

@@ -2,3 +2,4 @@
 
 pub mod framer;
 pub mod inotify_record;
+pub mod protocol;

@@ -2,6 +2,7 @@
 
 use crate::base::handle::Owner;
 use crate::base::value::Lent;
+use crate::codec::protocol::Content;
 use std::ffi::CStr;
 use std::os::fd::RawFd;
 
@@ -63,6 +64,7 @@ callbacks! {
     OnStdoutLine = c"on_stdout_line",
     OnStderrLine = c"on_stderr_line",
     OnResize = c"on_resize",
+    OnProtocol = c"on_protocol",
 }
 
 /// What a callback is passed.
@@ -76,6 +78,8 @@ pub enum Arguments {
     Bytes,
     /// The object, and the [`CallBytes`]'s bytes and address.
     Packet,
+    /// The object, the [`CallBytes`]'s bytes as text or as they are, and which of the two.
+    Message(Content),
     /// The object and two booleans.
     Flags(bool, bool),
     /// The object and [`crate::Runtime::arguments`].

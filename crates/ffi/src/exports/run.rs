@@ -3,6 +3,7 @@
 use crate::abi::{LeRuntime, LeStatus};
 use linux_event_core::base::handle::{Handle, Owner};
 use linux_event_core::base::value::Lent;
+use linux_event_core::codec::protocol::Content;
 use linux_event_core::engine::callback::{Arguments, Call, CallBytes, Callback};
 use linux_event_core::engine::turn::{Outcome, Run, RunMode, Step};
 use linux_event_core::sys::io::UninitBuf;
@@ -29,6 +30,8 @@ pub enum LeAction {
     CallWithBytes,
     /// Call back with the object, `bytes` and `address`.
     CallWithPacket,
+    /// Call back with the object, `bytes` as `content` says, and whether they are text.
+    CallWithMessage,
     /// Call back with the object, `readable` and `writable`.
     CallWithFlags,
     /// Call back with the object and the list in the reply.
@@ -76,6 +79,7 @@ pub struct LeStep {
     pub address_length: usize,
     pub readable: bool,
     pub writable: bool,
+    pub content: Content,
     /// If the callback dies, the host must catch that, call `le_run_next` again, and rethrow later.
     pub guarded: bool,
 }
@@ -98,6 +102,10 @@ impl LeStep {
             Arguments::Packet => {
                 (self.address, self.address_length) = (address.cast(), address.len());
                 LeAction::CallWithPacket
+            }
+            Arguments::Message(content) => {
+                (self.bytes, self.length, self.content) = (bytes.cast(), bytes.len(), content);
+                LeAction::CallWithMessage
             }
             Arguments::None => LeAction::CallBare,
             Arguments::Flags(readable, writable) => {

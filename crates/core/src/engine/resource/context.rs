@@ -165,6 +165,12 @@ impl Context<'_> {
         self.runtime.clock.now()
     }
 
+    /// A copy of the clock that `now` reads, good until the host runs again.
+    #[inline]
+    pub fn clock(&self) -> crate::base::clock::Clock {
+        self.runtime.clock.clone()
+    }
+
     /// Whether it is attached and not terminal.
     #[inline]
     pub fn is_current(&self) -> bool {

@@ -73,6 +73,7 @@ const LONG_WRITE: usize = 16 << 10;
 enum Expiry {
     Transport,
     Closing,
+    Protocol,
     Explicit,
     Interval(usize),
 }
@@ -210,7 +211,9 @@ impl Stream {
         let intervals = intervals.into_iter().flatten().filter(|_| self.deadlines.is_started);
         let closing = self.closing.as_ref().filter(|_| self.deadlines.is_started);
         let closing = closing.map(|closing| (closing.check_at, Expiry::Closing));
-        transport.into_iter().chain(explicit).chain(intervals).chain(closing).min_by_key(|&(due, _)| due)
+        let protocol = self.protocol.as_ref().and_then(|hosted| hosted.alarm).map(|due| (due, Expiry::Protocol));
+        let all = transport.into_iter().chain(explicit).chain(intervals).chain(closing).chain(protocol);
+        all.min_by_key(|&(due, _)| due)
     }
 
     pub(super) fn rearm(&mut self, cx: &mut Context<'_>) {
@@ -225,6 +228,7 @@ impl Stream {
         };
         match expiry {
             Expiry::Closing => return self.check_closing(cx),
+            Expiry::Protocol => return self.note_protocol_alarm(cx),
             Expiry::Interval(interval) if self.note_hidden_progress(cx, interval) => return self.rearm(cx),
             _ => {}
         }

@@ -231,7 +231,10 @@ impl Resource for Stream {
 
     fn finish(&mut self, cx: &mut Context<'_>, callback: Callback, died: bool) {
         match callback {
-            Callback::OnData | Callback::OnMessage | Callback::OnMessages => self.input.is_delivering = false,
+            Callback::OnData | Callback::OnMessage | Callback::OnMessages | Callback::OnProtocol => {
+                self.input.is_delivering = false;
+                self.finish_protocol_call();
+            }
             Callback::OnError => self.close(cx),
             Callback::OnClose => self.release(cx),
             Callback::ConsumerCreate

@@ -151,7 +151,9 @@ impl Stream {
     /// Whether the peer has sent anything that could still reach the program.
     #[cold]
     pub(super) fn has_undelivered_input(&mut self) -> bool {
-        if self.input.is_finished() || !self.is_transport_ready() || !self.is_healthy() {
+        // A protocol that has paused waits for its own output, and so would never hear of the failure.
+        let is_stuck = self.protocol.as_ref().is_some_and(|hosted| hosted.is_paused);
+        if self.input.is_finished() || !self.is_transport_ready() || !self.is_healthy() || is_stuck {
             return false;
         }
         if self.delivery == Delivery::Pull && !self.has_pending_read() && self.is_close_awaited() {
@@ -207,6 +209,10 @@ impl Stream {
         self.input.truncated = self.input.buffer.buffered().len();
         self.end_sink(cx);
         self.finish_input(cx, Side::Eof);
+        if self.protocol.is_some() {
+            self.end_protocol_input(cx);
+            return None;
+        }
         self.announce_eof(cx)
     }
 

@@ -107,6 +107,7 @@ pub struct Stream {
     consumer: Option<Box<Consumer>>,
     pull: Option<Box<Pull>>,
     waiters: Option<Box<Waiters>>,
+    protocol: Option<Box<delivery::protocol::Hosted>>,
     error_state: ErrorState,
     pending: PendingCallbacks,
     /// Local and peer.

@@ -3,6 +3,7 @@
 use crate::base::error::{Result, refuse};
 use crate::base::output_queue::Watermarks;
 use crate::codec::framer::{Envelope, Framer};
+use crate::codec::protocol::Factory;
 use crate::engine::resource::Resource;
 use crate::net::options::Settings;
 use std::rc::Rc;
@@ -57,6 +58,8 @@ pub struct Policy {
     pub is_pull: bool,
     /// For sockets that the core accepts.
     pub settings: Settings,
+    /// What those sockets speak, if native code is to get their input.
+    pub protocol: Option<Rc<Factory>>,
 }
 
 impl Policy {

@@ -36,6 +36,7 @@ impl Stream {
             deadlines: Deadlines::default(),
             relays: None,
             consumer: None,
+            protocol: None,
             error_state: ErrorState::None,
             pending: PendingCallbacks::default(),
             addresses: None,
@@ -93,7 +94,11 @@ impl Stream {
         policy.0.settings.apply(socket.as_raw_fd(), local.family())?;
         let mut link = Link::socket(Some(Descriptor::Own(socket)));
         link.set_receives_handles(policy.0.settings.receives_handles());
-        Ok(Self { addresses: Some((local, peer)), ..Self::new(policy, Phase::Open, link, (true, true)) })
+        let protocol = policy.0.protocol.as_ref().map(|make| make(&local, &peer));
+        let mut stream =
+            Self { addresses: Some((local, peer)), ..Self::new(policy, Phase::Open, link, (true, true)) };
+        protocol.into_iter().for_each(|protocol| stream.speak(protocol));
+        Ok(stream)
     }
 
     /// An accepted Stream gets `on_ready`: now if it is plain, or else after its handshake.

@@ -6,6 +6,7 @@
 pub(super) mod consumer;
 mod frames;
 pub(super) mod pull;
+pub(super) mod protocol;
 mod raw;
 pub(super) mod relay;
 
@@ -25,6 +26,8 @@ pub(super) enum Delivery {
     Pull,
     /// To another stream's output.
     Relay,
+    /// To a state machine in native code.
+    Protocol,
     /// To another extension's C functions.
     Consumer,
 }
@@ -35,6 +38,7 @@ impl Stream {
         self.input.forget_frames();
         self.delivery = match &self.policy.framer {
             _ if self.is_relaying() => Delivery::Relay,
+            _ if self.protocol.is_some() => Delivery::Protocol,
             _ if self.consumer.is_some() => Delivery::Consumer,
             _ if self.pull.is_some() => Delivery::Pull,
             None => Delivery::Raw,
@@ -50,6 +54,7 @@ impl Stream {
             Delivery::Raw | Delivery::Frames | Delivery::Batches => false,
             Delivery::Pull => self.is_pull_full(),
             Delivery::Relay => self.is_relay_stalled(),
+            Delivery::Protocol => self.protocol.as_ref().is_some_and(|hosted| hosted.is_paused),
             Delivery::Consumer => self.consumer.as_ref().is_some_and(|consumer| consumer.withholds_input()),
         }
     }
@@ -62,6 +67,7 @@ impl Stream {
                 self.relay_input(cx);
                 None
             }
+            Delivery::Protocol => self.next_for_protocol(cx),
             _ if !(self.input_flows() && self.is_attached) => None,
             Delivery::Raw => self.next_data(cx),
             Delivery::Pull => self.next_pulled(cx),
@@ -76,6 +82,7 @@ impl Stream {
         match self.delivery {
             Delivery::Raw | Delivery::Relay => true,
             Delivery::Pull => self.is_end_withheld(),
+            Delivery::Protocol => self.can_protocol_use_input(),
             Delivery::Consumer if self.policy.framer.is_none() => {
                 self.consumer.as_ref().is_some_and(|consumer| !consumer.is_starved())
             }
