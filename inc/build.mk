@@ -12,7 +12,7 @@ endif
 
 CORE_NAME    = linux_event_core_abi
 CORE_LIBRARY = $(INST_ARCHAUTODIR)/lib$(CORE_NAME).so
-CORE_SOURCES := Cargo.toml Cargo.lock $(shell find crates/core crates/ffi -name '*.rs' -o -name Cargo.toml)
+CORE_SOURCES := Cargo.toml Cargo.lock $(shell find crates/core crates/ffi crates/web -name '*.rs' -o -name Cargo.toml)
 CORE_LDFLAGS = -L$(INST_ARCHAUTODIR) -l$(CORE_NAME) -Wl,-rpath,'$$ORIGIN'
 
 XS_C        = Event.generated.c
