@@ -7,4 +7,4 @@ pub mod replay;
 mod syntax;
 pub mod websocket;
 
-const SECOND: u64 = 1_000_000_000;
+use linux_event_core::sys::time::SECOND;

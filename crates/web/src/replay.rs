@@ -35,7 +35,9 @@ fn play<'a, P: Protocol>(
                 None if used == 0 => break,
                 None => {}
                 Some(Event::Ready) => on_ready(protocol, &mut wire, &mut transcript),
-                Some(Event::Message(Payload::Owned(bytes), content)) => transcript.messages.push((bytes, content)),
+                Some(Event::Message(Payload::Owned(bytes), content)) => {
+                    transcript.messages.push((bytes, content))
+                }
                 Some(Event::Message(Payload::InInput(range), content)) => {
                     transcript.messages.push((buffer[range].to_vec(), content));
                 }
@@ -52,12 +54,14 @@ fn play<'a, P: Protocol>(
 
 /// Plays a client's bytes to a server that answers every request with `ok`.
 pub fn http<'a>(limits: Limits, pieces: impl IntoIterator<Item = &'a [u8]>) -> Transcript {
-    const OK: Response<'_, &[u8]> = Response { status: 200, fields: &[], body: &[b"ok"], rest: Rest::Nothing };
+    const OK: Response<'_, &[u8]> =
+        Response { status: 200, fields: &[], body: &[b"ok"], rest: Rest::Nothing };
     let mut connection = Connection::new(Server::new(limits, false, || UNIX_EPOCH), None, None);
     let transcript = play(&mut connection, pieces, |connection, wire, transcript| {
         let mut body: Vec<u8> = transcript.messages.drain(..).flat_map(|(bytes, _)| bytes).collect();
         transcript.requests.extend(connection.take_request(|request| {
-            let line = |(name, value): (&[u8], &[u8])| format!("{}={}\n", name.escape_ascii(), value.escape_ascii());
+            let line =
+                |(name, value): (&[u8], &[u8])| format!("{}={}\n", name.escape_ascii(), value.escape_ascii());
             body.extend_from_slice(&request.body);
             assert_eq!(body.len() as u64, request.body_length);
             (request.variables().map(line).collect(), body)
@@ -69,11 +73,16 @@ pub fn http<'a>(limits: Limits, pieces: impl IntoIterator<Item = &'a [u8]>) -> T
 }
 
 /// An answer that the client of [`websocket`] accepts.
-pub const ANSWER: &[u8] = b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
+pub const ANSWER: &[u8] =
+    b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n\
     Sec-WebSocket-Accept: s3pPLMBiTxaQ9kYGzzhZRbK+xOo=\r\n\r\n";
 
 /// Plays a peer's bytes to a WebSocket. Those for a client begin with the answer to its handshake.
-pub fn websocket<'a>(is_client: bool, max_message: u64, pieces: impl IntoIterator<Item = &'a [u8]>) -> Transcript {
+pub fn websocket<'a>(
+    is_client: bool,
+    max_message: u64,
+    pieces: impl IntoIterator<Item = &'a [u8]>,
+) -> Transcript {
     // The nonce of the example in RFC 6455, section 1.3.
     let entropy = |bytes: &mut [u8]| bytes.copy_from_slice(&b"the sample nonce"[..bytes.len()]);
     let settings = Settings { max_message, ..Settings::default() };

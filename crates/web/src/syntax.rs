@@ -59,7 +59,8 @@ pub fn has_member(list: &[u8], wanted: &str) -> bool {
 
 /// Digits alone, whose value fits a file offset.
 pub fn length(digits: &[u8]) -> Option<u64> {
-    let add = |sum: i64, &digit: &u8| sum.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)?.into());
+    let add =
+        |sum: i64, &digit: &u8| sum.checked_mul(10)?.checked_add(char::from(digit).to_digit(10)?.into());
     digits.iter().try_fold(0, add).filter(|_| !digits.is_empty()).map(|sum| sum as u64)
 }
 

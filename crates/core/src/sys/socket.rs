@@ -10,7 +10,7 @@ use nix::sys::socket::{self, MsgFlags};
 use std::io::IoSlice;
 use std::os::fd::{OwnedFd, RawFd};
 
-pub use super::sockopt::{reset_on_close, take_error};
+pub use super::sockopt::take_error;
 pub use libc::{AF_INET, AF_INET6, AF_UNIX, AF_UNSPEC};
 pub use nix::sys::socket::{Shutdown, SockType};
 
@@ -119,4 +119,3 @@ pub fn discard_notices(fd: RawFd) {
         (0..BUDGET).all(|_| discard().is_ok());
     }
 }
-

@@ -138,8 +138,3 @@ pub(super) fn tcp_info(fd: RawFd) -> Result<libc::tcp_info> {
         Ok(info)
     }
 }
-
-/// Makes `close` reset the connection, and drop what the kernel has yet to send.
-pub fn reset_on_close(fd: RawFd) {
-    let _ = write(fd, Linger, &libc::linger { l_onoff: 1, l_linger: 0 });
-}

@@ -5,7 +5,9 @@ use crate::syntax::is_token_byte;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Expected {
-    Size { digits: u8 },
+    Size {
+        digits: u8,
+    },
     /// After white space behind the size.
     Semicolon,
     Extension,

@@ -25,16 +25,24 @@ const DRAIN_GRACE: u64 = SECOND / 2;
 const SILENCE_AFTER_EOF: u64 = SECOND;
 
 enum State {
-    Idle { since: u64 },
-    Head { searched: usize },
-    LengthBody { left: u64 },
+    Idle {
+        since: u64,
+    },
+    Head {
+        searched: usize,
+    },
+    LengthBody {
+        left: u64,
+    },
     ChunkedBody(Box<Decoder>),
     /// The application has the request.
     Running,
     Responding(Body),
     /// After a 101, until the host says what follows.
     Switched,
-    Refused { until: u64 },
+    Refused {
+        until: u64,
+    },
     Closed,
 }
 
@@ -49,6 +57,8 @@ pub struct Connection {
     has_body: bool,
     has_input_ended: bool,
     is_draining: bool,
+    /// The application has a handle on the socket, for the present request.
+    is_lent: bool,
 }
 
 type Progress = (usize, Option<Event>);
@@ -65,6 +75,7 @@ impl Connection {
             has_body: false,
             has_input_ended: false,
             is_draining: false,
+            is_lent: false,
         }
     }
 
@@ -99,6 +110,7 @@ impl Connection {
         if is_whole {
             self.end_response(&body, now, wire);
         } else {
+            wire.is_paused &= body.is_switching;
             self.state = State::Responding(body);
             self.watch_for_silence(wire);
         }
@@ -157,6 +169,21 @@ impl Connection {
         may_switch
     }
 
+    /// Leaves input to the application, until it responds after all. False if no request is running.
+    pub fn lend(&mut self, wire: &mut Wire<'_>) -> bool {
+        self.is_lent = match &self.state {
+            State::Responding(body) => body.is_switching,
+            state => matches!(state, State::Running),
+        };
+        wire.is_paused |= self.is_lent;
+        self.is_lent
+    }
+
+    /// Whether input is left to the application.
+    pub fn is_lent(&self) -> bool {
+        self.is_lent && !matches!(&self.state, State::Responding(body) if !body.is_switching)
+    }
+
     /// Whether `drain` has been called.
     pub fn is_draining(&self) -> bool {
         self.is_draining
@@ -165,7 +192,8 @@ impl Connection {
     /// A response of the server's own.
     fn answer(&mut self, status: u16, text: &[u8], wire: &mut Wire<'_>) {
         let fields: [&[u8]; 2] = [b"Content-Type", b"text/plain"];
-        let response = Response { status: status.into(), fields: &fields, body: &[text], rest: Rest::Nothing };
+        let response =
+            Response { status: status.into(), fields: &fields, body: &[text], rest: Rest::Nothing };
         let mut own = Wire { deadline: wire.deadline, ..Wire::new(wire.clock) };
         let _ = self.respond(&response, &mut own);
         wire.write(&own.output);
@@ -217,7 +245,12 @@ impl Connection {
     }
 
     #[inline]
-    fn receive_head(&mut self, input: &[u8], searched: usize, wire: &mut Wire<'_>) -> Result<Progress, Refusal> {
+    fn receive_head(
+        &mut self,
+        input: &[u8],
+        searched: usize,
+        wire: &mut Wire<'_>,
+    ) -> Result<Progress, Refusal> {
         let server = &*self.server;
         let mut request = server.spare_request.take().unwrap_or_default();
         request.clear();
@@ -245,7 +278,9 @@ impl Connection {
         wire.expire_in(limits.body_timeout);
         self.state = match head.body {
             BodyFraming::Length(left) => State::LengthBody { left },
-            BodyFraming::Chunked => State::ChunkedBody(Box::new(Decoder::new(limits.max_body, limits.max_head))),
+            BodyFraming::Chunked => {
+                State::ChunkedBody(Box::new(Decoder::new(limits.max_body, limits.max_head)))
+            }
         };
         None
     }
@@ -272,12 +307,15 @@ impl Connection {
         }
         wire.expire_in(self.server.limits.body_timeout);
         let is_too_long = request.body_length > LONGEST_KEPT_BODY && !request.body.is_empty();
-        Ok((used, is_too_long.then(|| Event::Message(Payload::Owned(take(&mut request.body)), Content::Binary))))
+        Ok((
+            used,
+            is_too_long.then(|| Event::Message(Payload::Owned(take(&mut request.body)), Content::Binary)),
+        ))
     }
 
     #[inline]
     fn announce(&mut self, wire: &mut Wire<'_>) -> Option<Event> {
-        (self.state, wire.deadline) = (State::Running, None);
+        (self.state, self.is_lent, wire.deadline) = (State::Running, false, None);
         Some(Event::Ready)
     }
 }
@@ -319,7 +357,9 @@ impl Protocol for Connection {
             State::Running | State::Switched => {}
             State::Responding(_) => self.watch_for_silence(wire),
             State::Head { .. } | State::LengthBody { .. } | State::ChunkedBody(_) => self.refuse(400, wire),
-            State::Idle { .. } | State::Refused { .. } | State::Closed => self.close(Ending::WhenWritten, wire),
+            State::Idle { .. } | State::Refused { .. } | State::Closed => {
+                self.close(Ending::WhenWritten, wire)
+            }
         }
     }
 

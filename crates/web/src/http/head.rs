@@ -49,7 +49,11 @@ pub(super) fn read(
             Ok(Status::Partial) | Err(_) => {}
         }
     }
-    if input.len() <= limits.max_head { Ok(None) } else { Err(if allowed.contains(&b'\n') { 431 } else { 414 }) }
+    if input.len() <= limits.max_head {
+        Ok(None)
+    } else {
+        Err(if allowed.contains(&b'\n') { 431 } else { 414 })
+    }
 }
 
 #[cold]
@@ -103,7 +107,8 @@ impl<'a> Controls<'a> {
             }
             17 if is("transfer-encoding") => {
                 self.has_encoding = true;
-                for is_chunked in syntax::members(value).map(|coding| coding.eq_ignore_ascii_case(b"chunked")) {
+                for is_chunked in syntax::members(value).map(|coding| coding.eq_ignore_ascii_case(b"chunked"))
+                {
                     self.chunked_count += usize::from(is_chunked);
                     self.has_other_coding |= !is_chunked;
                 }
@@ -168,7 +173,11 @@ fn is_authority(text: &[u8]) -> bool {
 
 /// Returns the authority of a target in absolute form, which outranks `Host`.
 #[inline]
-fn add_target<'a>(method: &str, target: &'a [u8], request: &mut Request) -> Result<Option<&'a [u8]>, Refusal> {
+fn add_target<'a>(
+    method: &str,
+    target: &'a [u8],
+    request: &mut Request,
+) -> Result<Option<&'a [u8]>, Refusal> {
     match target {
         _ if method == "CONNECT" => Err(501),
         [b'/', ..] => add_path_and_query(target, request).map(|()| None),

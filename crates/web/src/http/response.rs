@@ -33,7 +33,9 @@ pub enum Rest {
 enum Framing {
     /// This response has no body, so writes are dropped.
     Bodiless,
-    Length { left: u64 },
+    Length {
+        left: u64,
+    },
     Chunked,
     UntilClose,
 }
@@ -78,7 +80,11 @@ impl Declared {
             }
             17 if is("transfer-encoding") => {
                 self.is_chunked = value.trim_ascii().eq_ignore_ascii_case(b"chunked");
-                return if self.is_chunked { Ok(false) } else { Err("Transfer-Encoding is not chunked".into()) };
+                return if self.is_chunked {
+                    Ok(false)
+                } else {
+                    Err("Transfer-Encoding is not chunked".into())
+                };
             }
             _ => {}
         }
@@ -89,7 +95,13 @@ impl Declared {
 impl<'a, B: AsRef<[u8]>> Response<'a, B> {
     /// Writes the head and the first pieces. After an error the caller discards the output.
     #[inline]
-    pub(super) fn write(&self, terms: Terms, server: &Server, now: u64, wire: &mut Wire<'a>) -> Result<Body, String> {
+    pub(super) fn write(
+        &self,
+        terms: Terms,
+        server: &Server,
+        now: u64,
+        wire: &mut Wire<'a>,
+    ) -> Result<Body, String> {
         let (status, declared) = self.write_fields(&mut wire.output)?;
         if !declared.has_date {
             server.write_date(&mut wire.output, now);
@@ -111,8 +123,10 @@ impl<'a, B: AsRef<[u8]>> Response<'a, B> {
             }
         };
         // After any other 1xx the client would wait for a second response.
-        let keeps_alive =
-            terms.keeps_alive && !declared.asks_to_close && status >= 200 && !matches!(framing, Framing::UntilClose);
+        let keeps_alive = terms.keeps_alive
+            && !declared.asks_to_close
+            && status >= 200
+            && !matches!(framing, Framing::UntilClose);
         wire.write(match keeps_alive {
             true if terms.is_http_10 => b"Connection: keep-alive\r\n\r\n",
             false if status != 101 => b"Connection: close\r\n\r\n",
@@ -154,7 +168,9 @@ impl<'a, B: AsRef<[u8]>> Response<'a, B> {
         };
         match (declared.length, actual) {
             (None, _) if declared.is_chunked && !matches!(self.rest, Rest::File(_)) => Ok(None),
-            _ if declared.is_chunked => Err("Transfer-Encoding cannot go with Content-Length or a file".into()),
+            _ if declared.is_chunked => {
+                Err("Transfer-Encoding cannot go with Content-Length or a file".into())
+            }
             (Some(length), Some(actual)) if length != actual && is_sent => {
                 Err(format!("Content-Length is {length}, but the body has {actual} bytes"))
             }
@@ -188,7 +204,12 @@ impl Body {
     }
 
     #[inline]
-    fn frame<'a>(&mut self, length: usize, wire: &mut Wire<'a>, put: impl FnOnce(&mut Wire<'a>)) -> Result<(), String> {
+    fn frame<'a>(
+        &mut self,
+        length: usize,
+        wire: &mut Wire<'a>,
+        put: impl FnOnce(&mut Wire<'a>),
+    ) -> Result<(), String> {
         match &mut self.framing {
             Framing::Bodiless => {}
             Framing::Length { left } => {

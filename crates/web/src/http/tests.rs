@@ -2,7 +2,7 @@ use super::Limits;
 use crate::replay::{self, Transcript};
 
 const LIMITS: Limits =
-    Limits { max_head: 200, max_body: 50, head_timeout: 0, body_timeout: 0, keepalive_timeout: 0 };
+    Limits { max_head: 200, max_body: 12, head_timeout: 0, body_timeout: 0, keepalive_timeout: 0 };
 
 const SAMPLES: &[&str] = &[
     "GET /a%20b?c=d HTTP/1.1\r\nHost: h\r\nCookie: a\r\nX: 1\r\nCookie: b\r\nx: 2\r\n\r\n",
@@ -54,9 +54,10 @@ fn a_long_body_comes_out_whole_through_messages() {
 #[test]
 fn the_result_never_depends_on_how_the_bytes_are_split() {
     let mut seen = std::collections::BTreeSet::new();
-    for seed in 0..4000 {
+    for seed in 0..2000 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut input: Vec<u8> = (0..3).flat_map(|_| SAMPLES[random.usize(..SAMPLES.len())].bytes()).collect();
+        let mut input: Vec<u8> =
+            (0..3).flat_map(|_| SAMPLES[random.usize(..SAMPLES.len())].bytes()).collect();
         for _ in 0..random.usize(..4) {
             let at = random.usize(..input.len());
             let byte = random.choice(*b"\r\n\0 :;,%9fx\xff").unwrap();

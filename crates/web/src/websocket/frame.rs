@@ -47,7 +47,10 @@ impl Header {
         };
         let (is_final, is_masked, short_length) = (first > 0x7f, second > 0x7f, second & 0x7f);
         if is_masked != must_be_masked {
-            return Err((1002, if is_masked { "a server's frame is masked" } else { "a client's frame is not masked" }));
+            return Err((
+                1002,
+                if is_masked { "a server's frame is masked" } else { "a client's frame is not masked" },
+            ));
         }
         if opcode.is_control() && (!is_final || usize::from(short_length) > MAX_CONTROL) {
             return Err((1002, "a control frame is fragmented or too long"));

@@ -30,11 +30,18 @@ pub struct Offer<'a> {
 impl<'a> Offer<'a> {
     /// The proof, and the first of `protocols` that the client offers; or else the status that refuses it.
     /// `origins` are those allowed beside the request's own host, and `*` allows all.
-    pub fn accept(&self, origins: &[&[u8]], protocols: &[&'a [u8]]) -> Result<(String, Option<&'a [u8]>), u16> {
+    pub fn accept(
+        &self,
+        origins: &[&[u8]],
+        protocols: &[&'a [u8]],
+    ) -> Result<(String, Option<&'a [u8]>), u16> {
         if !has_member(self.upgrade, "websocket") {
             return Err(426);
         }
-        if self.method != b"GET" || self.http_version != b"HTTP/1.1" || !has_member(self.connection, "upgrade") {
+        if self.method != b"GET"
+            || self.http_version != b"HTTP/1.1"
+            || !has_member(self.connection, "upgrade")
+        {
             return Err(400);
         }
         if self.version != b"13" {
@@ -44,11 +51,13 @@ impl<'a> Offer<'a> {
         if nonce.is_none_or(|nonce| nonce.len() != 16) {
             return Err(400);
         }
-        let is_listed = |origin: &[u8]| origins.iter().any(|&it| it == b"*" || it.eq_ignore_ascii_case(origin));
+        let is_listed =
+            |origin: &[u8]| origins.iter().any(|&it| it == b"*" || it.eq_ignore_ascii_case(origin));
         if self.origin.is_some_and(|origin| !is_same_host(origin, self.host) && !is_listed(origin)) {
             return Err(403);
         }
-        let chosen = protocols.iter().copied().find(|&ours| members(self.protocols).any(|theirs| theirs == ours));
+        let chosen =
+            protocols.iter().copied().find(|&ours| members(self.protocols).any(|theirs| theirs == ours));
         Ok((proof(self.key), chosen))
     }
 }
@@ -102,7 +111,8 @@ impl Opening {
         if !fields.iter().step_by(2).any(|name| name.eq_ignore_ascii_case(b"host")) {
             write_field(&mut request, b"Host", host);
         }
-        request.extend_from_slice(b"Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n");
+        request
+            .extend_from_slice(b"Upgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Version: 13\r\n");
         write_field(&mut request, b"Sec-WebSocket-Key", key.as_bytes());
         if !protocols.is_empty() {
             write_field(&mut request, b"Sec-WebSocket-Protocol", &protocols.join(&b", "[..]));
@@ -110,7 +120,8 @@ impl Opening {
         for field in fields.chunks_exact(2) {
             syntax::check_field(field[0], field[1])?;
             let name = field[0].to_ascii_lowercase();
-            let is_framing = matches!(&name[..], b"upgrade" | b"connection" | b"content-length" | b"transfer-encoding");
+            let is_framing =
+                matches!(&name[..], b"upgrade" | b"connection" | b"content-length" | b"transfer-encoding");
             if is_framing || name.starts_with(b"sec-websocket-") {
                 return Err(format!("the field {} belongs to the handshake", field[0].escape_ascii()));
             }
@@ -118,15 +129,28 @@ impl Opening {
         }
         request.extend_from_slice(b"\r\n");
         let protocols = protocols.iter().map(|name| name.to_vec()).collect();
-        Ok(Self { request, timeout, held: Vec::new(), closure: None, proof: proof(key.as_bytes()), protocols, searched: 0 })
+        Ok(Self {
+            request,
+            timeout,
+            held: Vec::new(),
+            closure: None,
+            proof: proof(key.as_bytes()),
+            protocols,
+            searched: 0,
+        })
     }
 
     /// Judges the server's answer, or returns `None` if more input is needed.
     pub(super) fn read(&mut self, input: &[u8]) -> Result<Option<Agreement>, String> {
         let allowed = &input[..input.len().min(MAX_HEAD)];
-        let Some(length) = syntax::find_head_end(allowed, std::mem::replace(&mut self.searched, allowed.len()))
+        let Some(length) =
+            syntax::find_head_end(allowed, std::mem::replace(&mut self.searched, allowed.len()))
         else {
-            return if input.len() > MAX_HEAD { Err("the server's answer is too long".into()) } else { Ok(None) };
+            return if input.len() > MAX_HEAD {
+                Err("the server's answer is too long".into())
+            } else {
+                Ok(None)
+            };
         };
         let mut fields = [httparse::EMPTY_HEADER; MAX_FIELDS];
         let mut answer = httparse::Response::new(&mut fields);
@@ -152,7 +176,9 @@ impl Opening {
         }
         match values("sec-websocket-protocol")[..] {
             [] => Ok(Some((length, None))),
-            [name] if self.protocols.iter().any(|offered| offered == name) => Ok(Some((length, Some(name.into())))),
+            [name] if self.protocols.iter().any(|offered| offered == name) => {
+                Ok(Some((length, Some(name.into()))))
+            }
             _ => Err("the server chose a subprotocol that was not offered".into()),
         }
     }

@@ -91,7 +91,11 @@ impl Socket {
 
     /// A client's side, before its handshake.
     pub fn connecting(settings: Settings, opening: Opening, entropy: Entropy) -> Self {
-        Self { entropy: Some(entropy), state: State::Opening(Box::new(opening)), ..Self::accepted(settings, None) }
+        Self {
+            entropy: Some(entropy),
+            state: State::Opening(Box::new(opening)),
+            ..Self::accepted(settings, None)
+        }
     }
 
     /// The subprotocol that both sides agreed on.
@@ -114,7 +118,12 @@ impl Socket {
 
     /// Sends one message, and says whether it was taken and more may follow at once.
     #[inline]
-    pub fn send<'a>(&mut self, payload: &'a [u8], is_text: bool, wire: &mut Wire<'a>) -> Result<bool, String> {
+    pub fn send<'a>(
+        &mut self,
+        payload: &'a [u8],
+        is_text: bool,
+        wire: &mut Wire<'a>,
+    ) -> Result<bool, String> {
         if is_text && message::content(payload, true).is_err() {
             return Err("text has a surrogate, or a character beyond Unicode".into());
         }
@@ -158,7 +167,12 @@ impl Socket {
     }
 
     #[inline]
-    fn send_for_program<'a>(&mut self, opcode: Opcode, payload: &'a [u8], wire: &mut Wire<'a>) -> Result<bool, String> {
+    fn send_for_program<'a>(
+        &mut self,
+        opcode: Opcode,
+        payload: &'a [u8],
+        wire: &mut Wire<'a>,
+    ) -> Result<bool, String> {
         match (&mut self.state, self.entropy) {
             _ if self.is_closed_by_program => return Err("the socket is closed".into()),
             (State::Open, None) => {
@@ -176,7 +190,8 @@ impl Socket {
     }
 
     fn write_close(&self, code: u16, reason: &str, wire: &mut Wire<'_>) {
-        let payload = if code == NO_CODE { Vec::new() } else { [&code.to_be_bytes(), reason.as_bytes()].concat() };
+        let payload =
+            if code == NO_CODE { Vec::new() } else { [&code.to_be_bytes(), reason.as_bytes()].concat() };
         write_frame(&mut wire.output, Opcode::Close, &payload, self.entropy);
     }
 
@@ -202,7 +217,11 @@ impl Socket {
         if self.is_open() {
             self.write_close(code, why, wire);
         }
-        self.end(Closure { code, reason: why.into(), fault: Some(("frame", why.into())) }, Ending::Output, wire);
+        self.end(
+            Closure { code, reason: why.into(), fault: Some(("frame", why.into())) },
+            Ending::Output,
+            wire,
+        );
         wire.expire_in(LINGER);
     }
 
@@ -231,8 +250,11 @@ impl Socket {
         if self.frame.is_some() {
             return self.receive_piece(input);
         }
-        let Some((mut header, size)) = Header::read(input, self.entropy.is_none())? else { return Ok((0, None)) };
-        let whole = (header.length <= (input.len() - size) as u64).then(|| size..size + header.length as usize);
+        let Some((mut header, size)) = Header::read(input, self.entropy.is_none())? else {
+            return Ok((0, None));
+        };
+        let whole =
+            (header.length <= (input.len() - size) as u64).then(|| size..size + header.length as usize);
         if header.opcode.is_control() {
             let Some(range) = whole else { return Ok((0, None)) };
             header.take(&mut input[range.clone()]);
@@ -242,7 +264,9 @@ impl Socket {
         if (header.opcode == Opcode::Continuation) != self.message.is_some() {
             return Err((1002, "fragments are out of order"));
         }
-        if header.length + self.message.as_ref().map_or(0, |message| message.len()) > self.settings.max_message {
+        if header.length + self.message.as_ref().map_or(0, |message| message.len())
+            > self.settings.max_message
+        {
             return Err((1009, "a message is longer than max_message"));
         }
         let is_text = header.opcode == Opcode::Text;
@@ -257,7 +281,9 @@ impl Socket {
     }
 
     fn receive_piece(&mut self, input: &mut [u8]) -> Result<Progress, Violation> {
-        let (Some(header), Some(message)) = (&mut self.frame, &mut self.message) else { return Ok((0, None)) };
+        let (Some(header), Some(message)) = (&mut self.frame, &mut self.message) else {
+            return Ok((0, None));
+        };
         let used = header.length.min(input.len() as u64) as usize;
         header.take(&mut input[..used]);
         message.add(&input[..used])?;
@@ -265,9 +291,16 @@ impl Socket {
         Ok((used, self.message.take_if(|_| is_whole).map(|message| message.finish()).transpose()?))
     }
 
-    fn receive_control(&mut self, opcode: Opcode, payload: &[u8], wire: &mut Wire<'_>) -> Result<(), Violation> {
+    fn receive_control(
+        &mut self,
+        opcode: Opcode,
+        payload: &[u8],
+        wire: &mut Wire<'_>,
+    ) -> Result<(), Violation> {
         match opcode {
-            Opcode::Ping if self.is_open() => write_frame(&mut wire.output, Opcode::Pong, payload, self.entropy),
+            Opcode::Ping if self.is_open() => {
+                write_frame(&mut wire.output, Opcode::Pong, payload, self.entropy)
+            }
             Opcode::Close => {
                 let (code, reason) = match payload {
                     [] => (NO_CODE, payload),
@@ -313,7 +346,7 @@ impl Protocol for Socket {
                 return None;
             }
             State::Open => wire.expire_in(self.settings.ping_interval),
-            State::Closing(_) | State::Closed(_) => {}
+            State::Closing(_) | State::Closed(_) => wire.expire_in(CLOSE_TIMEOUT),
         }
         Some(Event::Ready)
     }

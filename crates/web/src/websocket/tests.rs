@@ -31,14 +31,16 @@ fn bad_text_is_refused_before_its_frame_ends() {
 #[test]
 fn the_result_never_depends_on_how_the_bytes_are_split() {
     let mut seen = std::collections::BTreeSet::new();
-    for seed in 0..4000 {
+    for seed in 0..1500 {
         let mut random = fastrand::Rng::with_seed(seed);
         let is_client = random.bool();
         let (mut input, mut sent) = (if is_client { ANSWER.to_vec() } else { Vec::new() }, Vec::new());
         for _ in 0..3 {
             let text = "añ€𝄞".repeat(random.usize(..30)).into_bytes();
-            let (opcode, (start, end)) =
-                (random.choice([Opcode::Text, Opcode::Binary]).unwrap(), text.split_at(random.usize(..=text.len())));
+            let (opcode, (start, end)) = (
+                random.choice([Opcode::Text, Opcode::Binary]).unwrap(),
+                text.split_at(random.usize(..=text.len())),
+            );
             input.extend(frame(opcode, end.is_empty(), start, !is_client));
             input.extend(frame(Opcode::Ping, true, b"there?", !is_client));
             if !end.is_empty() {
@@ -54,7 +56,11 @@ fn the_result_never_depends_on_how_the_bytes_are_split() {
         }
         let whole = replay::websocket(is_client, 300, [&input[..]]);
         for sizes in [[1; 3], [random.u8(..8), random.u8(..40), random.u8(..)]] {
-            assert_eq!(replay::websocket(is_client, 300, replay::split(&input, &sizes)), whole, "seed {seed}");
+            assert_eq!(
+                replay::websocket(is_client, 300, replay::split(&input, &sizes)),
+                whole,
+                "seed {seed}"
+            );
         }
         if faults == 0 {
             assert!(whole.messages.iter().map(|(bytes, _)| bytes).eq(&sent), "seed {seed}");

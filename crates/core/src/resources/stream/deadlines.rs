@@ -211,7 +211,8 @@ impl Stream {
         let intervals = intervals.into_iter().flatten().filter(|_| self.deadlines.is_started);
         let closing = self.closing.as_ref().filter(|_| self.deadlines.is_started);
         let closing = closing.map(|closing| (closing.check_at, Expiry::Closing));
-        let protocol = self.protocol.as_ref().and_then(|hosted| hosted.alarm).map(|due| (due, Expiry::Protocol));
+        let protocol =
+            self.protocol.as_ref().and_then(|hosted| hosted.alarm).map(|due| (due, Expiry::Protocol));
         let all = transport.into_iter().chain(explicit).chain(intervals).chain(closing).chain(protocol);
         all.min_by_key(|&(due, _)| due)
     }

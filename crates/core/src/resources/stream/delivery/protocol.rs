@@ -6,7 +6,7 @@ use crate::engine::callback::{Arguments, Call, Callback};
 use crate::engine::resource::Context;
 use crate::resources::stream::Stream;
 use crate::sys::epoll::Events;
-use crate::sys::socket;
+use crate::sys::sockopt;
 use std::mem::{replace, take};
 
 /// The buffer for a protocol's output is kept for the next call, up to this size.
@@ -142,7 +142,7 @@ impl Stream {
             Ending::WhenWritten if is_written && self.secure.is_none() => self.close(cx),
             Ending::WhenWritten | Ending::WhenSent => self.close_when_sent(cx),
             Ending::Reset => {
-                self.link.write_fd().into_iter().for_each(socket::reset_on_close);
+                let _ = self.link.write_fd().map(sockopt::reset_on_close);
                 self.close(cx);
             }
         }
@@ -320,7 +320,7 @@ mod tests {
     impl Rig {
         fn new() -> Self {
             let (mut runtime, (ours, peer)) = (Runtime::default(), UnixStream::pair().unwrap());
-            [&ours, &peer].map(|socket| socket.set_nonblocking(true).unwrap());
+            [&ours, &peer].into_iter().for_each(|socket| socket.set_nonblocking(true).unwrap());
             runtime.freeze_clock(false).unwrap();
             let loop_id = runtime.loop_new(Owner(1)).unwrap();
             let policy = Policy {
@@ -328,7 +328,9 @@ mod tests {
                 framer: None,
                 is_pull: false,
                 settings: Default::default(),
-                protocol: Some(std::rc::Rc::new(|_: &_, _: &_| Box::new(Letters { greeting: b"hello " }) as _)),
+                protocol: Some(std::rc::Rc::new(|_: &_, _: &_| {
+                    Box::new(Letters { greeting: b"hello " }) as _
+                })),
             };
             let address = Address::from_packed(&[]);
             let stream = Stream::accepted(StreamPolicy(policy.into()), ours.into(), address.clone(), address);
