@@ -124,6 +124,8 @@ typedef enum {
   LE_ACTION_CALL_WITH_BYTES,
   // Call back with the object, `bytes` and `address`.
   LE_ACTION_CALL_WITH_PACKET,
+  // Call back with the object, `bytes` as `content` says, and whether they are text.
+  LE_ACTION_CALL_WITH_MESSAGE,
   // Call back with the object, `readable` and `writable`.
   LE_ACTION_CALL_WITH_FLAGS,
   // Call back with the object and the list in the reply.
@@ -135,6 +137,25 @@ typedef enum {
   // End the run, whose ready count is `length`.
   LE_ACTION_DONE,
 } LeAction;
+
+// What the bytes of a message stand for.
+enum LeContent
+#if __STDC_VERSION__ >= 202311L
+  : uint8_t
+#endif // __STDC_VERSION__ >= 202311L
+ {
+  // Themselves.
+  LE_CONTENT_BINARY,
+  // Text with no character above 127.
+  LE_CONTENT_ASCII,
+  // Other text, in valid UTF-8.
+  LE_CONTENT_UTF8,
+};
+#if __STDC_VERSION__ >= 202311L
+typedef enum LeContent LeContent;
+#else
+typedef uint8_t LeContent;
+#endif // __STDC_VERSION__ >= 202311L
 
 // The error number of a failed system call. Displays as the system's text.
 //
@@ -217,6 +238,8 @@ typedef struct {
   bool readable;
   bool writable;
   // If the callback dies, the host must catch that, call `le_run_next` again, and rethrow later.
+  LeContent content;
+  // If the callback dies, the run must be stepped on before the exception leaves it.
   bool guarded;
 } LeStep;
 

@@ -32,7 +32,11 @@ impl Stream {
             return false;
         }
         match self.policy.tuning.coalescing {
-            Coalescing::Replies if self.input.has_frames_waiting() || self.has_items_waiting(cx) || self.has_protocol_input_waiting() => {
+            Coalescing::Replies
+                if self.input.has_frames_waiting()
+                    || self.has_items_waiting(cx)
+                    || self.has_protocol_input_waiting() =>
+            {
                 cx.cork_output()
             }
             Coalescing::Replies => {

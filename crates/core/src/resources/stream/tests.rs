@@ -18,8 +18,13 @@ const MORE_THAN_THE_KERNEL_TAKES: usize = 4 << 20;
 fn connect(host: &mut Host, tuning: Tuning) -> (Handle, UnixStream) {
     let (near, far) = UnixStream::pair().unwrap();
     far.set_nonblocking(true).unwrap();
-    let policy =
-        StreamPolicy(Rc::new(Policy { tuning, framer: None, is_pull: false, settings: Default::default(), protocol: None }));
+    let policy = StreamPolicy(Rc::new(Policy {
+        tuning,
+        framer: None,
+        is_pull: false,
+        settings: Default::default(),
+        protocol: None,
+    }));
     let nowhere = || Address::from_packed(&[]);
     (host.attach(1, Stream::accepted(policy, near.into(), nowhere(), nowhere()).unwrap()), far)
 }

@@ -5,8 +5,8 @@
 
 pub(super) mod consumer;
 mod frames;
-pub(super) mod pull;
 pub(super) mod protocol;
+pub(super) mod pull;
 mod raw;
 pub(super) mod relay;
 
