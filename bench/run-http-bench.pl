@@ -4,123 +4,189 @@ use v5.36;
 use FindBin;
 use lib "$FindBin::Bin/lib", "$FindBin::Bin/../blib/lib", "$FindBin::Bin/../blib/arch";
 
-use Bench::Harness     qw(alternate options ratio report start_server);
-use Bench::RustExample qw(build_example);
+use Bench::Harness qw(alternate options ratio report start_server);
+use IO::Socket::INET;
+use List::Util qw(sum0);
 
-my $options = options(runs => 3, connections => 32, seconds => 2);
-my $library = build_example('http_head');
+my $options = options(
+    runs        => 3,
+    connections => 32,
+    seconds     => 2,
+    idle        => 900,
+    servers     => [qw(LinuxEvent Starman Twiggy Mojolicious)],
+);
 
-# The Rust example's work, and the same checks of a head, in Perl.
-package PerlParser {
-    use parent 'Linux::Event::IO::Sock::Stream';
-    use Linux::Event::Framer 'Delimiter', "\r\n\r\n";
+# With Host, the dozen fields of a browser's request.
+my @FIELDS = (
+    'User-Agent: Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0',
+    'Accept: text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8',
+    'Accept-Language: en-GB,en;q=0.5',
+    'Accept-Encoding: gzip, deflate, br, zstd',
+    'Referer: http://127.0.0.1/articles/index.html',
+    'Connection: keep-alive',
+    'Cookie: session=6f1ed002ab5595859014ebf0951522d9; theme=dark; consent=yes',
+    'Upgrade-Insecure-Requests: 1',
+    'Sec-Fetch-Dest: document',
+    'Sec-Fetch-Mode: navigate',
+    'Sec-Fetch-Site: same-origin',
+);
+my %SECONDS_IN = (us => 1e-6, ms => 1e-3, s => 1);
 
-    sub socket_options ($class) { return (tcp_nodelay => 1) }
+sub free_port () { IO::Socket::INET->new(LocalAddr => '127.0.0.1', Listen => 1)->sockport }
 
-    sub stream_tuning ($class) {
-        return (idle_timeout => 60, write_coalescing => 'turn', max_buffer => 16_384);
-    }
-    sub on_eof ($self) { $self->end }
-
-    sub on_message ($self, $head) {
-        my ($line, @fields) = split /\r\n/, $head;
-        my ($method, $target) = $line =~ m{\A([\w!#-'*+.^`|~-]+) ([!-~]+) HTTP/1\.1\z} or return $self->close;
-        my @headers = map {
-            /\A([\w!#-'*+.^`|~-]+):[ \t]*([\t -~\x80-\xff]*?)[ \t]*\z/
-                or return $self->close;
-            ($1, $2)
-        } @fields;
-        my %value = map { lc } @headers;
-        return $self->close
-            if !exists $value{host} || grep { exists $value{$_} } qw(content-length transfer-encoding);
-        my $body = "$method $target, with " . @headers / 2 . " headers\n";
-        $self->write("HTTP/1.1 200 OK\r\nContent-Length: " . length($body) . "\r\n\r\n$body");
-        $self->end if ($value{connection} // '') =~ /\bclose\b/;
-    }
+sub serve_psgi ($name, $ready, %own) {
+    require Plack::Loader;
+    my $port = free_port();
+    Plack::Loader->load(
+        $name,
+        host         => '127.0.0.1',
+        port         => $port,
+        server_ready => sub ($) { $ready->($port) },
+        %own
+    )->run(sub ($env) { [200, ['Content-Type' => 'text/plain'], ["Hello, $env->{PATH_INFO}\n"]] });
 }
 
-sub serve_perl ($ready) {
-    require Linux::Event::IO::Sock::Listener;
-    my $loop = Linux::Event::Loop->new;
-    $ready->(
-        Linux::Event::IO::Sock::Listener->new(
-            loop   => $loop,
-            host   => '127.0.0.1',
-            port   => 0,
-            stream => { class => 'PerlParser' }
-        )->port
-    );
-    $loop->run;
-}
-
+# The daemon alone, with no routing or rendering.
 sub serve_mojolicious ($ready) {
-    require Mojolicious;
     require Mojo::Server::Daemon;
-    my $app = Mojolicious->new(mode => 'production');
-    $app->routes->get('/' => sub ($controller) { $controller->render(text => "GET /, with 5 headers\n") });
-    my $daemon = Mojo::Server::Daemon->new(
-        app          => $app,
-        listen       => ['http://127.0.0.1'],
-        silent       => 1,
-        max_requests => 1e9
-    )->start;
-    $ready->($daemon->ports->[0]);
+    my %limits = (max_requests => 1e9, max_clients => 1e6, keep_alive_timeout => 75);
+    my $daemon = Mojo::Server::Daemon->new(listen => ['http://127.0.0.1'], silent => 1, %limits);
+    $daemon->unsubscribe('request')->on(
+        request => sub ($, $tx) {
+            $tx->res->code(200)->body('Hello, ' . $tx->req->url->path . "\n")
+                ->headers->content_type('text/plain');
+            $tx->resume;
+        }
+    );
+    $ready->($daemon->start->ports->[0]);
     $daemon->ioloop->start;
 }
 
-# The server's CPU seconds for one request.
-sub sample ($program) {
-    my ($server, $output) = start_server($program);
-    my @headers = map { ('--header', $_) } 'User-Agent: wrk', 'Accept: text/html,*/*;q=0.8',
-        'Accept-Language: en', 'Cookie: id=0123456789';
-    my @load = (
-        '--threads',  1,                   '--connections', $options->{connections},
-        '--duration', $options->{seconds}, '--timeout',     60
-    );
-    my $seconds = $server->cpu_seconds_during(sub {
-        open my $wrk, '-|', 'wrk', @load, @headers, 'http://127.0.0.1:' . $server->port . '/'
-            or die "wrk: $!\n";
-        $output = join '', readline $wrk;
-    });
-    my ($requests) = $output =~ /(\d+) requests in/;
-    die "wrk saw a failure:\n$output" if !$requests || $output =~ /Socket errors|Non-2xx/;
-    return $seconds / $requests;
+# A Starman worker serves one connection at a time.
+my %PROGRAM = (
+    LinuxEvent => sub ($ready) { serve_psgi(LinuxEvent => $ready) },
+    Starman    => sub ($ready) {
+        serve_psgi(
+            Starman           => $ready,
+            workers           => $options->{connections},
+            max_requests      => 1e9,
+            keepalive_timeout => 75,
+            quiet             => 1
+        );
+    },
+    Twiggy      => sub ($ready) { serve_psgi(Twiggy => $ready) },
+    Mojolicious => \&serve_mojolicious,
+);
+
+sub slurp ($path) {
+    open my $file, '<', $path or return '';
+    return join '', readline $file;
 }
 
-my @rust = ($^X, (map { "-I$_" } @INC), "$FindBin::Bin/../crates/perl-xs/examples/http/server.pl", $library);
-my %program = (
-    'parsing in Rust'    => \@rust,
-    'parsing in Perl'    => \&serve_perl,
-    'Mojolicious daemon' => \&serve_mojolicious
-);
+sub workers_of ($server) { split ' ', slurp(sprintf '/proc/%1$d/task/%1$d/children', $server->pid) }
+
+sub cpu_seconds_of ($server) {
+    return $server->cpu_seconds +
+        sum0(map { (split ' ', slurp("/proc/$_/schedstat"))[0] // 0 } workers_of($server)) / 1e9;
+}
+
+sub load ($server, $seconds) {
+    my @load = (
+        qw(--threads 1 --timeout 60 --latency),
+        '--connections', $options->{connections},
+        '--duration',    $seconds
+    );
+    open my $wrk, '-|', 'wrk', @load, (map { ('--header', $_) } @FIELDS),
+        'http://127.0.0.1:' . $server->port . '/world'
+        or die "wrk: $!\n";
+    my $output     = join '', readline $wrk;
+    my ($requests) = $output =~ /(\d+) requests in/;
+    my ($p99, $unit) = $output =~ /99%\s+([\d.]+)(\w+)/;
+    die "wrk saw a failure:\n$output" if !$requests || $output =~ /Non-2xx/;
+    return ($requests, $p99 * $SECONDS_IN{$unit});
+}
+
+# What one more idle connection costs: for Starman, the private memory of a worker.
+sub idle_bytes ($name, $server) {
+    return 0 if $name eq 'Twiggy';
+    if (my ($worker) = workers_of($server)) {
+        return 1024 * sum0(slurp("/proc/$worker/smaps_rollup") =~ /^Private_\w+:\s+(\d+)/mg);
+    }
+    my $before  = $server->resident_bytes;
+    my @clients = map {
+        my $client = $server->connect;
+        syswrite $client, join "\r\n", 'GET /world HTTP/1.1', 'Host: 127.0.0.1', @FIELDS, '', '';
+        local $/ = "Hello, /world\n";
+        readline($client) // die "$name closed a connection\n";
+        $client;
+    } 1 .. $options->{idle};
+    return ($server->resident_bytes - $before) / @clients;
+}
+
+sub sample ($name) {
+    my $server =
+        start_server($PROGRAM{$name} // die "no server '$name'; there are @{[ sort keys %PROGRAM ]}\n");
+    load($server, 1);
+    my $before = cpu_seconds_of($server);
+    my ($requests, $p99) = load($server, $options->{seconds});
+    my %sample = (cpu => (cpu_seconds_of($server) - $before) / $requests, p99 => $p99);
+    $sample{idle} = idle_bytes($name, $server);
+
+    my @workers = workers_of($server);
+    $server->stop;
+    kill KILL => @workers;
+    return \%sample;
+}
+
+my @names  = $options->{servers}->@*;
 my $median = alternate(
     $options->{runs},
     map {
-        my $program = $program{$_};
-        ($_ => sub { sample($program) })
-    } sort keys %program
+        my $name = $_;
+        ($name => sub { sample($name) })
+    } @names
 );
-my @rows =
-    map { +{ server => $_, cpu => 1e6 * $median->{$_}, ratio => ratio($median->@{ $_, 'parsing in Rust' }) } }
-    sort { $median->{$a} <=> $median->{$b} } keys %program;
-my @columns = ([server => 'server'], [cpu => 'CPU us/request', '%.1f'], [ratio => '/ Rust', '%.2f']);
-report($options, { title => 'HTTP/1.1 with keep-alive, five headers', columns => \@columns, rows => \@rows });
+my @rows = map {
+    my $figures = $median->{$_};
+    +{
+        server => $_,
+        cpu    => 1e6 * $figures->{cpu},
+        ratio  => ratio($figures->{cpu}, $median->{ $names[0] }{cpu}),
+        p99    => 1e3 * $figures->{p99},
+        idle   => $figures->{idle} || undef,
+    }
+} @names;
+my @columns = (
+    [server => 'server'],
+    [cpu    => 'CPU us/request',        '%.1f'],
+    [ratio  => "/ $names[0]",           '%.2f'],
+    [p99    => 'p99 ms',                '%.2f'],
+    [idle   => 'bytes/idle connection', '%.0f'],
+);
+report($options,
+    { title => 'HTTP/1.1 with keep-alive, twelve fields', columns => \@columns, rows => \@rows });
 
 __END__
 
 =head1 NAME
 
-run-http-bench.pl - the HTTP example of crates/perl-xs, beside the same server in Perl and Mojolicious
+run-http-bench.pl - the PSGI server beside Starman, Twiggy and the Mojolicious daemon
 
 =head1 SYNOPSIS
 
-    perl bench/run-http-bench.pl [--connections N] [--seconds N] [--runs N] [--json] [--help]
+    perl bench/run-http-bench.pl [--servers NAME,...] [--connections N] [--seconds N] [--idle N]
+                                 [--runs N] [--json] [--help]
 
 =head1 DESCRIPTION
 
-Build first, with C<perl Makefile.PL && make>. It needs C<wrk>, Mojolicious and
-libclang. C<wrk> loads each server over C<--connections> connections (default 32)
-for C<--seconds> (default 2), and the figure is the server's CPU time for each
-request. Mojolicious also routes and renders, which the other two do not.
+Build first, with C<perl Makefile.PL && make>. It needs C<wrk>, Plack and the other servers.
+
+C<wrk> sends a browser's request over C<--connections> connections (default 32) for C<--seconds>
+(default 2), each as soon as the last is answered. The figures are the CPU time of all the server's
+processes for each request, the 99th percentile of the latency, and the growth of resident memory for
+each of C<--idle> connections (default 900) that are left open after one request.
+
+Starman gets one worker for each connection, and an idle connection costs it a worker's private memory.
+Twiggy has no keep-alive, so its time includes a new connection for each request.
 
 =cut

@@ -195,7 +195,7 @@ run-performance-regression.pl - fail if a build has become slower
 =head1 DESCRIPTION
 
 The workloads are timer-churn, timer-expire, watch-register, watch-dispatch,
-stream-lifecycle, raw-throughput, framed-throughput, await-resume, await-lines and
+stream-lifecycle, raw-throughput, framed-throughput, await-resume, await-lines, http and
 connect-accept; the two with C<await> need Future::AsyncAwait. One that a stored file or
 the other build lacks is measured, and marked C<new>. Progress goes to standard error. The exit status is 0, or 1 if a figure is over its limit,
 or 2 if the program could not do its work.

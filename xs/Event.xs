@@ -41,6 +41,9 @@
 #include "await_op.c"
 #include "xsubs/read.c"
 #include "glue/consumer.c"
+#include "xsubs/psgi_environment.c"
+#include "environment_reuse.c"
+#include "xsubs/web.c"
 #include "guards/exit_flush.c"
 #include "guards/signals.c"
 #include "guards/forks.c"
@@ -82,3 +85,5 @@ INCLUDE: xsubs/output.xsh
 INCLUDE: xsubs/read.xsh
 
 INCLUDE: xsubs/consumer.xsh
+
+INCLUDE: xsubs/web.xsh

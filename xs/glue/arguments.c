@@ -45,6 +45,10 @@ static ALWAYS_INLINE void push_arguments(pTHX_ Dispatch *dispatch, Object *objec
                           : bytes_argument(dispatch, (const char *)step->bytes, step->length));
         if (step->action == LE_ACTION_CALL_WITH_PACKET)
             PUSHs(address_argument(dispatch, (const char *)step->address, step->address_length));
+    } else if (step->action == LE_ACTION_CALL_WITH_MESSAGE) {
+        PUSHs(step->content == LE_CONTENT_UTF8 ? newSVpvn_flags((const char *)step->bytes, step->length, SVf_UTF8 | SVs_TEMP)
+                                               : bytes_argument(dispatch, (const char *)step->bytes, step->length));
+        PUSHs(step->content == LE_CONTENT_BINARY ? &PL_sv_zero : &PL_sv_yes);
     } else if (step->action == LE_ACTION_CALL_WITH_FLAGS) {
         mPUSHi(step->readable);
         mPUSHi(step->writable);

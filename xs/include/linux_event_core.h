@@ -40,6 +40,12 @@
 // Not a program's callback: the host is to say whether the program still refers to a stream.
 #define LE_CALLBACK_CHECK_REFERENCES 36
 
+// The most variables that a request has: one for each field, and the server's own.
+#define LE_MAX_VARIABLES 272
+
+// As `rest`: any amount follows, through `le_http_write`.
+#define LE_STREAMED -1
+
 // What a node is, and what its two numbers mean.
 typedef enum {
   // No value.
@@ -237,9 +243,8 @@ typedef struct {
   size_t address_length;
   bool readable;
   bool writable;
-  // If the callback dies, the host must catch that, call `le_run_next` again, and rethrow later.
   LeContent content;
-  // If the callback dies, the run must be stepped on before the exception leaves it.
+  // If the callback dies, the host must catch that, call `le_run_next` again, and rethrow later.
   bool guarded;
 } LeStep;
 
@@ -274,6 +279,40 @@ typedef struct {
   bool has_at;
   bool has_every;
 } LeSchedule;
+
+// One entry of a request's environment.
+typedef struct {
+  LeBytes name;
+  LeBytes value;
+} LeVariable;
+
+// A request. Its bytes are lent until the next call.
+typedef struct {
+  // The host's Loop.
+  LeOwner event_loop;
+  // The end of the body, or all of it.
+  LeBytes body;
+  // Whether the body is too long to keep in memory.
+  bool is_long;
+  // How many `variables` are set.
+  size_t count;
+  // No name comes twice.
+  LeVariable variables[LE_MAX_VARIABLES];
+} LeRequest;
+
+// A response, or its start.
+typedef struct {
+  // Anything that is not a status is refused.
+  int64_t status;
+  // The names and values of the fields, and then the pieces of the body.
+  const LeBytes *strings;
+  // How many of them belong to the fields.
+  size_t field_strings;
+  // How many belong to the body.
+  size_t body_strings;
+  // How many bytes of a file the host then sends by itself, or `LE_STREAMED`. With 0 it is complete.
+  int64_t rest;
+} LeResponse;
 
 // The call failed, and the reply is the exception.
 #define LE_FAILED 1
@@ -449,5 +488,17 @@ LeStatus le_timer_abandon(LeRuntime *runtime, LeHandle timer);
 
 // Where the Timer with this index lies. Only for a prefetch.
 const uint8_t *le_timer_location(const LeRuntime *runtime, uint32_t index);
+
+// Takes the request that `on_protocol` has announced.
+LeStatus le_http_request(LeRuntime *runtime, LeHandle stream, LeRequest *output);
+
+// Answers a request. `LE_REJECTED` says that the client gets no body. After a refusal nothing is written.
+LeStatus le_http_respond(LeRuntime *runtime, LeHandle stream, const LeResponse *given);
+
+// Adds to a streamed body.
+LeStatus le_http_write(LeRuntime *runtime, LeHandle stream, LeBytes bytes);
+
+// Sends one message. Text is in UTF-8.
+LeStatus le_websocket_send(LeRuntime *runtime, LeHandle stream, LeBytes payload, bool is_text);
 
 #endif  /* LINUX_EVENT_CORE_H */

@@ -4,7 +4,6 @@ use lib 'bench/lib', 't/lib';
 use Bench::RustExample qw(build_example);
 use DynaLoader         ();
 use Linux::Event::IO::Sock::Stream;
-use Local::Clients qw(curl holds_wrk);
 use Local::Program;
 use Local::Recorder;
 use Local::Sockets qw(dial read_to_eof settle);
@@ -79,22 +78,15 @@ subtest 'an error, a die and a panic each become an exception' => sub {
     is + (told('live', 'close'))[0]{got}[0], 2, 'and none of them skipped a destructor';
 };
 
-subtest 'the HTTP example' => sub {
-    my $server = Local::Program->perl('crates/perl-xs/examples/http/server.pl', build_example('http_head'));
-    my $url    = 'http://127.0.0.1:' . $server->port;
-    my $answer = sub ($request) {
-        my $socket = dial('127.0.0.1', $server->port);
-        syswrite $socket, $request;
-        return join ' ', read_to_eof($loop, $socket) =~ m{^HTTP/1.1 (\d+)}mg;
-    };
-    is curl("$url/a?b", '--next', '--noproxy', '*', '--data', 'body', "$url/c") =~ s/,.*//gr,
-        "GET /a?b\nPOST /c\n", 'answers curl';
-    holds_wrk "$url/";
-    my $head = "GET / HTTP/1.1\r\nHost: x\r\n";
-    is $answer->("$head\r\n${head}Connection: close\r\n\r\n"), '200 200', 'pipelined requests';
-    is $answer->("${head}X: " . 'x' x 20_000),                 400,       'an oversized head';
-    is $answer->($_), 400, 'a malformed one'
-        for "GET\0/\r\n\r\n", "GET / HTTP/1.1\r\n\r\n", "${head}Content-Length: -1\r\n\r\n";
+subtest 'the metrics example' => sub {
+    my $server = Local::Program->perl('crates/perl-xs/examples/metrics/server.pl', build_example('metrics'));
+    my $socket = dial('127.0.0.1', $server->port);
+    syswrite $socket,
+        "hits:1|c\nload:0.5|g\nhits:2|c\r\nload:0.25|g\nhits:x|c\n" . 'x' x 100_000 . "\nhits:4|c\n";
+    shutdown $socket, 1;
+    is read_to_eof($loop, $socket),
+        "skipped a line: its value is not a number\nskipped a line: it is too long\nhits 7\nload 0.25\n",
+        'adds up the good lines';
     is + ($server->stop)[1], '', 'and it complained of nothing';
 };
 

@@ -64,16 +64,16 @@ for my $version (qw(1.2 1.3)) {
         is + ($server->finish)[0], 0, 'and it ends well';
     };
 
-    subtest "curl fetches from the HTTPS example in TLS $version" => sub {
-        my $server = Local::Program->perl('examples/https-server.pl', '--cert', $cert, '--key', $key);
+    subtest "curl fetches from the web example in TLS $version" => sub {
+        my $server = Local::Program->perl('examples/web-server.pl', '--cert', $cert, '--key', $key);
         my @fetch  = (
             "--tlsv$version", '--tls-max', $version, '--cacert', $cert,
-            'https://127.0.0.1:' . $server->port . '/'
+            'https://127.0.0.1:' . $server->port . '/factors?6'
         );
-        is curl(@fetch), "hello over TLSv$version\n", 'the page';
+        is curl(@fetch), qq({"factors":[2,3]}\n), 'the page';
         kill HUP => $server->pid;
-        is $server->line, "reloaded\n",                'HUP';
-        is curl(@fetch),  "hello over TLSv$version\n", 'the page again';
+        is $server->line, "reloaded\n",            'HUP';
+        is curl(@fetch),  qq({"factors":[2,3]}\n), 'the page again';
         is_deeply [$server->stop], [0, ''], 'TERM';
     };
 }

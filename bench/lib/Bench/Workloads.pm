@@ -122,6 +122,27 @@ my @WORKLOADS = (
             };
         },
     },
+    http => {
+        count => 40_000,
+        batch => 1,
+        start => sub ($loop) {
+            require IO::Socket::INET;
+            require Linux::Event::Web::Server;
+            my $app = sub ($env) { [200, ['Content-Type' => 'text/plain'], ["Hello, $env->{PATH_INFO}\n"]] };
+            my $server =
+                Linux::Event::Web::Server->new(loop => $loop, host => '127.0.0.1', port => 0, app => $app);
+            my $client = IO::Socket::INET->new('127.0.0.1:' . $server->port) or die "connect: $@\n";
+            my $request =
+                "GET /world?page=2 HTTP/1.1\r\nHost: localhost\r\nAccept: */*\r\nCookie: seen=1\r\n\r\n";
+            $loop->run_once;
+            return sub {
+                syswrite $client, $request;
+                $loop->run_once;
+                sysread $client, my $reply, 4096;
+                die "a wrong reply\n" if substr($reply, -14) ne "Hello, /world\n";
+            };
+        },
+    },
 );
 
 sub names ()      { pairkeys @WORKLOADS }

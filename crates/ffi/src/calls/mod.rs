@@ -25,6 +25,7 @@ mod table;
 mod tail;
 mod tls;
 mod tty;
+pub(crate) mod web;
 mod worker;
 
 use crate::abi::LeBytes;

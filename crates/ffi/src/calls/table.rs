@@ -9,6 +9,7 @@ const FAMILIES: &[(&str, &[Call])] = &[
     ("dgram", dgram::CALLS),
     ("event", kernel::EVENT_CALLS),
     ("file", file::CALLS),
+    ("http", web::HTTP_CALLS),
     ("inotify", inotify::CALLS),
     ("inotify_watch", inotify::WATCH_CALLS),
     ("io", registration::IO_CALLS),
@@ -28,6 +29,7 @@ const FAMILIES: &[(&str, &[Call])] = &[
     ("tls", tls::CALLS),
     ("tty", tty::CALLS),
     ("watch", registration::WATCH_CALLS),
+    ("websocket", web::WEBSOCKET_CALLS),
     ("worker", worker::CALLS),
 ];
 

@@ -11,3 +11,4 @@ pub mod run;
 pub mod runtime;
 pub mod stream;
 pub mod timer;
+pub mod web;

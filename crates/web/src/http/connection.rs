@@ -13,8 +13,6 @@ use std::mem::{replace, take};
 use std::net::SocketAddr;
 use std::rc::Rc;
 
-/// A longer body is not kept in memory.
-const LONGEST_KEPT_BODY: u64 = 1 << 20;
 /// After a refusal, input is discarded until the client is silent for this long, or for the longer time.
 const LINGER_SILENCE: u64 = 5 * SECOND;
 const LINGER_IN_ALL: u64 = 30 * SECOND;
@@ -306,7 +304,7 @@ impl Connection {
             return Ok((used, self.announce(wire)));
         }
         wire.expire_in(self.server.limits.body_timeout);
-        let is_too_long = request.body_length > LONGEST_KEPT_BODY && !request.body.is_empty();
+        let is_too_long = request.is_long() && !request.body.is_empty();
         Ok((
             used,
             is_too_long.then(|| Event::Message(Payload::Owned(take(&mut request.body)), Content::Binary)),

@@ -24,6 +24,11 @@ impl Request {
         self.variables.iter().map(|(name, value)| (&self.text[name.clone()], &self.text[value.clone()]))
     }
 
+    /// Whether the body is too long to keep in memory.
+    pub fn is_long(&self) -> bool {
+        self.body_length > 1 << 20
+    }
+
     pub(super) fn clear(&mut self) {
         self.text.clear();
         self.variables.clear();
