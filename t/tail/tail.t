@@ -204,7 +204,7 @@ subtest 'failures' => sub {
     my @errors;
     follow(on_error => sub ($, $error) { push @errors, "$error" });
     POSIX::mkfifo($path, 0600);
-    chmod(0600, $path), news() for 1 .. 3;
+    for (1 .. 3) { chmod 0600, $path; news() }
     is_deeply \@errors, ["open: not a regular file for $path"], 'a later failure is reported once';
     unlink $path;
     append("fine\n");

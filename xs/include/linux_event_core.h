@@ -273,10 +273,12 @@ typedef struct {
 // The seconds that a program gave for a Timer. NaN stands for anything that is not a number.
 typedef struct {
   double after;
+  // Also holds `at_epoch`.
   double at;
   double every;
   bool has_after;
   bool has_at;
+  bool has_at_epoch;
   bool has_every;
 } LeSchedule;
 

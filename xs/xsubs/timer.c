@@ -44,6 +44,8 @@ static inline bool read_schedule_key(pTHX_ LeSchedule *schedule, SV *key, SV *va
         schedule->has_every = true, schedule->every = number_of(aTHX_ value);
     else if (IS_KEY(key, "at"))
         schedule->has_at = true, schedule->at = number_of(aTHX_ value);
+    else if (IS_KEY(key, "at_epoch"))
+        schedule->has_at_epoch = true, schedule->at = number_of(aTHX_ value);
     else
         return false;
     return true;

@@ -2,7 +2,6 @@
 
 use crate::base::error::{Error, ErrorKind, Result, refuse};
 use crate::base::handle::{Handle, Kind};
-use crate::engine::event_loop::Wakeup;
 use crate::engine::poller::Poller;
 use crate::engine::resource::{AbandonReason, CallSite, Disposition, ResourceKind};
 use crate::engine::runtime::Runtime;
@@ -122,7 +121,7 @@ impl Runtime {
         poller.stats.timer_heap_max_size = event_loop.timer_queue.len() as u64;
         poller.stats.timer_schedule_calls = event_loop.timer_queue.active as u64;
         event_loop.poller = poller;
-        event_loop.wakeup = Wakeup::default();
+        let wall_clock = std::mem::take(&mut event_loop.wakeup).wall_clock;
         event_loop.batching = Default::default();
         event_loop.ready.clear();
         event_loop.next_turn.clear();
@@ -131,6 +130,9 @@ impl Runtime {
         }
         if event_loop.timer_queue.len() + event_loop.timer_queue.active > 0 {
             event_loop.prepare_timerfd().map_err(Error::unwatchable)?;
+            if let Some(inherited) = wall_clock {
+                event_loop.inherit_wall_clock(&mut self.timers, inherited).map_err(Error::unwatchable)?;
+            }
         }
         Ok(())
     }

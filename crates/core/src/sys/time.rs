@@ -45,3 +45,39 @@ impl TimerFd {
         call("timerfd_settime", || self.0.set(at, TimerSetTimeFlags::TFD_TIMER_ABSTIME))
     }
 }
+
+/// The wall clock less the monotonic one, in nanoseconds. It changes only when the wall clock is set or
+/// the machine wakes. The time between the two readings makes it too low, so this takes the best of three.
+pub fn wall_clock_offset() -> i128 {
+    let wall =
+        || clock_gettime(ClockId::CLOCK_REALTIME).map_or(0, |now| Duration::from(now).as_nanos() as i128);
+    (0..3).map(|_| wall() - i128::from(monotonic())).max().unwrap_or(0)
+}
+
+/// A timerfd that never expires, and becomes ready each time [`wall_clock_offset`] changes.
+pub struct ClockChanges(timerfd::TimerFd);
+
+impl ClockChanges {
+    /// It reports changes from now on.
+    pub fn new() -> Result<Self> {
+        let flags = TimerFlags::TFD_NONBLOCK | TimerFlags::TFD_CLOEXEC;
+        let changes =
+            Self(call("timerfd_create", || timerfd::TimerFd::new(timerfd::ClockId::CLOCK_REALTIME, flags))?);
+        changes.rearm().map(|()| changes)
+    }
+
+    /// Its descriptor number.
+    pub fn fd(&self) -> RawFd {
+        self.0.as_fd().as_raw_fd()
+    }
+
+    /// Forgets the changes so far. timerfd_create(2): that it then fails with `ECANCELED` is no failure.
+    pub fn rearm(&self) -> Result<()> {
+        let never = Expiration::OneShot(Duration::from_nanos(i64::MAX as u64).into());
+        let flags = TimerSetTimeFlags::TFD_TIMER_ABSTIME | TimerSetTimeFlags::TFD_TIMER_CANCEL_ON_SET;
+        match call("timerfd_settime", || self.0.set(never, flags)) {
+            Err(super::Errno::ECANCELED) => Ok(()),
+            outcome => outcome,
+        }
+    }
+}

@@ -12,16 +12,25 @@ use linux_event_core::engine::timer::Schedule;
 #[allow(missing_docs)]
 pub struct LeSchedule {
     pub after: f64,
+    /// Also holds `at_epoch`.
     pub at: f64,
     pub every: f64,
     pub has_after: bool,
     pub has_at: bool,
+    pub has_at_epoch: bool,
     pub has_every: bool,
 }
 
 impl LeSchedule {
     #[inline]
     fn check(&self) -> Result<Schedule> {
+        if self.has_at_epoch {
+            return Schedule::at_epoch(
+                self.at,
+                self.has_every.then_some(self.every),
+                self.has_after || self.has_at,
+            );
+        }
         let (after, at) = (self.has_after.then_some(self.after), self.has_at.then_some(self.at));
         Schedule::new(after, at, self.has_every.then_some(self.every))
     }

@@ -7,6 +7,7 @@ use crate::base::handle::{Handle, Kind, Table};
 use crate::engine::poller::Target;
 use crate::engine::runtime::Runtime;
 use crate::engine::timer::Timer;
+use crate::engine::timer::wall_clock::WallClock;
 use crate::sys;
 use crate::sys::epoll::Events;
 use crate::sys::io::EventFd;
@@ -21,11 +22,13 @@ pub(crate) struct Wakeup {
     /// Exists once `poll_fd` has been given out.
     pub notifier: Option<EventFd>,
     is_notified: bool,
+    pub wall_clock: Option<WallClock>,
 }
 
 impl Wakeup {
     pub const TIMERFD: Target = Target { handle: Handle::of_kind(Kind::Loop), part: 0 };
     const NOTIFIER: Target = Target { handle: Handle::of_kind(Kind::Loop), part: 1 };
+    pub const WALL_CLOCK: Target = Target { handle: Handle::of_kind(Kind::Loop), part: 2 };
 
     /// Neither call can fail: the counter is only ever 0 or 1.
     #[inline]

@@ -4,6 +4,7 @@ mod heap;
 mod in_order;
 pub(crate) mod queue;
 mod schedule;
+pub(crate) mod wall_clock;
 
 pub use schedule::Schedule;
 
@@ -14,11 +15,15 @@ use crate::engine::callback::{Call, Callback, ChangeFlags};
 use crate::engine::runtime::Runtime;
 use crate::sys;
 
+/// The bits of a Timer's `flags`, which a new schedule resets.
+const HAS_FIRED: u8 = 1;
+const FOLLOWS_WALL_CLOCK: u8 = 2;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     /// Unattached, and `deadline` is a delay.
     Delayed,
-    /// Unattached, and `deadline` is a time.
+    /// Unattached, and `deadline` is a time: since the epoch, if it follows the wall clock.
     Dated,
     Active,
     Cancelled,
@@ -54,13 +59,13 @@ pub(crate) struct Timer {
     state: State,
     place: QueueSlot,
     running: bool,
-    has_fired: bool,
+    flags: u8,
 }
 
 impl Timer {
     #[inline]
     fn new(owner: u64, state: State) -> Self {
-        let (place, running, has_fired) = (QueueSlot::Nowhere, false, false);
+        let (place, running, flags) = (QueueSlot::Nowhere, false, 0);
         Self {
             owner,
             deadline: 0,
@@ -71,14 +76,18 @@ impl Timer {
             state,
             place,
             running,
-            has_fired,
+            flags,
         }
     }
 
     #[inline]
-    fn set_interval(&mut self, interval: Option<u64>) {
-        self.repeat = interval.map(|interval| Box::new(Repeat { interval, expirations: 0 }));
-        self.has_fired = false;
+    fn reset(&mut self, schedule: Schedule) {
+        self.repeat = schedule.interval.map(|interval| Box::new(Repeat { interval, expirations: 0 }));
+        self.flags = if schedule.is_epoch { FOLLOWS_WALL_CLOCK } else { 0 };
+    }
+
+    fn interval(&self) -> Option<u64> {
+        self.repeat.as_ref().map(|repeat| repeat.interval)
     }
 }
 
@@ -104,7 +113,7 @@ impl Runtime {
     pub fn timer_new(&mut self, owner: Owner, schedule: Schedule) -> Handle {
         let mut timer = Timer::new(owner.0, if schedule.is_relative { State::Delayed } else { State::Dated });
         timer.deadline = schedule.first;
-        timer.set_interval(schedule.interval);
+        timer.reset(schedule);
         self.timers.insert(timer)
     }
 
@@ -116,9 +125,13 @@ impl Runtime {
         else {
             return refuse("Timer is not unattached");
         };
-        let schedule =
-            Schedule { first: timer.deadline, is_relative: timer.state == State::Delayed, interval: None };
-        let deadline = schedule.deadline(|| self.clock.now())?;
+        let deadline = match timer.state {
+            State::Delayed => schedule::after(timer.deadline, self.clock.now())?,
+            _ if timer.flags & FOLLOWS_WALL_CLOCK == 0 => timer.deadline,
+            _ => event_loop
+                .wall_clock_deadline(&self.clock, timer.deadline, timer.interval())
+                .map_err(Error::unwatchable)?,
+        };
         event_loop.prepare_timerfd().map_err(Error::unwatchable)?;
         (timer.state, timer.loop_id) = (State::Active, loop_id.index());
         self.changes.push(Owner(timer.owner), ChangeFlags::RETAIN);
@@ -146,8 +159,13 @@ impl Runtime {
         if !event_loop.is_ours() {
             return refuse_after_fork("Timer");
         }
-        let deadline = deadline?;
-        timer.set_interval(schedule.interval);
+        let mut deadline = deadline?;
+        if schedule.is_epoch {
+            deadline = event_loop
+                .wall_clock_deadline(&self.clock, deadline, schedule.interval)
+                .map_err(Error::unwatchable)?;
+        }
+        timer.reset(schedule);
         event_loop.poller.stats.timer_reschedule_calls += 1;
         event_loop.schedule(&mut self.timers, &self.clock, handle.index(), deadline);
         Ok(())
@@ -230,9 +248,16 @@ impl Runtime {
                 State::Cancelled => ObjectState::Cancelled,
                 State::Expired => ObjectState::Expired,
             },
-            deadline: matches!(timer.state, State::Dated | State::Active).then_some(timer.deadline),
-            interval: timer.repeat.as_ref().map_or(0, |repeat| repeat.interval),
-            expirations: timer.repeat.as_ref().map_or(timer.has_fired.into(), |repeat| repeat.expirations),
+            deadline: match timer.state {
+                State::Dated if timer.flags & FOLLOWS_WALL_CLOCK != 0 => None,
+                State::Dated | State::Active => Some(timer.deadline),
+                _ => None,
+            },
+            interval: timer.interval().unwrap_or(0),
+            expirations: timer
+                .repeat
+                .as_ref()
+                .map_or((timer.flags & HAS_FIRED).into(), |repeat| repeat.expirations),
             loop_id: (timer.state == State::Active || timer.running)
                 .then(|| self.loops.handle_at(timer.loop_id)),
         })
@@ -256,7 +281,7 @@ impl Runtime {
                 self.timers.at(index).place = QueueSlot::Overdue;
                 continue;
             }
-            (timer.running, timer.has_fired) = (true, true);
+            (timer.running, timer.flags) = (true, timer.flags | HAS_FIRED);
             if let Some(repeat) = &mut timer.repeat {
                 repeat.expirations = 1 + self.clock.now().saturating_sub(timer.deadline) / repeat.interval;
                 stats.timer_coalesced_expirations += repeat.expirations - 1;

@@ -1,4 +1,4 @@
-//! The grammar of `after`, `at` and `every`.
+//! The grammar of `after`, `at`, `at_epoch` and `every`.
 
 use crate::base::clock::nanoseconds;
 use crate::base::error::{Result, refuse};
@@ -8,6 +8,8 @@ use crate::base::error::{Result, refuse};
 pub struct Schedule {
     pub(super) first: u64,
     pub(super) is_relative: bool,
+    /// `first` is a time on the wall clock.
+    pub(super) is_epoch: bool,
     pub(super) interval: Option<u64>,
 }
 
@@ -25,7 +27,17 @@ impl Schedule {
             (.., Some(interval)) => (interval, true),
             _ => return refuse("one of after, at, or every is required"),
         };
-        Ok(Self { first, is_relative, interval })
+        Ok(Self { first, is_relative, is_epoch: false, interval })
+    }
+
+    /// The same for `at_epoch`. `has_other_start` says that `after` or `at` was given too.
+    #[cold]
+    pub fn at_epoch(epoch: f64, every: Option<f64>, has_other_start: bool) -> Result<Self> {
+        if has_other_start {
+            return refuse("at_epoch, after and at are mutually exclusive");
+        }
+        let interval = every.map(interval).transpose()?;
+        Ok(Self { first: time("at_epoch", epoch)?, is_relative: false, is_epoch: true, interval })
     }
 
     /// For frameworks, which take any number: a negative delay is none, and a vast one is about 300 years.
@@ -33,16 +45,23 @@ impl Schedule {
     #[inline]
     pub fn clamped(after: f64, every: f64) -> Self {
         let clamp = |seconds: f64| nanoseconds(seconds.clamp(0.0, 1e10)).unwrap_or(0);
-        Self { first: clamp(after), is_relative: true, interval: (every > 0.0).then(|| clamp(every).max(1)) }
+        Self {
+            first: clamp(after),
+            is_relative: true,
+            is_epoch: false,
+            interval: (every > 0.0).then(|| clamp(every).max(1)),
+        }
     }
 
     #[inline]
     pub(super) fn deadline(&self, now: impl FnOnce() -> u64) -> Result<u64> {
-        match self.first.checked_add(if self.is_relative { now() } else { 0 }) {
-            Some(deadline) => Ok(deadline),
-            None => refuse("the deadline would overflow the clock"),
-        }
+        if self.is_relative { after(self.first, now()) } else { Ok(self.first) }
     }
+}
+
+#[inline]
+pub(super) fn after(delay: u64, now: u64) -> Result<u64> {
+    now.checked_add(delay).map_or_else(|| refuse("the deadline would overflow the clock"), Ok)
 }
 
 #[inline]

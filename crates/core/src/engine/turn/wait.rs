@@ -4,8 +4,10 @@ use super::{Limit, Run, Stage};
 use crate::base::clock::Clock;
 use crate::base::error::{Error, ErrorKind, Result};
 use crate::base::handle::Kind;
+use crate::base::handle::Table;
 use crate::engine::event_loop::{Loop, Wakeup, Work};
 use crate::engine::runtime::Runtime;
+use crate::engine::timer::Timer;
 use crate::engine::timer::queue;
 use crate::sys::Errno;
 use crate::sys::time::monotonic;
@@ -35,7 +37,10 @@ impl Run {
         event_loop.turn = event_loop.turn.wrapping_add(1);
         let had_leftovers = !event_loop.ready.is_empty();
         // Cancelled descriptors may have filled the batch, and kept live ones out of it.
-        if event_loop.collect(had_leftovers) && event_loop.ready.is_empty() && !interrupted {
+        if event_loop.collect(&mut runtime.timers, had_leftovers)
+            && event_loop.ready.is_empty()
+            && !interrupted
+        {
             return Ok(false);
         }
         if let Some(time) = jump.filter(|_| !interrupted && event_loop.ready_count(had_leftovers) == 0) {
@@ -125,7 +130,8 @@ impl Loop {
     }
 
     /// Says whether the wait found only cancelled descriptors.
-    fn collect(&mut self, had_leftovers: bool) -> bool {
+    fn collect(&mut self, timers: &mut Table<Timer>, had_leftovers: bool) -> bool {
+        let mut has_clock_changed = false;
         let (ready, wakeup) = (&mut self.ready, &mut self.wakeup);
         let found_only_cancelled = self.poller.collect(|fd, target| {
             let is_our_own = target.handle.kind() == Kind::Loop;
@@ -133,9 +139,15 @@ impl Loop {
                 ready.push_back(Work::Descriptor(fd));
             } else if target == Wakeup::TIMERFD {
                 wakeup.armed_for = None;
+            } else if target == Wakeup::WALL_CLOCK {
+                has_clock_changed = true;
             }
             !is_our_own
         });
+        if has_clock_changed {
+            self.follow_wall_clock(timers);
+        }
+        let ready = &mut self.ready;
         ready.extend(self.next_turn.drain(..).map(Work::Resource));
         ready.extend(self.io.files.iter().copied().map(Work::File));
         self.queue_once(Work::Operations, self.operations.has_finished(), had_leftovers);
