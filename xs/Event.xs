@@ -61,6 +61,7 @@ BOOT:
     check_call_names(aTHX_ "Linux::Event::_Core::Native::call_runtime", 1);
     check_call_names(aTHX_ "Linux::Event::_Core::Native::call", 2);
     check_call_names(aTHX_ "Linux::Event::_Core::Native::create", 3);
+    check_call_names(aTHX_ "Linux::Event::_Core::Native::operation_with_callback", 1);
     define_awaitable_methods(aTHX);
     install_fork_hooks();
     install_flush_hook(aTHX);
@@ -69,6 +70,8 @@ BOOT:
 }
 
 INCLUDE: xsubs/native.xsh
+
+INCLUDE: xsubs/operation.xsh
 
 INCLUDE: xsubs/spawn.xsh
 

@@ -54,6 +54,8 @@ static ALWAYS_INLINE void push_arguments(pTHX_ Dispatch *dispatch, Object *objec
         mPUSHi(step->writable);
     } else if (step->action == LE_ACTION_CALL_WITH_VALUES) {
         const LeValue *cursor = runtime->output->reply;
+        if (type_of(object) == TYPE_OPERATION)
+            (void)POPs;
         for (size_t count = (cursor++)->length; count > 0; count--)
             mXPUSHs(read_value(aTHX_ runtime, &cursor));
     }

@@ -77,6 +77,7 @@ static inline HV *library_class(pTHX_ Runtime *runtime, int class)
         [CLASS_OPAQUE] = "Linux::Event::_Opaque",
         [CLASS_TLS] = "Linux::Event::TLS",
         [CLASS_READ] = "Linux::Event::_Operation::Read",
+        [CLASS_OPERATION] = "Linux::Event::_Operation::Handle",
     };
     if (UNLIKELY(!runtime->classes[class]))
         runtime->classes[class] = (HV *)SvREFCNT_inc(gv_stashpv(names[class], GV_ADD));

@@ -1,7 +1,8 @@
 /* The types that the XS files share, and the functions that they need before their definition. */
 
 /* The classes that XS blesses into by itself. */
-enum { CLASS_ADDRESS, CLASS_ERROR, CLASS_DEFERRED, CLASS_IO, CLASS_WATCH, CLASS_TIMER, CLASS_OPAQUE, CLASS_TLS, CLASS_READ, CLASS_COUNT };
+enum { CLASS_ADDRESS, CLASS_ERROR, CLASS_DEFERRED, CLASS_IO, CLASS_WATCH, CLASS_TIMER, CLASS_OPAQUE, CLASS_TLS, CLASS_READ,
+       CLASS_OPERATION, CLASS_COUNT };
 
 /* One interpreter's side of the core. The interpreter and each object hold a count. */
 typedef struct {
@@ -70,6 +71,7 @@ enum {
     TYPE_STREAM,
     TYPE_DGRAM,
     TYPE_READ,
+    TYPE_OPERATION, /* one whose callback is the program's own, and so is not passed the object */
     TYPE_OTHER,
     TYPE_MASK = 0x0f,
 

@@ -9,7 +9,8 @@ use IO::Handle   ();
 use POSIX        ();
 use Scalar::Util qw(tainted);
 
-use Linux::Event::_Core::Native    qw(call callbacks create forward hide_imports set_callbacks);
+use Linux::Event::_Core::Native
+    qw(call callbacks create forward hide_imports operation_with_callback set_callbacks);
 use Linux::Event::_Core::Operation qw(operation);
 use Linux::Event::_Core::Options   qw(check_class_method is_digits pairs);
 use Linux::Event::_Core::Refusal   qw(refuse);
@@ -36,37 +37,42 @@ sub new ($class, @options) {
     return Linux::Event::_Core::Resource::_start(create($class, hash => 'file.new', $options), $options);
 }
 
-sub stat  ($self, $path = undef, @tail) { _start($self, \@tail, stat  => $path) }
-sub lstat ($self, $path = undef, @tail) { _start($self, \@tail, lstat => $path) }
-sub list  ($self, $path = undef, @tail) { _start($self, \@tail, list  => $path) }
+# These are called at a high rate, mostly with a callback and no option, and that takes one step.
+## no critic (RequireArgUnpacking)
+sub stat      { operation_with_callback('file.operation', 3, stat      => @_) // _start(stat      => 1, @_) }
+sub lstat     { operation_with_callback('file.operation', 3, lstat     => @_) // _start(lstat     => 1, @_) }
+sub list      { operation_with_callback('file.operation', 3, list      => @_) // _start(list      => 1, @_) }
+sub read_file { operation_with_callback('file.operation', 3, read_file => @_) // _start(read_file => 1, @_) }
 
-sub read_file ($self, $path = undef, @tail) { _start($self, \@tail, read_file => $path) }
-
-sub write_file ($self, $path = undef, $bytes = undef, @tail) {
-    return _start($self, \@tail, write_file => _untainted($path), $bytes);
+sub read_at {
+    Linux::Event::_Core::Native::flush_output($_[1]) or _refuse_unflushed();
+    return operation_with_callback('file.operation', 5, read_at => @_) // _start(read_at => 3, @_);
 }
 
-sub unlink ($self, $path = undef, @tail) { _start($self, \@tail, unlink => _untainted($path)) }
-sub mkdir  ($self, $path = undef, @tail) { _start($self, \@tail, mkdir  => _untainted($path)) }
-sub rmdir  ($self, $path = undef, @tail) { _start($self, \@tail, rmdir  => _untainted($path)) }
+sub write_at {
+    Linux::Event::_Core::Native::flush_output($_[1]) or _refuse_unflushed();
+    return operation_with_callback('file.operation', 5, write_at => @_) // _start(write_at => 3, @_);
+}
+
+sub append {
+    Linux::Event::_Core::Native::flush_output($_[1]) or _refuse_unflushed();
+    return operation_with_callback('file.operation', 4, append => @_) // _start(append => 2, @_);
+}
+## use critic
+
+sub sync ($self, $handle = undef, @tail) {
+    Linux::Event::_Core::Native::flush_output($handle) or _refuse_unflushed();
+    return _start(sync => 1, $self, $handle, @tail);
+}
+
+sub write_file ($self, $path = undef, @rest) { _start(write_file => 2, $self, _untainted($path), @rest) }
+sub unlink     ($self, $path = undef, @tail) { _start(unlink     => 1, $self, _untainted($path), @tail) }
+sub mkdir      ($self, $path = undef, @tail) { _start(mkdir      => 1, $self, _untainted($path), @tail) }
+sub rmdir      ($self, $path = undef, @tail) { _start(rmdir      => 1, $self, _untainted($path), @tail) }
 
 sub rename ($self, $path = undef, $new_path = undef, @tail) {
-    return _start($self, \@tail, rename => _untainted($path), _untainted($new_path));
+    return _start(rename => 2, $self, _untainted($path), _untainted($new_path), @tail);
 }
-
-sub read_at ($self, $handle = undef, $offset = undef, $length = undef, @tail) {
-    return _start($self, \@tail, read_at => _flushed($handle), $offset, $length);
-}
-
-sub write_at ($self, $handle = undef, $offset = undef, $bytes = undef, @tail) {
-    return _start($self, \@tail, write_at => _flushed($handle), $offset, $bytes);
-}
-
-sub append ($self, $handle = undef, $bytes = undef, @tail) {
-    return _start($self, \@tail, append => _flushed($handle), $bytes);
-}
-
-sub sync ($self, $handle = undef, @tail) { _start($self, \@tail, sync => _flushed($handle)) }
 
 sub open ($self, $path = undef, $mode = undef, @tail) {
     my $flags = is_digits($mode) ? $mode : $FLAGS{ $mode // '' }
@@ -82,16 +88,10 @@ sub open ($self, $path = undef, $mode = undef, @tail) {
     return _operation($self, open => \@tail, $start);
 }
 
-sub _start ($self, $tail, $name, @arguments) {
-
-    # The usual call, a callback and no option, takes one call of the core.
-    if (@$tail == 1 && ref(my $callback = $tail->[0]) eq 'CODE') {
-        my $operation =
-            create('Linux::Event::_Operation::Handle', scalar => 'file.operation', $self, $name, @arguments);
-        set_callbacks($operation, sub { shift; &$callback });    ## no critic (RequireArgUnpacking)
-        return $operation;
-    }
-    return _operation($self, $name, $tail,
+# The first `$count` of `@tail` are the method's own arguments.
+sub _start ($name, $count, $self, @tail) {
+    my @arguments = splice @tail, 0, $count;
+    return _operation($self, $name, \@tail,
         sub ($operation, $options) { call($self, 'file.start', $operation, $options, $name, @arguments) });
 }
 
@@ -100,11 +100,7 @@ sub _operation ($self, $name, $tail, $start) {
     return operation(call($self, 'resource.loop'), $name, $tail, $start, 1);
 }
 
-# What the program has printed comes before the operation.
-sub _flushed ($handle) {
-    return $handle if Linux::Event::_Core::Native::flush_output($handle);
-    refuse("cannot flush the handle: $!");
-}
+sub _refuse_unflushed () { refuse("cannot flush what was printed to the handle: $!") }
 
 # As Perl's own functions that change files do under -T.
 sub _untainted ($value) {

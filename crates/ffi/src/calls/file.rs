@@ -24,9 +24,9 @@ pub(super) const CALLS: &[Call] = &[
         let work = Work::read(call.subject()?, method(args.at(2))?, args.at(1), |index| args.at(3 + index))?;
         work.start(call, file, operation).map(Value::from)
     }),
-    // Makes the operation too, for a method with no options. Takes the File, the name and the arguments.
+    // Makes the operation too, for a method with no options. Takes the name, the File and the arguments.
     ("operation", |call, args| {
-        let (file, method) = (args.at(0).handle(), method(args.at(1))?);
+        let (file, method) = (args.at(1).handle(), method(args.at(0))?);
         call.find::<File>(file)?.check_active()?;
         let loop_id = call.core.loop_to_wait_on(file)?;
         let work = Work::read(call.find(file)?, method, Argument::NOTHING, |index| args.at(2 + index))?;

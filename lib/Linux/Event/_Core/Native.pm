@@ -27,6 +27,7 @@ use Linux::Event::_Core::Refusal ();
 
 our $VERSION   = '0.200';
 our @EXPORT_OK = qw(
+    operation_with_callback
     call call_apart call_number call_runtime callbacks create forward hide_imports is_loop is_native private_hash note_override private_get
     callback_meta data flush_output has_lost_handle own_callbacks set_callbacks table
 );
