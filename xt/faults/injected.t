@@ -1,6 +1,6 @@
 use v5.36;
 
-use Errno qw(EAGAIN EINTR EMFILE ENOMEM ENOSYS EPERM);
+use Errno qw(EAGAIN EINTR EIO EMFILE ENOENT ENOMEM ENOSPC ENOSYS EOPNOTSUPP EPERM);
 use Test::More;
 
 use lib 't/lib';
@@ -63,6 +63,50 @@ prints_under rules(EPERM, 100, 'accept4'),
     my $client = client_of(listener($loop, on_error => sub (@) { exit 1 if ++$errors > 9 }));
     $loop->run_for(0.45);
     print $errors;
+PERL
+
+my $REPLACE = <<'PERL';
+    use File::Temp ();
+    use Linux::Event::File;
+    use Local::Files qw(error_of names_in slurp spew);
+    use Local::Test  qw(fd_count);
+    my ($folder, $loop) = (File::Temp->newdir, Linux::Event::Loop->new);
+    my $files = Linux::Event::File->new(loop => $loop);
+    error_of($files, stat => my $path = spew("$folder/file", 'old'));
+    my $descriptors = fd_count;
+    my $error       = error_of($files, write_file => $path, 'new');
+    print join ' ', $error ? $error->errno : 'done', slurp($path), names_in($folder)->@*, fd_count() - $descriptors;
+PERL
+
+# Where linkat fails, write_file uses a temporary file with a name.
+for my $way ('', rules(ENOENT, 100, 'linkat')) {
+    my $name = $way ? 'with a named temporary file' : 'with an unnamed one';
+    prints_under "$way " . rules(EINTR, 30, '*'), $REPLACE, 'done new file 0', "write_file works $name";
+    prints_under "$way " . rules(ENOSPC, 100, $_), $REPLACE, ENOSPC . ' old file 0',
+        "and leaves nothing if $_ fails"
+        for qw(open pwrite fchmod fsync rename), $way ? () : 'linkat';
+}
+
+prints_under rules(EOPNOTSUPP, 100, qw(preadv2 pwritev2)),
+    <<'PERL', 'oldnew', 'read_at and append do without flags';
+    use File::Temp ();
+    use Linux::Event::File;
+    use Local::Files qw(result_of);
+    my $files = Linux::Event::File->new(loop => my $loop = Linux::Event::Loop->new);
+    my $file  = File::Temp->new;
+    result_of($files, write_at => $file, 0, 'old');
+    result_of($files, append => $file, 'new');
+    print result_of($files, read_at => $file, 0, 6);
+PERL
+
+prints_under rules(EIO, 100, $_),
+    <<'PERL', 'openpty 0 -1', "a terminal that fails in $_ leaves nothing" for qw(posix_openpt unlockpt ioctl);
+    use Linux::Event::Kernel::Process;
+    use Local::Test qw(fd_count);
+    my $loop        = Linux::Event::Loop->new;
+    my $descriptors = fd_count;
+    eval { Linux::Event::Kernel::Process->spawn(loop => $loop, command => [qw(sleep 20)], pty => {}, on_exit => sub ($) { }) };
+    print join ' ', $@->operation, fd_count() - $descriptors, wait;
 PERL
 
 done_testing;

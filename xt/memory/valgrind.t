@@ -13,6 +13,7 @@ use Local::Program;
 my @REPRESENTATIVE = (
     't/random/calls.t 1 12',
     qw(t/await/async.t t/stream/consumer/calls.t t/hazards/lifetimes.t t/hazards/perl-values.t),
+    qw(t/file/handles.t t/loop/lookups.t),
 );
 
 # Perl frees everything at exit only when asked.
