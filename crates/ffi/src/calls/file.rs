@@ -31,7 +31,7 @@ pub(super) const CALLS: &[Call] = &[
         let loop_id = call.core.loop_to_wait_on(file)?;
         let work = Work::read(call.find(file)?, method, Argument::NOTHING, |index| args.at(2 + index))?;
         let operation = call.core.operation_new(call.owner, loop_id, method.name().into(), None)?;
-        work.start(call, file, operation).inspect_err(|_| drop(call.core.cancel_operation(operation)))?;
+        work.start(call, file, operation).inspect_err(|_| _ = call.core.cancel_operation(operation))?;
         Ok(Value::Handle(operation))
     }),
 ];
