@@ -36,6 +36,18 @@ pub fn read_into(fd: RawFd, room: &mut UninitBuf) -> Result<&[u8]> {
     unsafe { fill(room, |start, length| call("read", || libc::read(fd, start, length))) }
 }
 
+/// Fails with `EAGAIN` rather than wait. An offset of -1 is the file's position. nix lacks preadv2(2).
+pub(super) fn read_without_waiting(fd: RawFd, room: &mut UninitBuf, offset: i64) -> Result<&[u8]> {
+    // SAFETY: the one part is the room, and the call fills as many bytes as it returns.
+    unsafe {
+        fill(room, |iov_base, iov_len| {
+            call("preadv2", || {
+                libc::preadv2(fd, &libc::iovec { iov_base, iov_len }, 1, offset, libc::RWF_NOWAIT)
+            })
+        })
+    }
+}
+
 /// # Safety
 /// `write` stays within the length, and initialises as many bytes as it returns.
 #[inline(always)]
@@ -99,7 +111,7 @@ pub(super) fn is_unsupported(outcome: &Result<usize>) -> bool {
 }
 
 /// Raw, since nix lacks pwritev2(2).
-fn write_with_flags(fd: RawFd, parts: &[IoSlice<'_>], flags: i32) -> Result<usize> {
+pub(super) fn write_with_flags(fd: RawFd, parts: &[IoSlice<'_>], flags: i32) -> Result<usize> {
     if flags == 0 {
         return write(fd, parts);
     }

@@ -3,10 +3,10 @@
 //! `O_NONBLOCK` belongs to the open file description, which other processes may share. Sockets have
 //! `MSG_DONTWAIT`; this module is for the calls that do not.
 
+use super::Result;
 use super::fork::ForkEpoch;
 use super::io::{self, UninitBuf};
 use super::ioctl::{Query, ask};
-use super::{Result, call};
 use nix::fcntl::OFlag;
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
@@ -41,24 +41,20 @@ pub fn briefly<T>(fd: RawFd, work: impl FnOnce() -> Result<T>) -> Result<T> {
 pub struct Access(OnceCell<Option<OwnedFd>>);
 
 impl Access {
-    /// Returns the part of `room` that it filled. Raw, since nix lacks preadv2(2) and reads only into
-    /// initialised memory.
+    /// Returns the part of `room` that it filled.
     pub fn read<'a>(&self, fd: RawFd, is_pipe: bool, room: &'a mut UninitBuf) -> Result<&'a [u8]> {
-        let read = |start, length| {
+        let read = |room: &mut UninitBuf| {
             if is_pipe && self.0.get().is_none() {
-                let part = libc::iovec { iov_base: start, iov_len: length };
-                // SAFETY: the one part is the room.
-                let outcome =
-                    call("preadv2", || unsafe { libc::preadv2(fd, &part, 1, -1, libc::RWF_NOWAIT) });
+                let outcome = io::read_without_waiting(fd, room, -1).map(<[u8]>::len);
                 if !io::is_unsupported(&outcome) {
                     return outcome;
                 }
             }
-            // SAFETY: read(2) stays within the room.
-            self.with_flag(fd, |fd| call("read", || unsafe { libc::read(fd, start, length) }))
+            self.with_flag(fd, |fd| io::read_into(fd, room).map(<[u8]>::len))
         };
-        // SAFETY: both calls fill as many bytes as they return.
-        unsafe { io::fill(room, read) }
+        let count = read(room)?;
+        // SAFETY: either read has just filled that many bytes at the start of the room.
+        Ok(unsafe { std::slice::from_raw_parts(room.as_ptr().cast(), count) })
     }
 
     /// Raises no `SIGPIPE`.

@@ -37,7 +37,7 @@ pub fn disconnect_descriptors(kept: &[RawFd]) -> Result<()> {
         open_now.filter(|fd| *fd > 2 && !kept.contains(fd) && is_connection(*fd)).collect();
     let dead = call("open", || open("/", OFlag::O_PATH | OFlag::O_CLOEXEC, Mode::empty()))?;
     for fd in connections {
-        // SAFETY: the number stays open, so its owner may still close it.
+        // SAFETY: the number stays open, so its owner may still close it. nix's dup3 wants to own it.
         call("dup3", || unsafe { libc::dup3(dead.as_raw_fd(), fd, libc::O_CLOEXEC) })?;
     }
     Ok(())
@@ -47,8 +47,7 @@ fn is_connection(fd: RawFd) -> bool {
     let path = format!("/proc/self/fd/{fd}");
     fs::metadata(&path).is_ok_and(|file| file.file_type().is_socket() || file.file_type().is_fifo())
         || fs::read_link(&path).is_ok_and(|target| target.to_string_lossy().starts_with("anon_inode:"))
-        // SAFETY: the call only asks about the number.
-        || unsafe { libc::isatty(fd) } == 1
+        || unistd::isatty(super::borrow(fd)) == Ok(true)
 }
 
 /// How many processors this process may use, within its affinity and its cgroup's quota.

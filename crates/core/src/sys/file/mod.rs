@@ -108,13 +108,8 @@ fn read_until_end(
 /// Never blocks: gives the bytes only if all of them are in the page cache.
 pub fn read_cached(fd: RawFd, offset: i64, length: usize) -> Option<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read = |start, length| {
-        let part = libc::iovec { iov_base: start, iov_len: length };
-        // SAFETY: the one part is the room. nix has no preadv2.
-        call("preadv2", || unsafe { libc::preadv2(fd, &part, 1, offset, libc::RWF_NOWAIT) })
-    };
-    // SAFETY: the call fills as many bytes as it returns, from the start of the room.
-    let count = unsafe { super::io::append(&mut bytes, length, |room| super::io::fill(room, read)) };
+    let count =
+        super::io::append(&mut bytes, length, |room| super::io::read_without_waiting(fd, room, offset));
     (count == Ok(length)).then_some(bytes)
 }
 
@@ -129,9 +124,7 @@ pub fn write_at(fd: RawFd, offset: i64, bytes: &[u8]) -> Result<()> {
 /// Writes all the bytes at the end, as if the file were open with `O_APPEND`.
 pub fn append(fd: RawFd, bytes: &[u8]) -> Result<()> {
     write_all(bytes, |rest| {
-        let part = libc::iovec { iov_base: rest.as_ptr().cast_mut().cast(), iov_len: rest.len() };
-        // SAFETY: the one part is only read. nix has no pwritev2.
-        let outcome = call("pwritev2", || unsafe { libc::pwritev2(fd, &part, 1, -1, libc::RWF_APPEND) });
+        let outcome = super::io::write_with_flags(fd, &[std::io::IoSlice::new(rest)], libc::RWF_APPEND);
         if !super::io::is_unsupported(&outcome) {
             return outcome;
         }
