@@ -4,7 +4,7 @@ use crate::base::error::{Result, refuse};
 use crate::base::state::ObjectState;
 use crate::engine::resource::{AbandonReason, Context, Resource, ResourceKind};
 
-/// See the module.
+/// The native state of one `Linux::Event::Pool`.
 pub struct Pool {
     state: ObjectState,
 }

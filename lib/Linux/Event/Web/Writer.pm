@@ -2,10 +2,10 @@ package Linux::Event::Web::Writer;
 
 use v5.36;
 
-use Linux::Event::_Core::Native    qw(hide_imports);
-use Linux::Event::_Core::Operation qw(closed_error operation);
-use Linux::Event::_Core::Refusal   qw(refuse);
-use Linux::Event::_Web::Waiters    ();
+use Linux::Event::_Core::Native       qw(hide_imports);
+use Linux::Event::_Core::Operation    qw(closed_error operation);
+use Linux::Event::_Core::Refusal      qw(refuse);
+use Linux::Event::_Operation::Waiters ();
 
 our $VERSION = '0.200';
 
@@ -13,7 +13,7 @@ hide_imports();
 
 # The exchange holds only the state, so that it learns when the application lets go of the writer.
 sub _new ($class, $exchange) {
-    my $state = bless { waiters => Linux::Event::_Web::Waiters->new }, "${class}::_State";
+    my $state = bless { waiters => Linux::Event::_Operation::Waiters->new }, "${class}::_State";
     $exchange->{source} = $state if !$exchange->{is_over};
     return bless { exchange => $exchange, state => $state }, $class;
 }

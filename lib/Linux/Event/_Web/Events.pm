@@ -10,10 +10,10 @@ use Scalar::Util qw(blessed);
 
 use Linux::Event::_Core::Native
     qw(call call_runtime callback_meta private_get private_hash set_callbacks table);
-use Linux::Event::_Core::Operation qw(closed_error operation);
-use Linux::Event::_Core::Refusal   qw(refuse);
-use Linux::Event::_Core::Resource  ();
-use Linux::Event::_Web::Waiters    ();
+use Linux::Event::_Core::Operation    qw(closed_error operation);
+use Linux::Event::_Core::Refusal      qw(refuse);
+use Linux::Event::_Core::Resource     ();
+use Linux::Event::_Operation::Waiters ();
 
 our $VERSION = '0.200';
 
@@ -61,7 +61,7 @@ my %START = (
 
 sub wait_for ($socket, $name, $tail) {
     my $state = private_hash($socket);
-    $state->{waiters} //= Linux::Event::_Web::Waiters->new;
+    $state->{waiters} //= Linux::Event::_Operation::Waiters->new;
     return operation($socket->loop, $name, $tail,
         sub ($operation, $) { $START{$name}->($socket, $state, $operation) });
 }

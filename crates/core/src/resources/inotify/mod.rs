@@ -23,7 +23,7 @@ use recursion::Trees;
 use std::collections::BTreeMap;
 use std::os::fd::RawFd;
 
-/// See the module.
+/// The state of one `Linux::Event::Kernel::Inotify`.
 #[derive(Default)]
 pub struct Inotify {
     instance: Option<Instance>,

@@ -81,7 +81,7 @@ impl Request {
     }
 }
 
-/// See the module.
+/// The state of one `Linux::Event::Kernel::Inotify::Watch`.
 pub struct Watch {
     pub(super) request: Request,
     pub(super) parent: Handle,

@@ -27,7 +27,7 @@ const TURN_BUDGET: usize = 1024;
 /// How many of those a read costs.
 const READ_COST: usize = 64;
 
-/// See the module.
+/// The state of one `Linux::Event::Tail`.
 pub struct Tail {
     state: ObjectState,
     start: Start,

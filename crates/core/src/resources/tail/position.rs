@@ -5,7 +5,7 @@ use std::fmt;
 /// How many bytes before a place identify it.
 pub(super) const CONTEXT: usize = 256;
 
-/// See the module. The default is the start of whichever file comes first.
+/// A file and an offset in it. The default is the start of whichever file comes first.
 #[derive(Clone, Copy, Default)]
 pub struct Position {
     pub(super) inode: u64,

@@ -263,9 +263,9 @@ struct SpareOutput(Vec<u8>);
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Runtime;
     use crate::base::handle::{Handle, Owner};
     use crate::codec::protocol::Content;
+    use crate::engine::runtime::Runtime;
     use crate::engine::turn::{Outcome, Run, RunMode, Step};
     use crate::resources::stream::{Policy, StreamPolicy};
     use crate::sys::address::Address;

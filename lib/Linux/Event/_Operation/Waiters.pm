@@ -1,4 +1,4 @@
-package Linux::Event::_Web::Waiters;
+package Linux::Event::_Operation::Waiters;
 
 # The one-shot operations that wait for one object, by name.
 
