@@ -392,6 +392,15 @@ LeStatus le_defer(LeRuntime *runtime,
                   bool is_between_turns,
                   LeHandle *deferred);
 
+// Makes a watch that has only callbacks for options. `handle` is the Loop's, and becomes the watch's.
+LeStatus le_watch_new(LeRuntime *runtime,
+                      LeOwner owner,
+                      LeHandle *handle,
+                      int32_t fd,
+                      bool has_read,
+                      bool has_write,
+                      bool has_error);
+
 // Makes an `io` handle.
 LeStatus le_io_new(LeRuntime *runtime,
                    LeOwner owner,

@@ -22,21 +22,35 @@ static inline int descriptor_argument(pTHX_ SSize_t ax, SSize_t items, SSize_t i
     return SvIVx(call_perl(aTHX_ sv_2mortal(newSVpv(fallback, 0)), 0, ST(index), NULL));
 }
 
-/* A lone callback needs no table. `places` has each option's index on the stack, or 0. */
-static SV *new_watch_callbacks(pTHX_ SSize_t ax, const SSize_t *places)
+/* `places` has each option's index on the stack, or 0. Says whether each callback that is given is a sub. */
+static inline bool find_watch_subs(pTHX_ SSize_t ax, const SSize_t *places, SV **subs)
 {
-    SV *subs[WATCH_DATA], *last = NULL;
-    int count = 0;
+    bool are_subs = true;
     for (int key = 0; key < WATCH_DATA; key++) {
-        if ((subs[key] = places[key] ? code_of(ST(places[key])) : NULL))
-            last = subs[key], count++;
+        subs[key] = places[key] ? code_of(ST(places[key])) : NULL;
+        are_subs &= subs[key] || !places[key];
     }
-    if (count <= 1)
-        return SvREFCNT_inc(last);
+    return are_subs;
+}
+
+/* A lone callback needs no table. */
+static inline SV *new_watch_callbacks(pTHX_ SV **subs)
+{
+    if (!subs[WATCH_ERROR] && !(subs[WATCH_READ] && subs[WATCH_WRITE]))
+        return SvREFCNT_inc(subs[WATCH_READ] ? subs[WATCH_READ] : subs[WATCH_WRITE]);
     AV *table = newAV();
     for (int key = WATCH_ERROR; key >= 0; key--) {
         if (subs[key])
             av_store(table, FIRST_CALLBACK_SLOT + key, newRV_inc(subs[key]));
     }
     return (SV *)table;
+}
+
+/* The way for any options. `arguments` follow the Loop, whose handle is replaced with the watch's. */
+static LeStatus __attribute__((noinline)) send_watch(pTHX_ Object *watch, LeHandle *handle, bool has_fd, SV **arguments, size_t count)
+{
+    LeCall call = has_fd ? CALL_NAME("loop.watch_fd") : CALL_NAME("loop.watch");
+    Nodes nodes;
+    make_nodes(aTHX_ &nodes, arguments, count, has_fd);
+    return le_call(runtime_of(watch)->core, call, owner_of(watch), handle, nodes.start, nodes.count);
 }

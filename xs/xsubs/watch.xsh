@@ -6,7 +6,8 @@ watch(...)
     watch_fd = 1
   CODE:
     SSize_t first_key = 1 + ix, places[WATCH_KEY_COUNT + 1] = { 0 };
-    Nodes nodes;
+    SV *subs[WATCH_DATA];
+    LeStatus status;
     BEGIN_HOT_METHOD(1, items);
     if (UNLIKELY(items > first_key && (items - first_key) % 2))
         refuse(aTHX_ cv, ix ? "odd option list: options must be key/value pairs" : "exactly one of fh or fd is required");
@@ -18,15 +19,17 @@ watch(...)
     LeHandle handle = handle_of(loop);
     Object *watch = new_object(aTHX_ runtime_of(loop), newSV_type(SVt_PVMG), TYPE_WATCH);
     ST(0) = sv_2mortal(newRV_noinc(referent_of(watch)));
-    *callbacks_of(watch) = new_watch_callbacks(aTHX_ ax, places);
+    bool is_usual = find_watch_subs(aTHX_ ax, places, subs) && fd >= 0 && !places[WATCH_KEY_COUNT];
+    *callbacks_of(watch) = new_watch_callbacks(aTHX_ subs);
     watch->data = data ? newSVsv_nomg(ST(data)) : NULL;
-    if (fh) {
-        watch->watched_handle = newSVsv_nomg(ST(fh));
-        ST(fh) = sv_2mortal(newSViv(fd));
+    watch->watched_handle = fh ? newSVsv_nomg(ST(fh)) : NULL;
+    if (LIKELY(is_usual)) {
+        status = le_watch_new(runtime_of(watch)->core, owner_of(watch), &handle, fd, subs[WATCH_READ], subs[WATCH_WRITE], subs[WATCH_ERROR]);
+    } else {
+        if (fh)
+            ST(fh) = sv_2mortal(newSViv(fd));
+        status = send_watch(aTHX_ watch, &handle, ix, &ST(1), items - 1);
     }
-    make_nodes(aTHX_ &nodes, &ST(1), items - 1, ix);
-    LeCall call = ix ? CALL_NAME("loop.watch_fd") : CALL_NAME("loop.watch");
-    LeStatus status = le_call(runtime_of(watch)->core, call, owner_of(watch), &handle, nodes.start, nodes.count);
     complete_new(aTHX_ cv, watch, status, handle, library_class(aTHX_ runtime_of(watch), CLASS_WATCH));
     XSRETURN(1);
 

@@ -11,7 +11,7 @@ use crate::sys::epoll::Events;
 use std::os::fd::RawFd;
 
 /// What `watch` was asked for.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[allow(missing_docs)]
 pub struct WatchOptions {
     pub has_read: bool,

@@ -1,8 +1,9 @@
-//! Deferred calls, `io` handles, and what they share with Timers.
+//! Deferred calls, watches, `io` handles, and what they share with Timers.
 
 use crate::abi::{LeBytes, LeRuntime, LeStatus};
 use linux_event_core::base::handle::{Handle, Owner};
 use linux_event_core::engine::defer::Moment;
+use linux_event_core::engine::watch::WatchOptions;
 
 /// Ends a Timer, a registration, an `io` handle or a deferred call.
 #[unsafe(no_mangle)]
@@ -36,6 +37,24 @@ pub extern "C" fn le_defer(
     runtime.guard(|runtime| {
         let moment = if is_between_turns { Moment::BetweenTurns } else { Moment::InTurn };
         *deferred = runtime.core.defer(owner, loop_id, moment)?;
+        Ok(0)
+    })
+}
+
+/// Makes a watch that has only callbacks for options. `handle` is the Loop's, and becomes the watch's.
+#[unsafe(no_mangle)]
+pub extern "C" fn le_watch_new(
+    runtime: &mut LeRuntime,
+    owner: Owner,
+    handle: &mut Handle,
+    fd: i32,
+    has_read: bool,
+    has_write: bool,
+    has_error: bool,
+) -> LeStatus {
+    let options = WatchOptions { has_read, has_write, has_error, ..WatchOptions::default() };
+    runtime.guard(|runtime| {
+        *handle = runtime.core.watch_new(owner, *handle, fd, options)?;
         Ok(0)
     })
 }
