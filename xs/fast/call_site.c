@@ -10,7 +10,7 @@
 /* As its CvFILE, this marks a method that has used BEGIN_HOT_METHOD. */
 static const char hot_method_file[] = __FILE__;
 
-static inline HV *class_of_invocant(pTHX_ const SV *invocant)
+static inline HV *class_of_invocant(pTHX_ SV *invocant)
 {
     if (!invocant || SvGMAGICAL(invocant))
         return NULL;
