@@ -35,7 +35,7 @@ my @left = ([text => encode 'UTF-8', "h\xe9llo \x{263a}"], [binary => "\0\xff" x
     for my $type (qw(text binary)) {
         $tx->on($type => sub ($, $payload) { print "@{ shift @left }" eq "$type $payload" ? ' same' : ' differs'; @left or $tx->finish(4000, 'done') });
     }
-    $tx->on(finish => sub (@) { Mojo::IOLoop->stop });
+    Mojo::IOLoop->stream($tx->connection)->on(close => sub (@) { Mojo::IOLoop->stop });
     $tx->send({@$_}) for @left;
 });
 Mojo::IOLoop->start;
