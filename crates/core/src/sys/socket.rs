@@ -99,6 +99,11 @@ pub fn send(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
     }
 }
 
+/// As `send`, but TCP holds a short last segment back, so that the FIN of a `shutdown` can share it.
+pub fn send_before_shutdown(fd: RawFd, bytes: &[u8]) -> Result<usize> {
+    call("send", || socket::send(fd, bytes, SEND_FLAGS | MsgFlags::from_bits_retain(libc::MSG_MORE)))
+}
+
 #[inline(never)]
 fn send_parts(fd: RawFd, parts: &[IoSlice<'_>]) -> Result<usize> {
     call("sendmsg", || socket::sendmsg::<()>(fd, parts, &[], SEND_FLAGS, None))

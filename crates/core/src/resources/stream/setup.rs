@@ -181,7 +181,12 @@ impl Stream {
         if let Some((secure, fd)) = self.secure.as_mut().zip(self.link.read_fd()) {
             secure.begin(fd, cx.now(), self.output.side != super::output::Side::Open);
         }
-        let started = self.watch(cx).and_then(|()| match &self.secure {
+        // The Listener serves it next. If its request has come and is its last, epoll never hears of it.
+        let reads_first = self.policy.protocol.is_some() && self.secure.is_none();
+        if reads_first {
+            self.input.note(crate::sys::epoll::Events::READ, self.policy.tuning.read_budget_bytes);
+        }
+        let started = if reads_first { Ok(()) } else { self.watch(cx) }.and_then(|()| match &self.secure {
             Some(_) => self.arm(cx),
             None => self.start_clocks(cx),
         });

@@ -6,7 +6,7 @@ use crate::engine::callback::{Arguments, Call, Callback};
 use crate::engine::resource::Context;
 use crate::resources::stream::Stream;
 use crate::sys::epoll::Events;
-use crate::sys::sockopt;
+use crate::sys::{socket, sockopt};
 use std::mem::{replace, take};
 
 /// The buffer for a protocol's output is kept for the next call, up to this size.
@@ -120,9 +120,14 @@ impl Stream {
             self.rearm(cx);
         }
         if (!wire.output.is_empty() || wire.lent.is_some()) && self.is_output_open() {
-            let parts = wire.parts();
+            let mut parts = wire.parts();
+            if wire.ending == Some(Ending::WhenWritten) && wire.lent.is_none() {
+                parts[0] = self.write_last(parts[0]);
+            }
             let parts = if wire.lent.is_some() { &parts[..] } else { &parts[..1] };
-            self.put(cx, parts, parts.iter().map(|part| part.len()).sum());
+            if let length @ 1.. = parts.iter().map(|part| part.len()).sum() {
+                self.put(cx, parts, length);
+            }
         }
         if wire.output.capacity() <= LARGEST_SPARE {
             cx.shared::<SpareOutput>().0 = wire.output;
@@ -131,6 +136,18 @@ impl Stream {
             self.end_for_protocol(cx, ending);
         }
         Some(outcome)
+    }
+
+    /// Tries to send the last bytes and the FIN in one packet. Returns what is left for an ordinary
+    /// write, which then meets any error.
+    fn write_last<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        let is_direct = self.secure.is_none() && self.output.queue.is_empty() && self.can_transmit();
+        let Some(fd) = self.link.write_fd().filter(|_| is_direct) else { return bytes };
+        let left = &bytes[socket::send_before_shutdown(fd, bytes).unwrap_or(0)..];
+        if left.is_empty() {
+            let _ = socket::shutdown(fd, socket::Shutdown::Write);
+        }
+        left
     }
 
     fn end_for_protocol(&mut self, cx: &mut Context<'_>, ending: Ending) {
@@ -336,6 +353,7 @@ mod tests {
             let stream = Stream::accepted(StreamPolicy(policy.into()), ours.into(), address.clone(), address);
             let stream = runtime.resource_new(Owner(2), stream.unwrap());
             runtime.attach(stream, loop_id).unwrap();
+            runtime.schedule_next_turn(stream);
             Self { runtime, loop_id, stream, peer, calls: Vec::new() }
         }
 
