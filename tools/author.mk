@@ -63,7 +63,7 @@ lint-tidy :
 		done; exit $$status' perltidy
 
 lint-pod : pure_all
-	$(MAKE) --no-print-directory test_dynamic TEST_FILES="xt/author/pod-syntax.t xt/author/pod-coverage.t"
+	$(MAKE) --no-print-directory test_dynamic TEST_FILES="xt/author/pod-syntax.t xt/author/pod-coverage.t xt/author/pod-links.t"
 
 lint-header :
 	$(CBINDGEN) | diff -u $(CORE_HEADER) - || { echo '$(CORE_HEADER) is stale: run `make header`'; false; }

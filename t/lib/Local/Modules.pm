@@ -8,7 +8,7 @@ use Exporter   qw(import);
 use File::Find qw(find);
 use List::Util qw(any);
 
-our @EXPORT_OK = qw(absent_framework framework is_public modules page_file pages);
+our @EXPORT_OK = qw(absent_framework framework is_installed is_public modules page_file pages);
 
 my %FRAMEWORK = (
     'AnyEvent::Impl::LinuxEvent'   => 'AnyEvent',
@@ -30,8 +30,12 @@ sub framework ($name) { $FRAMEWORK{ $name =~ s/::LinuxEvent\K::.*//r } }
 
 sub absent_framework ($name) {
     my $framework = $NEEDS{$name} // framework($name) // return undef;
-    my $file      = path_of($framework) . '.pm';
-    return (any { -f "$_/$file" } @INC) ? undef : $framework;
+    return is_installed($framework) ? undef : $framework;
+}
+
+sub is_installed ($name) {
+    my $file = path_of($name) . '.pm';
+    return any { -f "$_/$file" } @INC;
 }
 
 sub path_of ($name) { $name =~ s{::}{/}gr }

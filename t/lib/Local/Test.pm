@@ -13,7 +13,7 @@ use Test::More;
 use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC CLOCK_PROCESS_CPUTIME_ID);
 
 our @EXPORT_OK = qw(
-    exception fd_count in_child loop_sleeps programs_in read_available refused reset_connection run_perl
+    exception fd_count in_child loop_sleeps read_available refused reset_connection run_perl
     skip_under_valgrind tcp_pair unix_pair wait_for
 );
 
@@ -82,12 +82,6 @@ sub read_available ($handle) {
     my $bytes = '';
     1 while sysread $handle, $bytes, 1 << 16, length $bytes;
     return $bytes;
-}
-
-# The Perl blocks of a page in docs/.
-sub programs_in ($page) {
-    open my $file, '<', $page or die "$page: $!";
-    return join('', readline $file) =~ /^```perl\n(.*?)^```$/msg;
 }
 
 # Runs a new perl under a time limit. Returns its wait status and all that it printed.

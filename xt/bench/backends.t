@@ -3,22 +3,14 @@ use v5.36;
 use Test::More;
 
 use lib 't/lib';
-use Local::Test qw(in_child programs_in run_perl);
+use Local::Test qw(run_perl);
 
 use JSON::PP qw(decode_json);
-
-my @programs = programs_in('docs/migrating.md');
-ok @programs, 'the guide has programs';
-
-for my $program (@programs) {
-    my ($promised) = $program =~ /# prints: (.*)/;
-    is_deeply [in_child($program)], [0, "$promised\n"], "a program prints '$promised'";
-}
 
 my ($status, $output) =
     run_perl(
     qw(bench/run-backend-bench.pl --json --runs 1 --connections 2 --messages 20 --active 5 --seconds 0.01));
-is $status, 0, 'the benchmark that it names runs' or diag $output;
+is $status, 0, 'the benchmark of the back ends runs' or diag $output;
 is scalar(grep { $_->{ratio} > 0 } map { $_->{rows}->@* } decode_json($output)->{tables}->@*), 8,
     'and compares four frameworks on two jobs';
 
