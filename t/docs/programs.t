@@ -16,9 +16,8 @@ for my $page (qw(Guide Cookbook Migrating Operating Testing)) {
 
     for my $program (@programs) {
     SKIP: {
-            my @modules = $program->{source} =~ /^use ([A-Z][\w:]*)/mg;
-            my ($absent) = map { is_installed($_) ? absent_framework($_) // () : $_ } @modules;
-            skip "$program->{heading} needs $absent", 1 if $absent && $absent !~ /\ALinux::Event\b/;
+            my ($absent) = map { absent_for($_) // () } $program->{source} =~ /^use ([A-Z][\w:]*)/mg;
+            skip "$program->{heading} needs $absent", 1 if $absent;
 
             is_deeply [in_child($program->{source})], [0, $program->{output}],
                 "$program->{heading}: it prints what the page says";
@@ -27,3 +26,9 @@ for my $page (qw(Guide Cookbook Migrating Operating Testing)) {
 }
 
 done_testing;
+
+# Only other people's modules may be absent.
+sub absent_for ($module) {
+    return absent_framework($module) if $module =~ /\bLinux(?:::)?Event\b/;
+    return is_installed($module) ? undef : $module;
+}

@@ -8,7 +8,7 @@ use Symbol    qw(qualify_to_ref);
 use Test::More;
 
 use lib 't/lib';
-use Local::Modules qw(framework is_public modules page_file);
+use Local::Modules qw(framework is_public modules page_file pages);
 
 # Pod::Coverage would overlook most of the interface, which public classes inherit from private ones.
 for my $class (grep { is_public($_) } modules()) {
@@ -16,8 +16,10 @@ for my $class (grep { is_public($_) } modules()) {
     my @ancestry = mro::get_linear_isa($class)->@*;
     my @methods  = uniq map { methods_of($_) } grep { $_ eq $class || !is_public($_) } @ancestry;
 
-    # Byte streams share one page. A framework's manual covers what its back end overrides.
-    my @pages      = (@ancestry, $class =~ /\ALinux::Event::IO::/ ? 'Linux::Event::IO' : ());
+    # Byte streams share one page, and the Loop has several. A framework's manual covers what its back
+    # end overrides.
+    my @chapters   = $class eq 'Linux::Event::Loop' ? grep { /\A\Q$class\E::/ } pages() : ();
+    my @pages      = (@ancestry, @chapters, $class =~ /\ALinux::Event::IO::/ ? 'Linux::Event::IO' : ());
     my @overridden = framework($class) ? map { methods_of($_) } @ancestry[1 .. $#ancestry] : ();
     my %documented = map { $_ => 1 } @overridden, map { entries_of(page_file($_)) } @pages;
 

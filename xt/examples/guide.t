@@ -80,7 +80,8 @@ subtest 'the Service answers from a worker, and exits on TERM' => sub {
 
 subtest 'the status page counts its own client' => sub {
     my ($server, $client) = start('A status page');
-    like reply_to($client, "GET / HTTP/1.0\r\n\r\n"), qr/\AHTTP\S+ 200 .*\r\n\r\nconnections: 1\n\z/s, 'the reply';
+    like reply_to($client, "GET / HTTP/1.0\r\n\r\n"), qr/\AHTTP\S+ 200 .*\r\n\r\nconnections: 1\n\z/s,
+        'the reply';
 };
 
 is_deeply [sort keys %untested], [], 'every step has been run';

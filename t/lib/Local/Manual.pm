@@ -17,7 +17,7 @@ sub programs_in ($file) {
     while (my $node = shift @nodes) {
         my ($type, undef, $text) = @$node;
         $heading = $text if $type =~ /\Ahead/;
-        next             if $type ne 'Verbatim' || $text !~ /\A +use v5\.36;/;
+        next if $type ne 'Verbatim' || $text !~ /\A +use v5\.36;/;
 
         my $has_output = @nodes > 1 && $nodes[0][2] eq 'It prints:';
         my $output     = $has_output ? unindent($nodes[1][2]) : undef;
