@@ -3,7 +3,7 @@ use v5.36;
 use Test::More;
 
 use lib 't/lib';
-use Linux::Event::_Core::Operation qw(operation);
+use Linux::Event::_Operation::Start qw(operation);
 use Linux::Event::Test::Clock;
 use Local::Loop qw(child_prints holding timer);
 use Local::Test qw(in_child refused unix_pair wait_for);

@@ -1,7 +1,7 @@
 MODULE = Linux::Event    PACKAGE = Linux::Event::_Core::Native
 
 # The usual form of an operation, in one step: `count` arguments for a call that makes the operation, and
-# then a coderef. For anything else it returns undef, and _Core/Operation.pm is the way.
+# then a coderef. For anything else it returns undef, and _Operation/Start.pm is the way.
 void
 operation_with_callback(SV *name, IV count, ...)
   CODE:

@@ -7,6 +7,7 @@ our $VERSION = '0.200';
 use AnyEvent ();
 use Linux::Event::Kernel::Timer;
 use Linux::Event::_Backend::Shared qw(shared_loop);
+use Linux::Event::_Core::Native    ();
 use Linux::Event::_Backend::ChildWatcher;
 use Time::HiRes ();
 

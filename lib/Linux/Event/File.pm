@@ -9,11 +9,12 @@ use IO::Handle   ();
 use POSIX        ();
 use Scalar::Util qw(tainted);
 
+use Linux::Event::Loop ();
 use Linux::Event::_Core::Native
     qw(call callbacks create forward hide_imports operation_with_callback set_callbacks);
-use Linux::Event::_Core::Operation qw(operation);
-use Linux::Event::_Core::Options   qw(check_class_method is_digits pairs);
-use Linux::Event::_Core::Refusal   qw(refuse);
+use Linux::Event::_Core::Options    qw(apply_common_options check_class_method is_digits pairs);
+use Linux::Event::_Core::Refusal    qw(refuse);
+use Linux::Event::_Operation::Start qw(operation);
 
 our $VERSION = '0.200';
 
@@ -34,7 +35,7 @@ hide_imports();
 sub new ($class, @options) {
     check_class_method($class);
     my $options = pairs(@options);
-    return Linux::Event::_Core::Resource::_start(create($class, hash => 'file.new', $options), $options);
+    return apply_common_options(create($class, hash => 'file.new', $options), $options);
 }
 
 # These are called at a high rate, mostly with a callback and no option, and that takes one step.

@@ -4,13 +4,14 @@ use v5.36;
 
 use parent 'Linux::Event::_Core::Resource';
 
+use Linux::Event::Loop ();
 use Linux::Event::_Core::Native
     qw(call_runtime callback_meta create forward hide_imports set_callbacks table);
-use Linux::Event::_Core::Operation qw(operation);
-use Linux::Event::_Core::Options   qw(check_class_method pairs);
-use Linux::Event::_Core::Refusal   qw(refuse);
-use Linux::Event::_Pool::Message   qw(encode);
-use Linux::Event::_Pool::Scheduler ();
+use Linux::Event::_Core::Options    qw(apply_common_options check_class_method pairs);
+use Linux::Event::_Core::Refusal    qw(refuse);
+use Linux::Event::_Operation::Start qw(operation);
+use Linux::Event::_Pool::Message    qw(encode);
+use Linux::Event::_Pool::Scheduler  ();
 
 our $VERSION = '0.200';
 
@@ -26,7 +27,7 @@ sub new ($class, @options) {
 
     my $self = create($class, hash => 'pool.new');
     set_callbacks($self, table({ scheduler => Linux::Event::_Pool::Scheduler->new($self, \%settings) }));
-    return Linux::Event::_Core::Resource::_start($self, $options);
+    return apply_common_options($self, $options);
 }
 
 sub call ($self, $arguments = undef, @tail) {

@@ -4,9 +4,11 @@ use v5.36;
 
 use parent 'Linux::Event::_Core::Resource';
 
-use Linux::Event::_Core::Native  qw(call_runtime create forward hide_imports);
-use Linux::Event::_Core::Options qw(check_class_method pairs);
-use Linux::Event::_Core::Refusal qw(refuse);
+use Linux::Event::Loop             ();
+use Linux::Event::_Core::Callbacks qw(find_callbacks install_callbacks warn_of_error);
+use Linux::Event::_Core::Native    qw(call_runtime create forward hide_imports);
+use Linux::Event::_Core::Options   qw(apply_common_options check_class_method pairs);
+use Linux::Event::_Core::Refusal   qw(refuse);
 
 our $VERSION = '0.200';
 
@@ -21,11 +23,10 @@ sub new ($class, @options) {
     check_class_method($class);
     my $options   = pairs(@options);
     my $self      = create($class, hash => 'tail.new', $options);
-    my $callbacks = Linux::Event::_Core::Resource::_find_callbacks($class, $options, @CALLBACKS);
+    my $callbacks = find_callbacks($class, $options, @CALLBACKS);
     refuse('the class must define on_line, or be given one') if !$callbacks->{on_line};
-    Linux::Event::_Core::Resource::_install($self,
-        { on_error => \&Linux::Event::_Core::Resource::_warn_of_error, %$callbacks });
-    return Linux::Event::_Core::Resource::_start($self, $options);
+    install_callbacks($self, { on_error => \&warn_of_error, %$callbacks });
+    return apply_common_options($self, $options);
 }
 
 1;

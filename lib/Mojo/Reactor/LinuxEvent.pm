@@ -9,8 +9,9 @@ use parent 'Mojo::Reactor';
 use Carp qw(croak);
 use Linux::Event::Kernel::Timer;
 use Linux::Event::_Backend::Shared qw(SHORTEST_INTERVAL claim_loop delay is_inherited leave_shared_loop);
-use List::Util             qw(max);
-use Scalar::Util           qw(weaken);
+use Linux::Event::_Core::Native    ();
+use List::Util                     qw(max);
+use Scalar::Util                   qw(weaken);
 
 # The fields of a timer and of an I/O watcher.
 use constant { NATIVE => 0, CALLBACK => 1, KIND => 2, SECONDS => 3 };

@@ -8,6 +8,7 @@ our $VERSION = '0.200';
 
 use Linux::Event::Kernel::Timer    ();
 use Linux::Event::_Backend::Shared qw(delay shared_loop);
+use Linux::Event::_Core::Native    ();
 use POE::Kernel                    ();
 use POE::Resource::Clock           ();
 

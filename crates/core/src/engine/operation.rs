@@ -1,6 +1,6 @@
 //! One-shot operations: work that ends once, with a result or an Error, unless it is cancelled.
 //!
-//! The host makes an operation (`_Core/Operation.pm`) and passes its handle to a resource's method:
+//! The host makes an operation (`_Operation/Start.pm`) and passes its handle to a resource's method:
 //!
 //! 1. The method calls [`Context::adopt_operation`], and keeps the handle.
 //! 2. Then or later it calls [`Context::finish_operation`]. The callback runs in the next turn. A blocking

@@ -201,7 +201,7 @@ impl SocketOptions {
 
 /// The status for a request's variables, and after 101 the proof and the subprotocol.
 fn judge(variables: Argument<'_>, options: &AcceptOptions) -> Result<Value> {
-    let field = |name| variables.get(name).slice().ok();
+    let field = |name| variables.field(name)?.slice().ok();
     let text = |name| field(name).unwrap_or_default();
     let offer = Offer {
         method: text("REQUEST_METHOD"),

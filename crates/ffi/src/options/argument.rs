@@ -94,12 +94,13 @@ impl<'a> Argument<'a> {
         Self { name: self.string().unwrap_or(b"(not a name)"), ..value }
     }
 
-    pub fn has(self, name: &str) -> bool {
-        self.fields().any(|field| field.name == name.as_bytes())
+    /// For a record of data. Options are read through [`super::Options`], which refuses unknown names.
+    pub fn field(self, name: &str) -> Option<Self> {
+        self.fields().find(|field| field.name == name.as_bytes())
     }
 
-    pub fn get(self, name: &str) -> Self {
-        self.fields().filter(|field| field.name == name.as_bytes()).last().unwrap_or(Self::NOTHING)
+    pub fn has(self, name: &str) -> bool {
+        self.field(name).is_some()
     }
 
     #[inline]

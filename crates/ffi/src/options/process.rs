@@ -161,10 +161,7 @@ fn is_by_lines(stream: &str, given: (bool, bool), found: (bool, bool)) -> Result
 }
 
 fn require_on_exit(record: Argument<'_>, found: Argument<'_>) -> Result<()> {
-    if record.has("on_exit")
-        || found.has("on_exit")
-        || record.fields().any(|option| option.key() == b"pull" && option.flag())
-    {
+    if record.has("on_exit") || found.has("on_exit") || record.field("pull").is_some_and(Argument::flag) {
         Ok(())
     } else {
         refuse("an on_exit callback is required, or pull => 1")

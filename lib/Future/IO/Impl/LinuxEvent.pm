@@ -12,6 +12,7 @@ use Future::IO;
 use IO::Poll qw(POLLERR POLLHUP POLLIN POLLOUT POLLPRI);
 use Linux::Event::Kernel::Timer;
 use Linux::Event::_Backend::Shared qw(delay shared_loop);
+use Linux::Event::_Core::Native    ();
 use Linux::Event::_Backend::ChildWatcher;
 
 our @CARP_NOT = qw(Future::IO Future::IO::ImplBase);

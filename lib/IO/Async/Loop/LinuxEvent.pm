@@ -9,6 +9,7 @@ use parent 'IO::Async::Loop';
 use Carp qw(croak);
 use Linux::Event::Kernel::Timer;
 use Linux::Event::_Backend::Shared qw(claim_loop delay leave_shared_loop);
+use Linux::Event::_Core::Native    ();
 use Linux::Event::_Backend::ChildWatcher;
 use Scalar::Util qw(refaddr weaken);
 

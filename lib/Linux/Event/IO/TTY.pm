@@ -4,6 +4,7 @@ use v5.36;
 
 use parent 'Linux::Event::_Stream::Base';
 
+use Linux::Event::Loop               ();
 use Linux::Event::_Core::Native      qw(call hide_imports private_get);
 use Linux::Event::_Stream::Construct ();
 

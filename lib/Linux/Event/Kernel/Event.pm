@@ -4,8 +4,9 @@ use v5.36;
 
 use parent 'Linux::Event::_Core::Resource';
 
+use Linux::Event::Loop           ();
 use Linux::Event::_Core::Native  qw(call create forward hide_imports set_callbacks);
-use Linux::Event::_Core::Options qw(check_class_method pairs);
+use Linux::Event::_Core::Options qw(apply_common_options check_class_method pairs);
 
 our $VERSION = '0.200';
 
@@ -19,7 +20,7 @@ sub new ($class, @options) {
     my $callback = $options->{on_event} // $class->can('on_event');
     my $self     = create($class, hash => 'event.new', $options, !!$callback);
     set_callbacks($self, $callback);
-    return Linux::Event::_Core::Resource::_start($self, $options);
+    return apply_common_options($self, $options);
 }
 
 sub signal ($self, $increment = 1) {

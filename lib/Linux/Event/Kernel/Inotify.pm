@@ -29,8 +29,10 @@ use constant {    ## no critic (ProhibitConstantPragma)
 };
 
 use Linux::Event::Kernel::Inotify::Watch ();
+use Linux::Event::Loop                   ();
+use Linux::Event::_Core::Callbacks       qw(find_callbacks install_callbacks);
 use Linux::Event::_Core::Native          qw(call call_runtime create forward hide_imports);
-use Linux::Event::_Core::Options         qw(check_class_method pairs);
+use Linux::Event::_Core::Options         qw(apply_common_options check_class_method pairs);
 use Linux::Event::_Core::Refusal         qw(refuse);
 
 our $VERSION = '0.200';
@@ -49,15 +51,15 @@ hide_imports();
 sub new ($class, @options) {
     check_class_method($class);
     my $options   = pairs(@options);
-    my $callbacks = Linux::Event::_Core::Resource::_find_callbacks($class, $options, @CALLBACKS);
+    my $callbacks = find_callbacks($class, $options, @CALLBACKS);
     my $self      = create($class, hash => 'inotify.new', $options);
-    Linux::Event::_Core::Resource::_install($self, { %DEFAULTS, %$callbacks });
-    return Linux::Event::_Core::Resource::_start($self, $options);
+    install_callbacks($self, { %DEFAULTS, %$callbacks });
+    return apply_common_options($self, $options);
 }
 
 sub watch ($self, $path = undef, @options) {
     _check_open($self);
-    my $watch = Linux::Event::Kernel::Inotify::Watch::_prepare($path, pairs(@options));
+    my $watch = Linux::Event::Kernel::Inotify::Watch->_new($path, pairs(@options));
     call($self, 'inotify.add', $watch);
     return $watch;
 }

@@ -4,10 +4,12 @@ use v5.36;
 
 use parent 'Linux::Event::_Core::Resource';
 
-use Linux::Event::_Core::Handles qw(descriptor_of);
-use Linux::Event::_Core::Native  qw(call call_runtime create forward hide_imports private_hash private_get);
-use Linux::Event::_Core::Options qw(check_class_method class_values pairs);
-use Linux::Event::_Core::Refusal qw(refuse);
+use Linux::Event::Loop             ();
+use Linux::Event::_Core::Callbacks qw(find_callbacks install_callbacks warn_of_error);
+use Linux::Event::_Core::Handles   qw(descriptor_of);
+use Linux::Event::_Core::Native    qw(call call_runtime create forward hide_imports private_hash private_get);
+use Linux::Event::_Core::Options   qw(apply_common_options check_class_method class_values pairs);
+use Linux::Event::_Core::Refusal   qw(refuse);
 use Linux::Event::_Core::SignalNames  ();
 use Linux::Event::_Operation::Process ();
 
@@ -91,7 +93,7 @@ sub _attach_to_loop ($self, $loop) {
 sub _gather ($class, @options) {
     check_class_method($class);
     my $options = pairs(@options);
-    return ($options, Linux::Event::_Core::Resource::_find_callbacks($class, $options, @CALLBACKS));
+    return ($options, find_callbacks($class, $options, @CALLBACKS));
 }
 
 sub _check_taint ($options) {
@@ -101,9 +103,8 @@ sub _check_taint ($options) {
 }
 
 sub _start ($self, $options, $callbacks) {
-    Linux::Event::_Core::Resource::_install($self,
-        { on_error => \&Linux::Event::_Core::Resource::_warn_of_error, %$callbacks });
-    return Linux::Event::_Core::Resource::_start($self, $options);
+    install_callbacks($self, { on_error => \&warn_of_error, %$callbacks });
+    return apply_common_options($self, $options);
 }
 
 1;

@@ -4,8 +4,9 @@ use v5.36;
 
 use parent 'Linux::Event::_Core::Resource';
 
+use Linux::Event::Loop               ();
 use Linux::Event::_Core::Native      qw(call create forward hide_imports set_callbacks);
-use Linux::Event::_Core::Options     qw(check_class_method pairs);
+use Linux::Event::_Core::Options     qw(apply_common_options check_class_method pairs);
 use Linux::Event::_Core::Refusal     qw(refuse);
 use Linux::Event::_Core::SignalNames ();
 
@@ -23,7 +24,7 @@ sub new ($class, @options) {
     $options->{signals} = _numbers($options->{signals}) if exists $options->{signals};
     my $self = create($class, hash => 'signal.new', $options, !!$callback);
     set_callbacks($self, $callback);
-    return Linux::Event::_Core::Resource::_start($self, $options);
+    return apply_common_options($self, $options);
 }
 
 sub data ($self, @value) {

@@ -6,6 +6,7 @@ use parent 'Linux::Event::_Core::Resource';
 
 use Symbol ();
 
+use Linux::Event::Loop          ();
 use Linux::Event::_Core::Native qw(forward hide_imports);
 
 our $VERSION = '0.200';
@@ -20,7 +21,7 @@ sub _examine ($class) {
     return [
         *{ Symbol::qualify_to_ref("${class}::", 'main') }{HASH},
         scalar $class->can('on_timer'),
-        $attach == \&Linux::Event::_Core::Resource::_attach_to_loop ? 0 : 1,
+        $attach == Linux::Event::_Core::Resource->can('_attach_to_loop') ? 0 : 1,
     ];
 }
 

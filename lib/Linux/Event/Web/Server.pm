@@ -8,7 +8,7 @@ use Scalar::Util qw(blessed weaken);
 use overload     ();
 
 use Linux::Event::_Core::Native    qw(call call_runtime callback_meta hide_imports);
-use Linux::Event::_Core::Options   qw(check_class_method pairs);
+use Linux::Event::_Core::Options   qw(apply_common_options check_class_method pairs);
 use Linux::Event::_Web::Connection ();
 
 our $VERSION = '0.200';
@@ -32,7 +32,10 @@ sub new ($class, @options) {
     my $context = { server => $self, on_harakiri => $own{on_harakiri} // $class->can('on_harakiri') };
     weaken $context->{server};
     Linux::Event::_Web::Connection::adapt_recipe(callback_meta($self)->{recipe}, \%own, $context);
-    return Linux::Event::_Core::Resource::_start($self, \%own);
+
+    # Connections are the server's own, so they do not pass through a Loop subclass's `add`.
+    callback_meta($self)->{recipe}->make_direct;
+    return apply_common_options($self, \%own);
 }
 
 sub drain ($self, @options) {
@@ -46,13 +49,6 @@ sub on_harakiri ($self) {
     weaken $loop;
     $self->drain(timeout => 30, on_done => sub (@) { $loop->stop });
     return;
-}
-
-# Connections are the server's own, so they do not pass through a Loop subclass's `add`.
-sub _attach_to_loop ($self, $loop) {
-    $self->SUPER::_attach_to_loop($loop);
-    Linux::Event::IO::Sock::Listener::_install($self, callback_meta($self), 1);
-    return $self;
 }
 
 1;

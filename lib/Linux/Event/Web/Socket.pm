@@ -7,8 +7,9 @@ use v5.36;
 use parent 'Linux::Event::_Core::Resource';
 
 use Linux::Event::IO::Sock::Stream ();
+use Linux::Event::Loop             ();
 use Linux::Event::_Core::Native    qw(call call_runtime forward hide_imports private_get private_hash);
-use Linux::Event::_Core::Options   qw(check_class_method pairs);
+use Linux::Event::_Core::Options   qw(apply_common_options check_class_method pairs);
 use Linux::Event::_Core::Refusal   qw(refuse);
 use Linux::Event::_Web::Events     ();
 
@@ -82,7 +83,7 @@ sub connect ($class, @options) {
     call($self, 'websocket.connect', $options, $authority, $target);
     my $callbacks = Linux::Event::_Web::Events::table_for($class, $options);
     Linux::Event::_Web::Events::equip(bless($self, $class), $callbacks, $options);
-    return Linux::Event::_Core::Resource::_start($self, $options);
+    return apply_common_options($self, $options);
 }
 
 sub ping ($self, $payload = '') { call($self, 'websocket.ping', $payload) }

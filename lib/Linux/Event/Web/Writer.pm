@@ -3,8 +3,8 @@ package Linux::Event::Web::Writer;
 use v5.36;
 
 use Linux::Event::_Core::Native       qw(hide_imports);
-use Linux::Event::_Core::Operation    qw(closed_error operation);
 use Linux::Event::_Core::Refusal      qw(refuse);
+use Linux::Event::_Operation::Start   qw(closed_error operation);
 use Linux::Event::_Operation::Waiters ();
 
 our $VERSION = '0.200';

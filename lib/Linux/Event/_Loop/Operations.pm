@@ -4,8 +4,8 @@ package Linux::Event::_Loop::Operations;
 
 use v5.36;
 
-use Linux::Event::_Core::Native    qw(call);
-use Linux::Event::_Core::Operation qw(operation);
+use Linux::Event::_Core::Native     qw(call);
+use Linux::Event::_Operation::Start qw(operation);
 
 our $VERSION = '0.200';
 

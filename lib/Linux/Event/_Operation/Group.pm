@@ -34,8 +34,8 @@ sub is_cancelling ($self) { $self->{is_cancelling} }
 sub cancel_all ($self) {
     local $self->{is_cancelling} = 1;
     my @futures = grep { $_ } $self->{futures}->@{ sort { $b <=> $a } keys $self->{futures}->%* };
-    Linux::Event::_Operation::Future::_stop_async($_) for @futures;
-    $_->cancel for @futures;
+    $_->_stop_async for @futures;
+    $_->cancel      for @futures;
     return;
 }
 

@@ -1,6 +1,6 @@
 package Linux::Event::_Operation::Handle;
 
-# An operation. Programs get it from the callback form, for `cancel` and `is_active`. _Core/Operation.pm
+# An operation. Programs get it from the callback form, for `cancel` and `is_active`. _Operation/Start.pm
 # describes the other methods. The native callback is passed the operation, the Error and the result.
 
 use v5.36;

@@ -7,10 +7,11 @@ use v5.36;
 use Errno        qw(EPIPE);
 use Scalar::Util qw(reftype);
 
-use Linux::Event::_Core::Native    qw(call call_runtime callback_meta private_hash);
-use Linux::Event::_Core::Operation qw(closed_error operation);
-use Linux::Event::_Core::Options   qw(check_class_method pairs);
-use Linux::Event::_Core::Refusal   qw(refuse);
+use Linux::Event::_Core::Callbacks  qw(install_callbacks warn_of_error);
+use Linux::Event::_Core::Native     qw(call call_runtime callback_meta private_hash);
+use Linux::Event::_Core::Options    qw(check_class_method pairs);
+use Linux::Event::_Core::Refusal    qw(refuse);
+use Linux::Event::_Operation::Start qw(closed_error operation);
 
 our $VERSION = '0.200';
 
@@ -33,7 +34,7 @@ sub _start_listening ($process) {
         _finish_wait($self, $_) for @pending;
         return scalar @pending;
     };
-    Linux::Event::_Core::Resource::_install(
+    install_callbacks(
         $process,
         $callbacks,
         on_exit => sub ($self) {
@@ -43,7 +44,7 @@ sub _start_listening ($process) {
         on_error => sub ($self, $error) {
             my $is_received = call($self, 'process.state') eq 'failed' && $finish->($self);
             return
-                if $is_received && $callbacks->{on_error} == \&Linux::Event::_Core::Resource::_warn_of_error;
+                if $is_received && $callbacks->{on_error} == \&warn_of_error;
             $callbacks->{on_error}->($self, $error);
         },
     );

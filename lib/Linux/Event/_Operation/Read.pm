@@ -4,14 +4,13 @@ package Linux::Event::_Operation::Read;
 
 use v5.36;
 
-use Linux::Event::_Core::Native    qw(call);
-use Linux::Event::_Core::Operation ();
+use Linux::Event::_Core::Native     qw(call);
+use Linux::Event::_Operation::Start ();
 
 our $VERSION = '0.200';
 
 sub AWAIT_CLONE ($self) {
-    Linux::Event::_Core::Operation::load_future();
-    return Linux::Event::_Operation::Future::for_async_sub(call($self, 'operation.loop'));
+    return Linux::Event::_Operation::Start::future_for_async_sub(call($self, 'operation.loop'));
 }
 
 sub CLONE_SKIP (@) { 1 }

@@ -6,7 +6,7 @@ use v5.36;
 
 use Scalar::Util qw(refaddr weaken);
 
-use Linux::Event::_Core::Operation qw(closed_error);
+use Linux::Event::_Operation::Start qw(closed_error);
 
 our $VERSION = '0.200';
 

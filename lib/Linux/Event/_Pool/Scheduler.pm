@@ -10,14 +10,14 @@ use v5.36;
 use Scalar::Util qw(weaken);
 use Socket       qw(AF_UNIX SOCK_STREAM);
 
-use Linux::Event::Error            ();
-use Linux::Event::IO::Sock::Stream ();
-use Linux::Event::Kernel::Timer    ();
-use Linux::Event::_Core::Native    qw(call);
-use Linux::Event::_Core::Operation qw(closed_error);
-use Linux::Event::_Pool::Message   qw(decode max_size);
-use Linux::Event::_Pool::Worker    ();
-use Linux::Event::_Worker::Fork    qw(describe_status fork_worker kill_and_reap watch_worker);
+use Linux::Event::Error             ();
+use Linux::Event::IO::Sock::Stream  ();
+use Linux::Event::Kernel::Timer     ();
+use Linux::Event::_Core::Native     qw(call);
+use Linux::Event::_Operation::Start qw(closed_error);
+use Linux::Event::_Pool::Message    qw(decode max_size);
+use Linux::Event::_Pool::Worker     ();
+use Linux::Event::_Worker::Fork     qw(describe_status fork_worker kill_and_reap watch_worker);
 
 our $VERSION = '0.200';
 

@@ -5,12 +5,12 @@ package Linux::Event::_Stream::Class;
 
 use v5.36;
 
-use Linux::Event::_Core::Handles qw(open_socket);
+use Linux::Event::_Core::Callbacks qw(try_callback);
+use Linux::Event::_Core::Handles   qw(open_socket);
 use Linux::Event::_Core::Native
     qw(call call_runtime callback_meta create note_override own_callbacks set_callbacks table);
 use Linux::Event::_Core::Options        qw(class_values);
 use Linux::Event::_Core::Refusal        qw(refuse);
-use Linux::Event::_Core::Resource       ();
 use Linux::Event::_Stream::Consumer     ();
 use Linux::Event::_Stream::Declarations ();
 use Linux::Event::_Stream::Operations   ();
@@ -56,7 +56,7 @@ sub install_callbacks ($self, $object, $kept = undef) {
     my $hook = $self->{hook};
     my $meta = { name => $self->{name}, kept => $kept, callbacks => { configure_socket => $hook } };
     my %subs = (
-        on_error         => \&_warn_of_error,
+        on_error         => \&warn_of_stream_error,
         configure_socket => $hook && \&_configure_attempt,
         $self->{methods}->%*,
         $kept                          ? $kept->{given}->%*                                            : (),
@@ -88,8 +88,10 @@ sub _examine ($name) {
         hook            => $hook,
         consumer        => $consumer,
         tls             => $declared{tls},
-        overrides_write => $name->can('write') != \&Linux::Event::_Stream::Base::write,
-        needs_perl      => $consumer || $hook || !Linux::Event::_Core::Resource::attaches_plainly($name),
+        overrides_write => $name->can('write') != Linux::Event::_Stream::Base->can('write'),
+        needs_perl      => $consumer
+            || $hook
+            || $name->can('_attach_to_loop') != Linux::Event::_Core::Resource->can('_attach_to_loop'),
     );
     $self->install_callbacks($self);
     Linux::Event::_Stream::Direct::allow_class($name, $self) if !$self->{needs_perl} && !$self->{tls};
@@ -100,9 +102,9 @@ sub _examine ($name) {
 # The attempt's socket is the core's to close, so the hook gets a duplicate.
 sub _configure_attempt ($stream, $fd, $address) {
     my $hook      = callback_meta($stream)->{callbacks}{configure_socket};
-    my $complaint = Linux::Event::_Core::Resource::_try(sub () {
+    my $complaint = try_callback(sub () {
         my $fh      = open_socket($fd, '&');
-        my $failure = Linux::Event::_Core::Resource::_try($hook, $stream, $fh, 'connect', $address);
+        my $failure = try_callback($hook, $stream, $fh, 'connect', $address);
         close $fh;
         die "$failure\n" if defined $failure;
     });
@@ -111,7 +113,7 @@ sub _configure_attempt ($stream, $fd, $address) {
 }
 
 # A pull object may fail in a write, just before the read that will get the Error.
-sub _warn_of_error ($stream, $error) {
+sub warn_of_stream_error ($stream, $error) {
     return if call($stream, 'stream.is_error_routine', $error->type, $error->operation, $error->errno // 0);
     my $loop = call($stream, 'stream.is_pull') && call($stream, 'resource.last_loop');
     return _warn_unless_received($stream, $error) if !$loop;

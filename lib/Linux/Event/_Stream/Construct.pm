@@ -4,11 +4,11 @@ package Linux::Event::_Stream::Construct;
 
 use v5.36;
 
+use Linux::Event::_Core::Callbacks   qw(try_callback);
 use Linux::Event::_Core::Handles     qw(descriptor_of empty_buffers pin);
 use Linux::Event::_Core::Native      qw(call call_runtime create data private_hash);
 use Linux::Event::_Core::Options     qw(check_class_method pairs);
 use Linux::Event::_Core::Refusal     qw(hook_error refuse warn_of_discarded);
-use Linux::Event::_Core::Resource    ();
 use Linux::Event::_Stream::Class     ();
 use Linux::Event::_Stream::Transport ();
 
@@ -89,7 +89,7 @@ sub _adopt ($request, $reader, $writer, %inherited) {
 
 sub _run_hook ($self, $hook, $fh, $role) {
     my $peer      = private_hash($self)->{peer} //= call($self, 'stream.peer');
-    my $complaint = Linux::Event::_Core::Resource::_try($hook, $self, $fh, $role, $peer) // return;
+    my $complaint = try_callback($hook, $self, $fh, $role, $peer) // return;
     die hook_error($complaint);
 }
 

@@ -6,11 +6,11 @@ use v5.36;
 
 use Scalar::Util ();
 
-use Linux::Event::_Core::Native    qw(call);
-use Linux::Event::_Core::Operation qw(operation);
-use Linux::Event::_Core::Options   qw(non_negative);
-use Linux::Event::_Core::Refusal   qw(refuse);
-use Linux::Event::_Operation::Read ();
+use Linux::Event::_Core::Native     qw(call);
+use Linux::Event::_Core::Options    qw(non_negative);
+use Linux::Event::_Core::Refusal    qw(refuse);
+use Linux::Event::_Operation::Read  ();
+use Linux::Event::_Operation::Start qw(operation);
 
 our $VERSION = '0.200';
 

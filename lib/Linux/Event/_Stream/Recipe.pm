@@ -47,11 +47,14 @@ sub new ($package, $given) {
 
 # Whether XS can make each Stream by itself, since no Perl code has to see it first.
 sub is_direct ($self, $loop) {
+    return 1 if $self->{is_always_direct};
     return
           !$self->{class}{needs_perl}
         && $self->{name}->can('new') == $STREAM->can('new')
         && $loop->can('add') == \&Linux::Event::Loop::add;
 }
+
+sub make_direct ($self) { $self->{is_always_direct} = 1 }
 
 # Makes and attaches the Stream through its class's `new`. After an exception the connection is closed.
 sub accept_connection ($self, $listener) {

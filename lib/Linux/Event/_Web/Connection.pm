@@ -34,7 +34,7 @@ sub adapt_recipe ($recipe, $options, $context) {
         callback_meta($recipe),
         on_protocol => _request_handler($options->{app}, $context, \%constants),
         on_message  => \&Linux::Event::_Web::Input::spool,
-        on_error    => \&Linux::Event::_Stream::Class::_warn_of_error,
+        on_error    => \&Linux::Event::_Stream::Class::warn_of_stream_error,
     );
     call($recipe, 'http.serve', $options, $recipe->{tls} ? 1 : 0);
     return set_callbacks($recipe, $table);

@@ -8,12 +8,13 @@ use v5.36;
 use List::Util   qw(any);
 use Scalar::Util qw(blessed);
 
+use Linux::Event::_Core::Callbacks qw(find_callbacks);
 use Linux::Event::_Core::Native
     qw(call call_runtime callback_meta private_get private_hash set_callbacks table);
-use Linux::Event::_Core::Operation    qw(closed_error operation);
 use Linux::Event::_Core::Refusal      qw(refuse);
-use Linux::Event::_Core::Resource     ();
+use Linux::Event::_Operation::Start   qw(closed_error operation);
 use Linux::Event::_Operation::Waiters ();
+use Linux::Event::_Stream::Class      ();
 
 our $VERSION = '0.200';
 
@@ -25,7 +26,7 @@ my $READ_AHEAD   = 64 << 10;
 my $MESSAGE_COST = 128;
 
 sub table_for ($class, $options) {
-    my $callbacks = Linux::Event::_Core::Resource::_find_callbacks($class, $options, @CALLBACKS);
+    my $callbacks = find_callbacks($class, $options, @CALLBACKS);
     refuse('pull cannot be combined with on_message') if $options->{pull} && $options->{on_message};
     return table(
         { callbacks => $callbacks },
@@ -156,7 +157,7 @@ sub _report ($socket, $state, $error) {
     my $on_error = callback_meta($socket)->{callbacks}{on_error};
     return $on_error->($socket, $error) if $on_error;
     return if $state->{waiters} && any { $state->{waiters}->has($_) } qw(recv ready closed drained);
-    return Linux::Event::_Stream::Class::_warn_of_error($socket, $error);
+    return Linux::Event::_Stream::Class::warn_of_stream_error($socket, $error);
 }
 
 sub _closed ($socket) {

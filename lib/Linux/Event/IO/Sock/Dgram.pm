@@ -4,11 +4,13 @@ use v5.36;
 
 use parent 'Linux::Event::_Core::Resource';
 
-use Linux::Event::_Core::Refusal qw(hook_error);
-use Linux::Event::_Core::Handles qw(handle_for pin);
+use Linux::Event::Loop             ();
+use Linux::Event::_Core::Callbacks qw(find_callbacks install_callbacks try_callback warn_of_error);
+use Linux::Event::_Core::Handles   qw(handle_for pin);
 use Linux::Event::_Core::Native  qw(call call_runtime create forward hide_imports private_hash callback_meta);
-use Linux::Event::_Core::Operation qw(operation);
-use Linux::Event::_Core::Options   qw(check_class_method class_values pairs);
+use Linux::Event::_Core::Options qw(apply_common_options check_class_method class_values pairs);
+use Linux::Event::_Core::Refusal qw(hook_error);
+use Linux::Event::_Operation::Start qw(operation);
 
 our $VERSION = '0.200';
 
@@ -26,7 +28,7 @@ sub new ($class, @options) {
     pin($self, $options->{fh}, 1) if $options->{fh};
     if ($hook) {
         my @where     = $options->{fh} ? (adopted => peer($self) // &local($self)) : (bind => &local($self));
-        my $complaint = Linux::Event::_Core::Resource::_try($hook, $self, fh($self), @where);
+        my $complaint = try_callback($hook, $self, fh($self), @where);
         if (defined $complaint) {
             call($self, 'dgram.abort');
             die hook_error(
@@ -84,9 +86,8 @@ sub detach ($self) {
 
 sub _create ($class, $constructor, @options) {
     check_class_method($class);
-    my $options = pairs(@options);
-    my $callbacks =
-        Linux::Event::_Core::Resource::_find_callbacks($class, $options, @CALLBACKS, 'configure_socket');
+    my $options   = pairs(@options);
+    my $callbacks = find_callbacks($class, $options, @CALLBACKS, 'configure_socket');
     my $hook      = $callbacks->{configure_socket};
     my @arguments = ($options, class_values($class, 'datagram_options'), $callbacks->{on_datagram}, $hook);
     my $self =
@@ -94,25 +95,24 @@ sub _create ($class, $constructor, @options) {
         ? create($class, dgram => 'dgram.new',     @arguments)
         : create($class, dgram => 'dgram.connect', @arguments);
     $callbacks->{on_error} //= \&_warn_of_error;
-    Linux::Event::_Core::Resource::_install($self, $callbacks,
-        configure_socket => $hook && \&_configure_attempt);
+    install_callbacks($self, $callbacks, configure_socket => $hook && \&_configure_attempt);
     Linux::Event::_Core::Native::data($self, $options->{data});
     return ($self, $options, $hook);
 }
 
 sub _warn_of_error ($self, $error) {
-    return !$error->{is_received} && Linux::Event::_Core::Resource::_warn_of_error($self, $error);
+    return !$error->{is_received} && warn_of_error($self, $error);
 }
 
 # The hook has seen `data`, and may have replaced it.
 sub _start ($self, $options) {
-    return Linux::Event::_Core::Resource::_start($self, { loop => $options->{loop} });
+    return apply_common_options($self, { loop => $options->{loop} });
 }
 
 sub _configure_attempt ($self, $address) {
     my $hook = callback_meta($self)->{callbacks}{configure_socket};
     my $complaint =
-        Linux::Event::_Core::Resource::_try(sub () { $hook->($self, fh($self), 'connect', $address) });
+        try_callback(sub () { $hook->($self, fh($self), 'connect', $address) });
     call($self, 'dgram.hook_died', $complaint) if defined $complaint;
     return;
 }

@@ -7,12 +7,14 @@ use parent 'Linux::Event::_Core::Resource';
 use Socket qw(AF_UNIX);
 
 use Linux::Event::IO::Sock::Stream ();
+use Linux::Event::Loop             ();
+use Linux::Event::_Core::Callbacks qw(find_callbacks install_callbacks try_callback);
 use Linux::Event::_Core::Handles   qw(handle_for pin);
 use Linux::Event::_Core::Native
     qw(call call_runtime create forward hide_imports private_hash set_callbacks callback_meta table);
-use Linux::Event::_Core::Options  qw(check_class_method pairs);
-use Linux::Event::_Stream::Recipe ();
+use Linux::Event::_Core::Options  qw(apply_common_options check_class_method pairs);
 use Linux::Event::_Core::Refusal  qw(refuse);
+use Linux::Event::_Stream::Recipe ();
 
 our $VERSION = '0.200';
 
@@ -30,14 +32,14 @@ sub new ($class, @options) {
     my $stream  = exists $options->{stream} ? delete $options->{stream} : {};
     call_runtime('listener.check', $options);
     my $recipe    = Linux::Event::_Stream::Recipe->new($stream);
-    my $callbacks = Linux::Event::_Core::Resource::_find_callbacks($class, $options, @CALLBACKS);
+    my $callbacks = find_callbacks($class, $options, @CALLBACKS);
 
     my $self = create($class, hash => 'listener.new', $options);
     pin($self, $options->{fh}, 0) if $options->{fh};
 
     _install($self, { recipe => $recipe, callbacks => $callbacks });
 
-    return Linux::Event::_Core::Resource::_start($self, $options);
+    return apply_common_options($self, $options);
 }
 
 sub on_error ($self, $error) {
@@ -76,7 +78,7 @@ sub drain ($self, @options) {
     else {
         $start->();
     }
-    Linux::Event::_Core::Resource::_install($self, { on_done => $on_done });
+    install_callbacks($self, { on_done => $on_done });
     return $self;
 }
 
@@ -118,10 +120,8 @@ sub _accept ($self) {
 }
 
 sub _announce ($self, $stream) {
-    my $meta = callback_meta($self);
-    my $complaint =
-        Linux::Event::_Core::Resource::_try($meta->{callbacks}{on_accept}, my @copies = ($self, $stream))
-        // return;
+    my $meta      = callback_meta($self);
+    my $complaint = try_callback($meta->{callbacks}{on_accept}, my @copies = ($self, $stream)) // return;
     local $@ = undef;
     my @thrown_by_on_close = eval { call($stream, 'stream.close'); 1 } ? () : $@;
     _report($self, $meta, _error($self, callback => on_accept => $complaint));

@@ -8,6 +8,7 @@ use Fcntl     qw(F_GETFL O_ACCMODE O_WRONLY);
 use Sub::Util qw(set_subname);
 use Symbol    qw(qualify_to_ref);
 
+use Linux::Event::Loop           ();
 use Linux::Event::TLS            ();
 use Linux::Event::_Core::Handles qw(descriptor_of open_descriptor);
 use Linux::Event::_Core::Native

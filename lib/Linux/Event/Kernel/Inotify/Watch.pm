@@ -9,7 +9,7 @@ use Time::HiRes ();
 use Linux::Event::Kernel::Inotify::Event ();
 use Linux::Event::_Core::Native
     qw(call_apart callbacks create forward hide_imports set_callbacks callback_meta table);
-use Linux::Event::_Core::Options qw(boolean check coderefs system_bytes);
+use Linux::Event::_Core::Options qw(system_bytes);
 use Linux::Event::_Core::Refusal qw(refuse);
 
 our $VERSION = '0.200';
@@ -34,8 +34,6 @@ my @BITS = (
 );
 my %BIT       = @BITS;
 my @CALLBACKS = pairkeys @BITS;
-my @FLAGS     = qw(dont_follow excl_unlink only_dir recursive);
-my %RULES = (coderefs(@CALLBACKS, 'on_ready'), exclude => \&_folder_names, map { $_ => \&boolean } @FLAGS);
 
 # Without any of these the program would not learn that the file was replaced, so the Watch moves to the new one.
 my @END_CALLBACKS = qw(on_delete_self on_ignored on_event);
@@ -47,24 +45,19 @@ hide_imports();
 sub CLONE_SKIP (@) { 1 }
 
 # Makes a Watch, which its Inotify then adds.
-sub _prepare ($path, $given) {
+sub _new ($class, $path, $options) {
     $path = system_bytes($path);
     refuse('path must be a nonempty scalar') if !length $path;
     refuse('path must not contain NUL')      if $path =~ /\0/;
-    my $options = check(\%RULES, $given);
-    refuse("$_ requires recursive => 1")
-        for grep { $options->{$_} && !$options->{recursive} } qw(exclude on_ready);
-    my @names   = grep { $options->{$_} } @CALLBACKS;
-    my %request = (
-        $options->%{ @FLAGS, 'exclude' },
-        path         => File::Spec->rel2abs($path),
-        follows_path => (grep { $options->{$_} } @END_CALLBACKS) ? 0 : 1,
-        named        => sum0(@BIT{ grep { $_ ne 'on_event' } @names }),
-        has_on_event => $options->{on_event} ? 1 : 0,
+    my @names        = grep { $options->{$_} } @CALLBACKS;
+    my $bits         = sum0(@BIT{ grep { $_ ne 'on_event' } @names });
+    my $follows_path = !grep { $options->{$_} } @END_CALLBACKS;
+    my $self         = create(
+        $class,
+        hash => 'inotify_watch.new',
+        $options, File::Spec->rel2abs($path), $bits, $follows_path
     );
-    my $self = create(__PACKAGE__, hash => 'inotify_watch.new', \%request);
-    my %meta =
-        (names => \@names, callbacks => { $options->%{@names} }, warns_at_end => $request{follows_path});
+    my %meta = (names => \@names, callbacks => { $options->%{@names} }, warns_at_end => $follows_path);
     my %glue = (
         on_record => \&_deliver,
         on_ready  => $options->{on_ready} // sub ($) { },
@@ -72,13 +65,6 @@ sub _prepare ($path, $given) {
     );
     set_callbacks($self, table(\%meta, %glue));
     return $self;
-}
-
-sub _folder_names ($option, $names) {
-    my @names = ref $names eq 'ARRAY' ? map { system_bytes($_) } @$names : undef;
-    refuse("$option must be an array of folder names, without slashes")
-        if grep { !length || m{[/\0]} } @names;
-    return \@names;
 }
 
 sub _warn_of_folder ($, $message) {

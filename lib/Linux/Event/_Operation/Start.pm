@@ -1,4 +1,4 @@
-package Linux::Event::_Core::Operation;
+package Linux::Event::_Operation::Start;
 
 # One-shot operations, in both forms. A method that is one ends with
 #
@@ -59,6 +59,11 @@ sub _start ($operation, $start, $options) {
     my $failure = $@;
     call($operation, 'operation.cancel');
     die $failure;
+}
+
+sub future_for_async_sub ($loop) {
+    load_future();
+    return Linux::Event::_Operation::Future::for_async_sub($loop);
 }
 
 sub load_future () {
