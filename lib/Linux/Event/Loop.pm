@@ -61,7 +61,9 @@ sub writable ($self, $handle = undef, @tail) {
 }
 
 sub next_signal ($self, $signals = undef, @tail) {
-    return Linux::Event::_Loop::Operations::next_signal($self, $signals, @tail);
+    _load_signal();
+    return Linux::Event::_Loop::Operations::next_signal($self, 'Linux::Event::Kernel::Signal', $signals,
+        @tail);
 }
 
 sub resolve ($self, $host = undef, @tail) {
@@ -128,6 +130,12 @@ sub defer_fork ($self, @options) {
 sub _load_fork () {
     local $@ = undef;
     require Linux::Event::_Loop::Fork;
+}
+
+# On demand, since Signal loads this class.
+sub _load_signal () {
+    local ($@, $!) = ('', 0);
+    require Linux::Event::Kernel::Signal;
 }
 
 sub CLONE_SKIP (@) { 1 }

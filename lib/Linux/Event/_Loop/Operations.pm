@@ -31,8 +31,8 @@ sub readiness ($loop, $name, $handle, @tail) {
 sub Linux::Event::_Loop::Operations::Guard::DESTROY ($guard) { $$guard && $$guard->cancel }
 sub Linux::Event::_Loop::Operations::Guard::CLONE_SKIP (@)   { 1 }
 
-sub next_signal ($loop, $signals, @tail) {
-    _load_signal();
+# `$class` is Signal, which the Loop has loaded.
+sub next_signal ($loop, $class, $signals, @tail) {
     my $start = sub ($operation, $) {
 
         # The subscription outlasts the callback, so one that asks again leaves the signal no gap.
@@ -42,16 +42,10 @@ sub next_signal ($loop, $signals, @tail) {
             $signal->cancel;
             die $failure if defined $failure;
         };
-        my $signal =
-            Linux::Event::Kernel::Signal->new(loop => $loop, signals => $signals, on_signal => $on_signal);
+        my $signal = $class->new(loop => $loop, signals => $signals, on_signal => $on_signal);
         $operation->on_cancel(sub () { $signal->cancel });
     };
     return operation($loop, next_signal => \@tail, $start);
-}
-
-sub _load_signal () {
-    local ($@, $!) = ('', 0);
-    require Linux::Event::Kernel::Signal;
 }
 
 1;

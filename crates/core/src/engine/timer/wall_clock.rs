@@ -82,8 +82,8 @@ fn within_range(deadline: i128, interval: Option<u64>) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use crate::Runtime;
     use crate::base::handle::Owner;
+    use crate::engine::runtime::Runtime;
     use crate::engine::timer::Schedule;
     use crate::sys::time::SECOND;
     use std::time::UNIX_EPOCH;
