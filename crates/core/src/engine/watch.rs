@@ -239,7 +239,7 @@ impl Runtime {
             return None;
         };
         *calls += 1;
-        *due = *due & rest;
+        *due &= rest;
         watch.running = true;
         Some(watch.call(callback))
     }

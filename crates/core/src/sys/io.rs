@@ -213,6 +213,13 @@ impl EventFd {
     }
 }
 
+/// Opens a path for reading, without waiting if it turns out to be a FIFO or a device.
+pub fn open_without_waiting(path: &std::path::Path) -> Result<std::fs::File> {
+    use nix::fcntl::{OFlag, open};
+    let flags = OFlag::O_RDONLY | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
+    call("open", || open(path, flags, nix::sys::stat::Mode::empty())).map(Into::into)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -232,11 +239,4 @@ mod tests {
         assert!(!raises_sigpipe(write_to_pipe));
         assert!(!raises_sigpipe(|fd, parts| write_with_sigpipe_blocked(fd, parts, 0)));
     }
-}
-
-/// Opens a path for reading, without waiting if it turns out to be a FIFO or a device.
-pub fn open_without_waiting(path: &std::path::Path) -> Result<std::fs::File> {
-    use nix::fcntl::{OFlag, open};
-    let flags = OFlag::O_RDONLY | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC;
-    call("open", || open(path, flags, nix::sys::stat::Mode::empty())).map(Into::into)
 }
