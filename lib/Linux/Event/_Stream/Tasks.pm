@@ -81,6 +81,9 @@ sub _finish ($self, $stream, $future) {
 sub _fail ($stream, $exception) {
     my $loop    = call($stream, 'resource.last_loop');
     my $handler = $loop && callbacks($loop);
+
+    # The Error of a failed write may be waiting behind unread input. This lets on_error have it.
+    call($stream, 'stream.close_when_sent') if !call($stream, 'stream.is_writable');
     call($stream, 'stream.close');
     return if Linux::Event::_Stream::Operations::is_own_error($stream, $exception);
     return call_apart($handler, $exception, $stream) if $handler;
