@@ -145,6 +145,11 @@ subtest 'closed does not wait for unread input, which stays readable' => sub {
     is outcome($loop, $stream, 'read_line'), 'one', 'a line';
     reset_connection($far);
     like outcome($loop, $stream, 'closed'), qr{\Afailed: io/}, 'closed fails with the Error';
+    my $read = $stream->read_line(sub (@) { fail 'called' });
+    refused sub {
+        $stream->recv(sub (@) { });
+    }, 'already pending';
+    $read->cancel;
     like join(',', outcomes($stream, ('read_line') x 2)->@*), qr{\Atwo,failed: io/}, 'the rest';
 };
 

@@ -8,8 +8,9 @@ use Future::AsyncAwait;
 use Test::More;
 
 use Linux::Event::IO::Sock::Listener;
-use Local::Loop qw(guard warnings_of);
-use Local::Test qw(read_available refused reset_connection wait_for);
+use Local::Certificates qw(has_openssl self_signed);
+use Local::Loop         qw(guard warnings_of);
+use Local::Test         qw(read_available refused reset_connection wait_for);
 
 local $SIG{__WARN__} = sub ($warning) { fail "warned: $warning" };
 
@@ -56,6 +57,20 @@ subtest 'a task runs for each connection, which closes when it returns' => sub {
     my $long = "line\n" x 100_000;
     ok exchange($listener, $long)->get eq uc $long, 'a long exchange';
     is $listener->close->connections, 0, 'none is left';
+};
+
+subtest 'over TLS the task starts after the handshake, and ready fails with the TLS Error' => sub {
+    plan skip_all => 'needs openssl' if !has_openssl();
+    my $identity = self_signed('localhost');
+    my $listener = serve(\&shout, tls => { $identity->%{qw(cert_file key_file)} });
+    my @trusting = (tls => { server_name => 'localhost', ca_file => $identity->{cert_file} });
+    my $long     = "line\n" x 50_000;
+    ok exchange($listener, $long, @trusting)->get eq uc $long, 'a long exchange';
+    my $client = client($listener, @trusting);
+    ok $client->ready->get->is_transport_ready, 'ready';
+    $client->close;
+    is client($listener, tls => { server_name => 'localhost' })->ready->failure->type, 'tls', 'not trusted';
+    $listener->drain(timeout => 0);
 };
 
 subtest 'the whole reply arrives, though the request is unread' => sub {

@@ -67,7 +67,7 @@ my @listeners = map {
         stream => { class => 'Echo', @$_ }
     )
 } [], [task => \&echo, on_eof => sub ($) { }];
-my $ports       = join ',', map { $_->port } @listeners;
+my $ports       = join ',', map { $_->port } @listeners[0, 0, 0, 1];
 my $clients     = Local::Program->perl('xt/scale/unruly-clients.pl', $ports, $CONNECTIONS, $SECONDS);
 my $descriptors = fd_count();
 
@@ -96,6 +96,7 @@ $clients->type("leave\n");
 my %told = split ' ', serve_until_they_speak();
 wait_for $loop, sub { !connections() };
 is_deeply \%seen, \%told, 'both sides agree: ' . join ' ', %told{ sort keys %told };
-is fd_count(), $descriptors, 'no descriptor is left';
+my $rings = grep { (readlink($_) // '') =~ /io_uring/ } glob '/proc/self/fd/*';    # made on first need
+is fd_count() - $rings, $descriptors, 'no descriptor is left';
 
 done_testing;

@@ -221,9 +221,17 @@ impl Runtime {
     pub fn finish_operation(&mut self, handle: Handle, completion: Completion) {
         if self.is_operation_pending(handle) {
             self.unlink_operation(handle);
+            self.offer_operation(handle, completion);
+        }
+    }
+
+    /// As `finish_operation`, but its resource still hears of a cancel.
+    pub(crate) fn offer_operation(&mut self, handle: Handle, completion: Completion) {
+        if self.is_operation_pending(handle) {
             let operation = self.operations.at(handle.index());
             operation.state = State::Finished(completion);
-            let loop_id = operation.loop_id;
+            let (loop_id, alarm) = (operation.loop_id, std::mem::take(&mut operation.alarm));
+            self.alarm_free(loop_id, alarm);
             self.loops.at(loop_id.index()).operations.finished.push_back(handle);
             self.publish_readiness(loop_id);
         }
@@ -244,7 +252,8 @@ impl Runtime {
             finished.pop_back();
         }
         let (loop_id, completion) = (operation.loop_id, std::mem::replace(completion, Ok(Vec::new())));
-        self.operation_cancel(handle);
+        self.start_operation(handle);
+        self.operation_end(handle);
         self.publish_readiness(loop_id);
         Some(arguments_of(completion).collect())
     }

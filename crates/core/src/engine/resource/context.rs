@@ -357,6 +357,16 @@ impl Context<'_> {
         self.runtime.finish_operation(operation, completion);
     }
 
+    /// As `finish_operation`, but it still hears of a cancel until the callback starts.
+    pub fn offer_operation(&mut self, operation: Handle, completion: Completion) {
+        self.runtime.offer_operation(operation, completion);
+    }
+
+    /// Whether an operation's callback has yet to start.
+    pub fn is_operation_active(&self, operation: Handle) -> bool {
+        self.runtime.is_operation_active(operation)
+    }
+
     /// The callback of a pending operation, which `next` must return as [`Next::Reentrant`](super::Next).
     #[inline]
     pub fn deliver_operation(

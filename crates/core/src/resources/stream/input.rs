@@ -178,6 +178,7 @@ impl Stream {
                 break;
             }
         }
+        self.consume_offered();
         let bytes = self.input.buffer.buffered().to_vec();
         self.input.discard(cx);
         if self.has_end_waiting() {

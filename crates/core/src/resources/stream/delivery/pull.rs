@@ -73,6 +73,9 @@ pub(in crate::resources::stream) struct Pull {
     read: Handle,
     /// The read whose callback `next` is about to return.
     pub delivered: Handle,
+    /// Input is over, and the pending read has a copy of this many bytes queued. They stay in the buffer
+    /// until that has been delivered.
+    offered: Option<usize>,
     wanted: Wanted,
     /// The turn of the latest item, and how many that turn has had.
     turn: u32,
@@ -104,7 +107,7 @@ impl Stream {
     /// The item, if it is buffered and may be given without a turn. The bytes stay until the next call.
     #[inline]
     pub fn read_now(&mut self, cx: &mut Context<'_>, item: Item<'_>) -> Result<Option<Lent>> {
-        self.ask_for(item)?;
+        self.ask_for(cx, item)?;
         let is_held = self.input.is_paused || self.input.awaits_output;
         let may_give = !is_held && self.pull.as_ref().is_some_and(|pull| pull.has_budget(cx.turn()));
         let Some(Ok(Some(frame))) = may_give.then(|| self.cut_wanted()) else { return Ok(None) };
@@ -118,7 +121,7 @@ impl Stream {
     /// Makes `operation` the pending read.
     #[inline]
     pub fn read_later(&mut self, cx: &mut Context<'_>, item: Item<'_>, operation: Handle) -> Result<()> {
-        self.ask_for(item)?;
+        self.ask_for(cx, item)?;
         cx.adopt_operation(operation)?;
         self.pull.iter_mut().for_each(|pull| pull.read = operation);
         let has_failed = self.pull.as_ref().is_some_and(|pull| pull.error.is_some());
@@ -136,7 +139,11 @@ impl Stream {
     }
 
     #[inline]
-    fn ask_for(&mut self, item: Item<'_>) -> Result<()> {
+    fn ask_for(&mut self, cx: &Context<'_>, item: Item<'_>) -> Result<()> {
+        if self.pull.as_ref().is_some_and(|pull| pull.offered.is_some() && !cx.is_operation_active(pull.read))
+        {
+            self.consume_offered();
+        }
         let is_free = self.delivery == Delivery::Pull && self.input.side != Side::Absent;
         let Some(pull) = self.pull.as_mut().filter(|pull| is_free && pull.read == Handle::NONE) else {
             return self.refuse_read();
@@ -161,6 +168,15 @@ impl Stream {
         };
         self.input.scan = Scan::default();
         Ok(())
+    }
+
+    #[cold]
+    pub(in crate::resources::stream) fn consume_offered(&mut self) {
+        let Some(pull) = &mut self.pull else { return };
+        if let Some(count) = pull.offered.take() {
+            pull.read = Handle::NONE;
+            self.input.buffer.consume(count.min(self.input.buffer.buffered().len()));
+        }
     }
 
     #[cold]
@@ -309,15 +325,18 @@ impl Stream {
     /// No more input will come, so the pending read gets its outcome now.
     #[cold]
     pub(in crate::resources::stream) fn finish_read(&mut self, cx: &mut Context<'_>) {
-        let Some(pull) = self.pull.as_mut().filter(|pull| pull.read != Handle::NONE) else { return };
+        let is_waiting = |pull: &&mut Box<Pull>| pull.read != Handle::NONE && pull.offered.is_none();
+        let Some(pull) = self.pull.as_mut().filter(is_waiting) else { return };
         let (read, error, method) =
             (std::mem::take(&mut pull.read), pull.error.clone(), pull.wanted.method());
         let has_ended = self.input.side == Side::Eof;
         let completion: Completion = match self.cut_wanted() {
             Ok(Some(frame)) => {
-                let item = self.input.buffer.buffered()[frame.message.clone()].to_vec();
-                self.take_item(cx, frame);
-                Ok(vec![item.into()])
+                let item = self.input.buffer.buffered()[frame.message].to_vec();
+                self.pull
+                    .iter_mut()
+                    .for_each(|pull| (pull.read, pull.offered) = (read, Some(frame.wire_len)));
+                return cx.offer_operation(read, Ok(vec![item.into()]));
             }
             Ok(None) if has_ended && self.input.buffer.buffered().is_empty() => Ok(vec![Value::Nothing]),
             Ok(None) if has_ended => Err(self.truncation_error()),
@@ -334,7 +353,7 @@ impl Stream {
     pub(in crate::resources::stream) fn fail_reads(&mut self, cx: &mut Context<'_>, error: &Error) {
         let Some(pull) = &mut self.pull else { return };
         pull.error = Some(Box::new(error.clone()));
-        if pull.read != Handle::NONE {
+        if pull.read != Handle::NONE && pull.offered.is_none() {
             self.is_error_received = true;
             let error = Box::new(error.clone()).with(SOURCE, cx.handle.0);
             cx.finish_operation(std::mem::take(&mut pull.read), Err(error));
@@ -343,7 +362,7 @@ impl Stream {
 
     pub(in crate::resources::stream) fn cancel_read(&mut self, cx: &mut Context<'_>, operation: Handle) {
         if let Some(pull) = self.pull.as_mut().filter(|pull| pull.read == operation) {
-            pull.read = Handle::NONE;
+            (pull.read, pull.offered) = (Handle::NONE, None);
             if cx.is_ours() {
                 self.update_interest(cx);
             }
