@@ -27,10 +27,8 @@ package Guest {
     }
 
     sub broadcast ($class, $line) {
-        for my $name (keys %present) {
-            my $guest = $present{$name} or next;    # a failed send may have removed others
-            $guest->send($line);
-        }
+        my @guests = values %present;        # a copy, since a failed send removes its guest
+        $_->send($line) for @guests;
     }
 
     sub on_ready ($self) {

@@ -32,16 +32,14 @@ package Request {
         Linux::Event::Kernel::Timer->new(
             loop     => $self->loop,
             after    => $option{delay},
-            on_timer => sub ($timer) { $self->answer("hello from worker $$\n") if !$self->is_closed },
+            on_timer => sub ($timer) { $self->answer("hello from worker $$\n") },
         );
     }
 
     sub answer ($self, $body) {
-        $self->end("HTTP/1.0 200 OK\r\nContent-Length: " . length($body) . "\r\n\r\n$body");
-        $self->close_read;
+        $self->write("HTTP/1.0 200 OK\r\nContent-Length: " . length($body) . "\r\n\r\n$body");
+        $self->close_when_sent;
     }
-
-    sub on_eof ($self) { $self->close }
 }
 
 STDOUT->autoflush(1);

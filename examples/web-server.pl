@@ -59,7 +59,10 @@ sub factors ($env) {
     };
 }
 
-sub tell_all ($text) { $_->send_text($text) for values %members }
+sub tell_all ($text) {
+    my @sockets = values %members;    # a copy, since a failed send removes its member
+    $_->send_text($text) for @sockets;
+}
 
 sub chat ($env) {
     state $guests = 0;

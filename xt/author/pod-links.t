@@ -18,6 +18,9 @@ for my $name (sort keys %checker_of) {
         "$name: its links to our other pages lead somewhere";
 }
 
+my %is_listed = map { $_->page => 1 } $checker_of{'Linux::Event'}->hyperlinks;
+is_deeply [grep { !$is_listed{$_} && $_ ne 'Linux::Event' } pages()], [], 'the main page lists every other';
+
 done_testing;
 
 sub parsed ($file) {
