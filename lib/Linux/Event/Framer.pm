@@ -3,10 +3,12 @@ package Linux::Event::Framer;
 use v5.36;
 
 use Carp                        ();
-use Linux::Event::_Core::Native qw(call_runtime);
+use Linux::Event::_Core::Native qw(call_runtime hide_imports);
 use Linux::Event::_Stream::Declarations;
 
 our $VERSION = '0.200';
+
+hide_imports();
 
 my @CONSUMER_KEYS = qw(abi_version operations_address provider);
 
