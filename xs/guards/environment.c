@@ -17,7 +17,7 @@ static bool is_safe_for_perl(pTHX)
         if (name)
             my_setenv(name, value);
         else
-            PL_vtbl_env.svt_clear(aTHX_ NULL, NULL);
+            PL_vtbl_env.svt_clear(aTHX_ &PL_sv_undef, &(MAGIC){ 0 }); /* it only asserts that there are two */
     }
     return true;
 }
