@@ -42,7 +42,9 @@ static ALWAYS_INLINE void run_sub(pTHX_ SV *code)
     }
     PL_op = (OP *)&entersub;
     if (UNLIKELY(!(first = push_sub_frame(aTHX_ (CV *)code)))) {
-        *++PL_stack_sp = code;
+        dSP;
+        XPUSHs(code);
+        PUTBACK;
         first = PL_ppaddr[OP_ENTERSUB](aTHX);
     }
     if ((PL_op = first))
