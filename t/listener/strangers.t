@@ -189,8 +189,9 @@ subtest 'a class that is set up for TLS is not served in the clear by accident' 
 subtest 'a crowd of handshakes is spread over turns, and all complete' => sub {
     plan skip_all => 'no openssl program' if !has_openssl();
     my ($loop, $ready, $crowd) = (Linux::Event::Loop->new, 0, 150);
+    my $tls = { self_signed('localhost')->%*, handshake_timeout => 0 };
     my $listener =
-        listener($loop, sub (@) { }, tls => self_signed('localhost'), on_ready => sub ($) { $ready++ });
+        listener($loop, sub (@) { }, tls => $tls, on_ready => sub ($) { $ready++ });
     my $clients = Linux::Event::Loop->new;
     my @crowd   = map {
         $STREAM->connect(
