@@ -2,7 +2,7 @@ package AnyEvent::Impl::LinuxEvent;
 
 use v5.36;
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 use AnyEvent ();
 use Linux::Event::Kernel::Timer;

@@ -4,7 +4,7 @@ use v5.36;
 
 use Socket ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 # For each family: its name, the least and most bytes that its decoder takes, and the decoder.
 my %FAMILY = (

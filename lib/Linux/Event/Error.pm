@@ -6,7 +6,7 @@ use overload '""' => 'as_string', fallback => 1;
 
 use Scalar::Util ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my @FIELDS = qw(
     type operation message errno fatal option host port path family attempts resolver_message

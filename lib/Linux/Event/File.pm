@@ -16,7 +16,7 @@ use Linux::Event::_Core::Options    qw(apply_common_options check_class_method i
 use Linux::Event::_Core::Refusal    qw(refuse);
 use Linux::Event::_Operation::Start qw(operation);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my %FLAGS = (
     '<'   => O_RDONLY,

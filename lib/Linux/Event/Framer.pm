@@ -6,7 +6,7 @@ use Carp                        ();
 use Linux::Event::_Core::Native qw(call_runtime hide_imports);
 use Linux::Event::_Stream::Declarations;
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 hide_imports();
 

@@ -2,6 +2,6 @@ package Linux::Event::IO;
 
 use v5.36;
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 1;

@@ -14,7 +14,7 @@ use Linux::Event::_Core::Refusal qw(refuse);
 use Linux::Event::_Loop::Watch   ();
 use Linux::Event::_Loop::Stall   ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my $default;
 

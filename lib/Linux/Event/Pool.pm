@@ -13,7 +13,7 @@ use Linux::Event::_Operation::Start qw(operation);
 use Linux::Event::_Pool::Message    qw(encode);
 use Linux::Event::_Pool::Scheduler  ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 forward(pool     => result => qw(is_terminal state));
 forward(resource => result => 'loop');

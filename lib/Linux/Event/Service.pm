@@ -10,7 +10,7 @@ use Linux::Event::_Service::Sockets    ();
 use Linux::Event::_Service::Supervisor ();
 use Linux::Event::_Service::Systemd    ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 hide_imports();
 

@@ -7,7 +7,7 @@ use Linux::Event::_Core::Native         qw(call_runtime create forward hide_impo
 use Linux::Event::_Core::Options        qw(check_class_method pairs);
 use Linux::Event::_Core::Refusal        qw(refuse);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 forward(tls => result => qw(cipher peer_certificate protocol selected_alpn server_name stats));
 hide_imports();

@@ -10,7 +10,7 @@ use Linux::Event::_Core::Native    qw(call_runtime create forward hide_imports);
 use Linux::Event::_Core::Options   qw(apply_common_options check_class_method pairs);
 use Linux::Event::_Core::Refusal   qw(refuse);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my @CALLBACKS = call_runtime('tail.callback_names')->@*;
 

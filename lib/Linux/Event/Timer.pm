@@ -4,6 +4,6 @@ use v5.36;
 
 use parent 'Linux::Event::Kernel::Timer';
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 1;

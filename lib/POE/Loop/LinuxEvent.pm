@@ -4,7 +4,7 @@ package POE::Loop::LinuxEvent;
 
 use v5.36;
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 use Linux::Event::Kernel::Timer    ();
 use Linux::Event::_Backend::Shared qw(delay shared_loop);

@@ -8,7 +8,7 @@ use Linux::Event::Kernel::Signal ();
 use Linux::Event::Loop           ();
 use Linux::Event::Web::Server    ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my @LIMITS   = qw(max_head max_body head_timeout body_timeout keepalive_timeout write_timeout);
 my %IS_KNOWN = map { $_ => 1 } @LIMITS,

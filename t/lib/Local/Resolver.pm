@@ -6,7 +6,7 @@ use v5.36;
 
 use Linux::Event::_Core::Native qw(call_runtime);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 # The keys are `addresses` or `error`, and `delay`.
 sub script ($name, %answer) {

@@ -2,7 +2,7 @@ package Future::IO::Impl::LinuxEvent;
 
 use v5.36;
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 use parent 'Future::IO::ImplBase';
 

@@ -2,7 +2,7 @@ package IO::Async::Loop::LinuxEvent;
 
 use v5.36;
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 use parent 'IO::Async::Loop';
 

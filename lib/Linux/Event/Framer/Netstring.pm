@@ -4,6 +4,6 @@ package Linux::Event::Framer::Netstring;
 
 use v5.36;
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 1;

@@ -8,7 +8,7 @@ use Linux::Event::Loop ();
 use Linux::Event::_Core::Refusal;
 use Linux::Event::_Stream::Construct ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 sub new ($class, @options) {
     return Linux::Event::_Stream::Construct::new_on_handles(

@@ -8,7 +8,7 @@ use Linux::Event::Loop               ();
 use Linux::Event::_Core::Native      qw(call hide_imports private_get);
 use Linux::Event::_Stream::Construct ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 hide_imports();
 

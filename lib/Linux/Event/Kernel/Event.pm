@@ -8,7 +8,7 @@ use Linux::Event::Loop           ();
 use Linux::Event::_Core::Native  qw(call create forward hide_imports set_callbacks);
 use Linux::Event::_Core::Options qw(apply_common_options check_class_method pairs);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 forward(event => result => qw(is_active is_terminal loop state));
 forward(event => object => 'cancel');

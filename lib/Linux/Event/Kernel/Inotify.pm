@@ -35,7 +35,7 @@ use Linux::Event::_Core::Native          qw(call call_runtime create forward hid
 use Linux::Event::_Core::Options         qw(apply_common_options check_class_method pairs);
 use Linux::Event::_Core::Refusal         qw(refuse);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my @CALLBACKS = call_runtime('inotify.callback_names')->@*;
 my %DEFAULTS  = (

@@ -13,7 +13,7 @@ use Linux::Event::_Core::Refusal   qw(refuse);
 use Linux::Event::_Core::SignalNames  ();
 use Linux::Event::_Operation::Process ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my @STDIO = qw(stdin stdout stderr);
 

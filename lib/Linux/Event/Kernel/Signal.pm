@@ -10,7 +10,7 @@ use Linux::Event::_Core::Options     qw(apply_common_options check_class_method 
 use Linux::Event::_Core::Refusal     qw(refuse);
 use Linux::Event::_Core::SignalNames ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 forward(signal   => result => qw(is_active is_terminal signals state));
 forward(signal   => object => 'cancel');

@@ -9,7 +9,7 @@ use Symbol ();
 use Linux::Event::Loop          ();
 use Linux::Event::_Core::Native qw(forward hide_imports);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 # `new`, `reschedule`, `cancel`, `abandon` and `now` are XS.
 forward(timer => result => qw(deadline expirations interval is_active is_terminal loop state));

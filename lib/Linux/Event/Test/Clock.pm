@@ -8,7 +8,7 @@ use Linux::Event::_Core::Native  qw(call_runtime hide_imports);
 use Linux::Event::_Core::Options qw(check_class_method pairs);
 use Linux::Event::Loop           ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 # The address of the Clock that has frozen time, so that a copy of it thaws nothing.
 my $active = 0;

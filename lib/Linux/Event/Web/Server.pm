@@ -11,7 +11,7 @@ use Linux::Event::_Core::Native    qw(call call_runtime callback_meta hide_impor
 use Linux::Event::_Core::Options   qw(apply_common_options check_class_method pairs);
 use Linux::Event::_Web::Connection ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my @OWN_OPTIONS = qw(
     app loop stream multiprocess on_harakiri

@@ -13,7 +13,7 @@ use Linux::Event::_Core::Options   qw(apply_common_options check_class_method pa
 use Linux::Event::_Core::Refusal   qw(refuse);
 use Linux::Event::_Web::Events     ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my @HANDSHAKE_VARIABLES = (
     qw(REQUEST_METHOD SERVER_PROTOCOL),

@@ -7,7 +7,7 @@ use Linux::Event::_Core::Refusal      qw(refuse);
 use Linux::Event::_Operation::Start   qw(closed_error operation);
 use Linux::Event::_Operation::Waiters ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 hide_imports();
 

@@ -5,7 +5,7 @@ package Linux::Event::_Backend::ChildWatcher;
 
 use v5.36;
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 use Carp  qw(croak);
 use Errno qw(ESRCH);

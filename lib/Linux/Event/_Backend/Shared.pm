@@ -4,7 +4,7 @@ package Linux::Event::_Backend::Shared;
 
 use v5.36;
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 use Exporter qw(import);
 use Linux::Event::Loop;

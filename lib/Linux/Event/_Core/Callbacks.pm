@@ -8,7 +8,7 @@ use Exporter qw(import);
 
 use Linux::Event::_Core::Native qw(call_apart set_callbacks table);
 
-our $VERSION   = '0.200';
+our $VERSION   = '0.300';
 our @EXPORT_OK = qw(find_callbacks install_callbacks try_callback warn_of_error);
 
 # An option wins over a method. A class's methods are looked up once.

@@ -11,7 +11,7 @@ use POSIX      ();
 use Linux::Event::_Core::Native  qw(call call_number);
 use Linux::Event::_Core::Refusal qw(refuse);
 
-our $VERSION   = '0.200';
+our $VERSION   = '0.300';
 our @EXPORT_OK = qw(descriptor_of empty_buffers handle_for open_descriptor open_socket pin unread);
 
 my %PASS_TO_HANDLE = map { $_ => call_number("$_.pass_to_handle") } qw(dgram listener stream);

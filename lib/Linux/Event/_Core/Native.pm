@@ -25,7 +25,7 @@ use Linux::Event::Address        ();
 use Linux::Event::Error          ();
 use Linux::Event::_Core::Refusal ();
 
-our $VERSION   = '0.200';
+our $VERSION   = '0.300';
 our @EXPORT_OK = qw(
     operation_with_callback
     call call_apart call_number call_runtime callbacks create forward hide_imports is_loop is_native private_hash note_override private_get

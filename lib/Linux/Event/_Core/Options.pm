@@ -10,7 +10,7 @@ use overload ();
 use Linux::Event::_Core::Native  qw(call_runtime data);
 use Linux::Event::_Core::Refusal qw(refuse warn_of_discarded);
 
-our $VERSION   = '0.200';
+our $VERSION   = '0.300';
 our @EXPORT_OK = qw(
     apply_common_options check_class_method class_values coderef is_digits non_negative pairs seconds system_bytes
 );

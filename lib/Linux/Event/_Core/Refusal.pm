@@ -8,7 +8,7 @@ use Exporter ();
 
 use Linux::Event::Error ();
 
-our $VERSION   = '0.200';
+our $VERSION   = '0.300';
 our @EXPORT_OK = qw(hook_error refuse unknown_options warn_of_discarded);
 
 # A module that imports from here is part of the library, so neither a refusal nor Carp blames its lines.

@@ -6,7 +6,7 @@ use v5.36;
 
 use Linux::Event::_Core::Native qw(call hide_imports);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 hide_imports();
 

@@ -6,7 +6,7 @@ use v5.36;
 
 use Linux::Event::_Core::Options qw(system_bytes);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 # The number of a name such as INT or SIGINT, or a positive integer itself; otherwise undef.
 sub number ($signal) {

@@ -13,7 +13,7 @@ use Linux::Event::_Core::Native  qw(call);
 use Linux::Event::_Core::Options qw(pairs);
 use Linux::Event::_Core::Refusal qw(refuse);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my @LISTS     = qw(share clone move);
 my $GO_AHEAD  = "\0";

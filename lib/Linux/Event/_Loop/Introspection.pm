@@ -8,7 +8,7 @@ use Scalar::Util qw(blessed);
 
 use Linux::Event::_Core::Native qw(call is_native);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 # For each type: the class whose accessors are asked, whatever a subclass overrides, and the keys.
 my @BYTE_STREAM_KEYS =

@@ -7,7 +7,7 @@ use v5.36;
 use Linux::Event::_Core::Refusal ();
 use Linux::Event::_Loop::Watch   ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 # For XS, which knows only plain open handles.
 sub _descriptor ($handle) {

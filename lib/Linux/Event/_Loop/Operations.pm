@@ -7,7 +7,7 @@ use v5.36;
 use Linux::Event::_Core::Native     qw(call);
 use Linux::Event::_Operation::Start qw(operation);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 sub sleep ($loop, $seconds, @tail) {
     return operation(

@@ -7,7 +7,7 @@ use v5.36;
 use Linux::Event::_Core::Native  qw(private_hash private_get);
 use Linux::Event::_Core::Options qw(coderef seconds);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 sub set_handler ($loop, $seconds, $handler) {
     $seconds = seconds(seconds => $seconds) if defined $seconds;

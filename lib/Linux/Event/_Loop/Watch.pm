@@ -7,7 +7,7 @@ use v5.36;
 use Linux::Event::_Core::Native  qw(forward hide_imports);
 use Linux::Event::_Core::Refusal qw(refuse);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 forward(watch => result  => qw(fd lean loop));
 forward(watch => nothing => qw(disable_read disable_write enable_read enable_write));

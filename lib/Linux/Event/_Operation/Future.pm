@@ -14,7 +14,7 @@ use Scalar::Util ();
 use Linux::Event::_Core::Native     ();
 use Linux::Event::_Operation::Group ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 # Future's own frames are never the place of a mistake.
 our @CARP_NOT = qw(Future Future::PP Future::_base);

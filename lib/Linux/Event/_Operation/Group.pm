@@ -8,7 +8,7 @@ use Scalar::Util ();
 
 use Linux::Event::_Core::Native ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 sub of ($class, $loop) {
     my $end = Linux::Event::_Core::Native::private_hash($loop)->{futures} //= do {

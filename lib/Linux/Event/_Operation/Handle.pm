@@ -7,7 +7,7 @@ use v5.36;
 
 use Linux::Event::_Core::Native qw(call callbacks forward hide_imports set_callbacks);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 forward(operation => result => qw(is_active is_pending));
 hide_imports();

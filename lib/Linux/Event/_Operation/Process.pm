@@ -13,7 +13,7 @@ use Linux::Event::_Core::Options    qw(check_class_method pairs);
 use Linux::Event::_Core::Refusal    qw(refuse);
 use Linux::Event::_Operation::Start qw(closed_error operation);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my $FOR_EVER = 2147483647;
 

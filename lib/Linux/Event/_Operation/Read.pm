@@ -7,7 +7,7 @@ use v5.36;
 use Linux::Event::_Core::Native     qw(call);
 use Linux::Event::_Operation::Start ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 sub AWAIT_CLONE ($self) {
     return Linux::Event::_Operation::Start::future_for_async_sub(call($self, 'operation.loop'));

@@ -28,7 +28,7 @@ use Linux::Event::_Core::Options     qw(pairs);
 use Linux::Event::_Core::Refusal     qw(refuse);
 use Linux::Event::_Operation::Handle ();
 
-our $VERSION   = '0.200';
+our $VERSION   = '0.300';
 our @EXPORT_OK = qw(closed_error operation);
 
 sub operation ($loop, $name, $tail, $start, $has_options = 0) {

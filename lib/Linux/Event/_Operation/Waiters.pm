@@ -8,7 +8,7 @@ use Scalar::Util qw(refaddr weaken);
 
 use Linux::Event::_Operation::Start qw(closed_error);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 sub new ($class) { bless {}, $class }
 

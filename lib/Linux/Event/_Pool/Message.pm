@@ -10,7 +10,7 @@ use v5.36;
 use Exporter qw(import);
 use Storable ();
 
-our $VERSION   = '0.200';
+our $VERSION   = '0.300';
 our @EXPORT_OK = qw(decode encode max_size);
 
 sub max_size () { 2**31 - 1 }

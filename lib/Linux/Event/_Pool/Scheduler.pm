@@ -19,7 +19,7 @@ use Linux::Event::_Pool::Message    qw(decode max_size);
 use Linux::Event::_Pool::Worker     ();
 use Linux::Event::_Worker::Fork     qw(describe_status fork_worker kill_and_reap watch_worker);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 # Seconds after a failed start in which the workers that did start must do.
 my $START_PAUSE = 1;

@@ -9,7 +9,7 @@ use POSIX ();
 use Linux::Event::_Core::Native  qw(call_runtime);
 use Linux::Event::_Core::Refusal qw(refuse);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 # Each is a name, a number or undef.
 sub new ($class, $user, $group) {

@@ -8,7 +8,7 @@ use Linux::Event::Address            ();
 use Linux::Event::IO::Sock::Listener ();
 use Linux::Event::_Core::Handles     qw(open_socket);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 sub bind ($class, @sources) {
     my @listeners = map {

@@ -18,7 +18,7 @@ use Linux::Event::Loop             ();
 use Linux::Event::_Service::Worker ();
 use Linux::Event::_Worker::Fork    qw(describe_status fork_worker watch_worker);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my $FIRST_DELAY   = 0.1;    # before a worker is replaced; doubles while workers keep dying
 my $LONGEST_DELAY = 5;

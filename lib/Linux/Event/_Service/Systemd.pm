@@ -9,7 +9,7 @@ use Socket qw(AF_UNIX MSG_NOSIGNAL SOCK_DGRAM pack_sockaddr_un);
 
 use Linux::Event::_Core::Handles qw(open_socket);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my $FIRST_FD = 3;
 

@@ -18,7 +18,7 @@ use Linux::Event::Loop           ();
 use Linux::Event::_Core::Native  qw(call call_runtime);
 use Linux::Event::_Worker::Fork  qw(die_with_parent);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 # Returns the exit code.
 sub run ($options, $reports, @handles) {

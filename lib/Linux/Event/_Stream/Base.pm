@@ -14,7 +14,7 @@ use Linux::Event::_Stream::Class      ();
 use Linux::Event::_Stream::Consumer   ();
 use Linux::Event::_Stream::Operations ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 forward(stream => result => qw(state is_closed is_terminal has_read has_write fd read_fd write_fd));
 forward(stream => result => qw(is_read_paused is_read_eof is_read_closed is_write_ended is_write_blocked));

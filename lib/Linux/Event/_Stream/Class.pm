@@ -15,7 +15,7 @@ use Linux::Event::_Stream::Consumer     ();
 use Linux::Event::_Stream::Declarations ();
 use Linux::Event::_Stream::Operations   ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my @CALLBACKS    = call_runtime('stream_setup.callback_names')->@*;
 my %KIND_OF_BASE = (

@@ -12,7 +12,7 @@ use Linux::Event::_Core::Refusal     qw(hook_error refuse warn_of_discarded);
 use Linux::Event::_Stream::Class     ();
 use Linux::Event::_Stream::Transport ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 sub connect ($name, @options) {
     my ($class, $options) = _begin($name, @options);

@@ -7,7 +7,7 @@ use v5.36;
 use Linux::Event::_Core::Native  qw(call);
 use Linux::Event::_Core::Refusal qw(refuse);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my $ABI_VERSION   = 1;
 my $SMALLEST_SIZE = 64;

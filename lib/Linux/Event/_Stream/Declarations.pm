@@ -7,7 +7,7 @@ use v5.36;
 
 use mro ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my (%declared, %used);
 

@@ -12,7 +12,7 @@ use Linux::Event::_Core::Refusal    qw(refuse);
 use Linux::Event::_Operation::Read  ();
 use Linux::Event::_Operation::Start qw(operation);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 sub recv      ($stream, @tail) { _read($stream, recv      => undef, \@tail) }
 sub read_line ($stream, @tail) { _read($stream, read_line => undef, \@tail) }

@@ -12,7 +12,7 @@ use Linux::Event::_Core::Refusal qw(refuse);
 use Linux::Event::_Stream::Class ();
 use Linux::Event::_Stream::Tasks ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my $STREAM = 'Linux::Event::IO::Sock::Stream';
 sub CLONE_SKIP (@) { 1 }

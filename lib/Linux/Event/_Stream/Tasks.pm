@@ -10,7 +10,7 @@ use Linux::Event::_Core::Native       qw(call call_apart callbacks);
 use Linux::Event::_Core::Options      qw(seconds);
 use Linux::Event::_Stream::Operations ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 sub new ($class, $task) { bless { task => $task, running => {} }, $class }
 

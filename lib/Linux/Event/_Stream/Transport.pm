@@ -7,7 +7,7 @@ use v5.36;
 use Linux::Event::_Core::Native  qw(call create is_native private_hash);
 use Linux::Event::_Core::Refusal qw(refuse);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my $TLS = 'Linux::Event::TLS';
 

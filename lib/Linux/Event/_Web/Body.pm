@@ -10,7 +10,7 @@ use Scalar::Util qw(blessed reftype weaken);
 use Linux::Event::Kernel::Timer ();
 use Linux::Event::_Core::Native ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my $PIECE_SIZE      = 64 << 10;
 my $PIECES_PER_TURN = 16;

@@ -12,7 +12,7 @@ use Linux::Event::_Stream::Class ();
 use Linux::Event::_Web::Exchange ();
 use Linux::Event::_Web::Input    ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my %ALWAYS =
     map { $_ => 1 } qw(psgi.nonblocking psgi.streaming psgix.input.buffered psgix.harakiri psgix.cleanup);

@@ -16,7 +16,7 @@ use Linux::Event::_Operation::Start   qw(closed_error operation);
 use Linux::Event::_Operation::Waiters ();
 use Linux::Event::_Stream::Class      ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my @CALLBACKS     = call_runtime('websocket.callback_names')->@*;
 my %TYPE_OF_FAULT = (frame => 'framing', handshake => 'connect', ping => 'timeout');

@@ -13,7 +13,7 @@ use Linux::Event::_Core::Refusal qw(refuse);
 use Linux::Event::_Web::Body     ();
 use Linux::Event::Web::Writer    ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 our $STREAMED = -1;
 

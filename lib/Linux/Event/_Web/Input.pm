@@ -9,7 +9,7 @@ use PerlIO::scalar ();
 
 use Linux::Event::_Core::Native qw(call private_hash);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 sub open_string ($bytes, $handle = undef) {
     open $handle, '<:raw', \$bytes or die "cannot open a string: $!";

@@ -11,7 +11,7 @@ use POSIX    ();
 use Linux::Event::Kernel::Process ();
 use Linux::Event::_Core::Native   qw(call_apart call_runtime);
 
-our $VERSION   = '0.200';
+our $VERSION   = '0.300';
 our @EXPORT_OK = qw(describe_status die_with_parent fork_worker kill_and_reap watch_worker);
 
 my $parent;

@@ -12,7 +12,7 @@ use Linux::Event::_Core::Options qw(apply_common_options check_class_method clas
 use Linux::Event::_Core::Refusal qw(hook_error);
 use Linux::Event::_Operation::Start qw(operation);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my @CALLBACKS = call_runtime('dgram.callback_names')->@*;
 

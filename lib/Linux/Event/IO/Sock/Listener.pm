@@ -16,7 +16,7 @@ use Linux::Event::_Core::Options  qw(apply_common_options check_class_method pai
 use Linux::Event::_Core::Refusal  qw(refuse);
 use Linux::Event::_Stream::Recipe ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my @CALLBACKS         = call_runtime('listener.callback_names')->@*;
 my $WARNING_INTERVAL  = 10;

@@ -18,7 +18,7 @@ use Linux::Event::_Core::Refusal     qw(refuse);
 use Linux::Event::_Stream::Construct ();
 use Linux::Event::_Stream::Transport ();
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 hide_imports();
 

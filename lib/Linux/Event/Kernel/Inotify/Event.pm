@@ -2,7 +2,7 @@ package Linux::Event::Kernel::Inotify::Event;
 
 use v5.36;
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 my $IS_DIRECTORY = 0x40000000;
 

@@ -12,7 +12,7 @@ use Linux::Event::_Core::Native
 use Linux::Event::_Core::Options qw(system_bytes);
 use Linux::Event::_Core::Refusal qw(refuse);
 
-our $VERSION = '0.200';
+our $VERSION = '0.300';
 
 # The bit of each callback, in the order in which they run.
 my @BITS = (
