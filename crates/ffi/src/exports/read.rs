@@ -82,7 +82,7 @@ pub unsafe extern "C" fn le_read_later(
         let made =
             core.operation_new(owner, core.loop_to_wait_on(stream)?, wanted.method().into(), timeout)?;
         let started = core.command(stream, |stream: &mut Stream, cx| stream.read_later(cx, wanted, made));
-        started.inspect_err(|_| drop(core.cancel_operation(made)))?;
+        started.inspect_err(|_| _ = core.cancel_operation(made))?;
         *operation = made;
         Ok(0)
     })
