@@ -144,6 +144,11 @@ subtest 'a writer streams, says when to wait, and learns that its client left' =
     wait_for $loop, sub { @events == 2 };
     is_deeply \@events, [qw(drained closed)], 'both operations';
     ok !$writer->write('late') && !$writer->is_writable, 'later writes are discarded';
+    $writer->drained(sub ($error) {
+        push @events, $error->type;
+    });
+    wait_for $loop, sub { @events == 3 };
+    is $events[2], 'closed', 'and waiting for room fails';
     undef $writer;
     is $log, '', 'and nothing is reported';
 

@@ -3,6 +3,7 @@ use v5.36;
 use Digest::SHA qw(sha1_base64);
 use Linux::Event::Test::Clock;
 use Linux::Event::Web::Socket;
+use Scalar::Util qw(weaken);
 use Test::More;
 
 use lib 't/lib';
@@ -92,11 +93,14 @@ subtest 'the handshake' => sub {
 
 subtest 'nothing is upgraded if middleware answers otherwise' => sub {
     my ($guarded, $guarded_loop) = serve(sub ($env) {
-        app($env);
+        $SOCKET->accept($env, data => $env);
         [401, [], []];
     });
     my $client = Local::Web->client($guarded, get('/', @HANDSHAKE) x 2);
     is $client->response->{status}, 401, 'still HTTP' for 1, 2;
+    weaken(my $connection = ($guarded->connections)[0]);
+    close $client->socket;
+    ok wait_for($guarded_loop, sub { !$connection }), 'and the connection is freed';
 };
 
 subtest 'messages' => sub {
@@ -306,6 +310,17 @@ subtest 'the client refuses a wrong answer' => sub {
         is_deeply closing(\@seen), ['connect/handshake', 'closed 1006 '], 'fails';
         like $client->last_error->message, qr/$reason/, $reason;
     }
+    local $SIG{__WARN__} = sub ($text) { $answers{warning} = $text };
+    my $own = Linux::Event::Web::Server->new(
+        loop => $loop,
+        host => '127.0.0.1',
+        port => 0,
+        app  => $answers{'answered 404'}
+    );
+    $SOCKET->connect(loop => $loop, url => 'ws://127.0.0.1:' . $own->port);
+    wait_for $loop, sub { $answers{warning} };
+    like $answers{warning}, qr/to 127\.0\.0\.1:\d+ failed, and has no on_error: .*404/,
+        'and warns if nobody listens';
 };
 
 subtest 'over TLS, the client verifies the certificate' => sub {

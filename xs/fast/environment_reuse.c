@@ -1,7 +1,8 @@
 /* A request's environment serves the next one too, unless the application has kept it or changed its keys.
  *
  * A spare environment has exactly the constants, the four entries below, and the keys in SERVER_NAMES.
- * Nothing else refers to it or to any of its values. */
+ * Nothing else refers to it or to any of its values. SERVER_SPARE_VALUES has the addresses of those of the
+ * names, which spares looking them up again. */
 
 #include "shared_key.h"
 
@@ -34,8 +35,9 @@ static inline HV *reuse_environment(pTHX_ SV **server, const LeRequest *request,
         return new_environment(aTHX_ server, request, connection);
     SV **names = AvARRAY((AV *)server[SERVER_NAMES]);
     size_t name_count = av_count((AV *)server[SERVER_NAMES]), same = 0;
+    SV **values = (SV **)SvPVX(server[SERVER_SPARE_VALUES]);
     for (; same < name_count && same < request->count && is_named(names[same], request->variables[same].name); same++)
-        set_string(aTHX_ fetch_shared(environment, names[same]), request->variables[same].value);
+        set_string(aTHX_ values[same], request->variables[same].value);
     for (size_t index = same; index < name_count; index++)
         (void)hv_delete_ent(environment, names[index], G_DISCARD, 0);
     if (same < name_count || same < request->count)
@@ -78,8 +80,11 @@ static inline bool keep_environment(pTHX_ SV **server, HV *environment, Object *
     SV *loop = fetch_shared(environment, server[KEY_LOOP]);
     if (!is_own_reference(loop, 1) || !has_own_entries(aTHX_ server, environment, connection))
         return false;
+    if (UNLIKELY(!server[SERVER_SPARE_VALUES]))
+        server[SERVER_SPARE_VALUES] = newSV(LE_MAX_VARIABLES * sizeof(SV *));
+    SV **values = (SV **)SvPVX(server[SERVER_SPARE_VALUES]);
     for (size_t index = 0; index < name_count; index++) {
-        if (!is_own_string(fetch_shared(environment, names[index])))
+        if (!is_own_string(values[index] = fetch_shared(environment, names[index])))
             return false;
     }
     for (SV **constant = constants; constant < constants + 2 * constant_count; constant += 2) {

@@ -8,7 +8,8 @@ enum {
     SERVER_CONSTANTS, /* keys and values in turn */
     SERVER_NAMES,     /* the keys of the latest request's variables */
     SERVER_NO_INPUT,
-    SERVER_SPARE,     /* for xs/fast/ */
+    SERVER_SPARE,     /* this and the next are for xs/fast/ */
+    SERVER_SPARE_VALUES,
     KEY_INPUT,
     KEY_LOOP,
     KEY_CONNECTION,

@@ -80,15 +80,16 @@ pub unsafe extern "C" fn le_http_request(
         let event_loop = core.loop_of(stream).unwrap_or(Owner::NOBODY);
         let connection = core.get_mut(stream).and_then(Stream::protocol::<Connection>);
         let describe = |request: &mut Request| {
-            let variables = request.variables();
             // SAFETY: the output is writable, and `variables` need not be initialised.
-            let slots = unsafe {
-                ((*output).event_loop, (*output).count) = (event_loop, variables.len());
+            let slots = unsafe { &mut (*output).variables };
+            let count = request.variables().fold(0, |index, (name, value)| {
+                slots[index].write(LeVariable { name: lend(name), value: lend(value) });
+                index + 1
+            });
+            // SAFETY: the same.
+            unsafe {
+                ((*output).event_loop, (*output).count) = (event_loop, count);
                 ((*output).body, (*output).is_long) = (lend(&request.body), request.is_long());
-                &mut (*output).variables
-            };
-            for (slot, (name, value)) in slots[..variables.len()].iter_mut().zip(variables) {
-                slot.write(LeVariable { name: lend(name), value: lend(value) });
             }
         };
         connection

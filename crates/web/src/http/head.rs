@@ -144,10 +144,10 @@ fn judge(
     request.set("SERVER_PROTOCOL", if is_http_10 { b"HTTP/1.0" } else { b"HTTP/1.1" });
     let authority = add_target(method, parsed.path.unwrap_or_default().as_bytes(), request)?;
 
-    let (mut controls, first_field) = (Controls::default(), request.len());
+    let mut controls = Controls::default();
     for field in parsed.headers.iter() {
         if let Some(prefix) = controls.note(field)? {
-            request.add_field(first_field, prefix, field.name.as_bytes(), field.value);
+            request.add_field(prefix, field.name.as_bytes(), field.value);
         }
     }
     if !controls.host.map_or(is_http_10, is_authority) {

@@ -8,9 +8,11 @@ use std::ops::Range;
 /// One request. Its memory is used again for the next.
 #[derive(Default)]
 pub struct Request {
-    /// Names and values, one after the other.
+    /// The server's own variables. Their values are in `text`.
+    own: Vec<(&'static str, Range<usize>)>,
+    /// Those made from fields, whose names are there too.
+    fields: Vec<(Range<usize>, Range<usize>)>,
     text: Vec<u8>,
-    variables: Vec<(Range<usize>, Range<usize>)>,
     /// The body, less what has been handed over in messages.
     pub body: Vec<u8>,
     /// The length of the whole body.
@@ -20,8 +22,10 @@ pub struct Request {
 impl Request {
     /// Names and values. No name comes twice.
     #[inline]
-    pub fn variables(&self) -> impl ExactSizeIterator<Item = (&[u8], &[u8])> {
-        self.variables.iter().map(|(name, value)| (&self.text[name.clone()], &self.text[value.clone()]))
+    pub fn variables(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let text = |range: &Range<usize>| &self.text[range.clone()];
+        let own = self.own.iter().map(move |(name, value)| (name.as_bytes(), text(value)));
+        own.chain(self.fields.iter().map(move |(name, value)| (text(name), text(value))))
     }
 
     /// Whether the body is too long to keep in memory.
@@ -31,7 +35,8 @@ impl Request {
 
     pub(super) fn clear(&mut self) {
         self.text.clear();
-        self.variables.clear();
+        self.own.clear();
+        self.fields.clear();
         (self.body, self.body_length) = (Vec::new(), 0);
     }
 
@@ -42,38 +47,33 @@ impl Request {
     }
 
     #[inline(always)]
-    pub(super) fn set(&mut self, name: &str, value: &[u8]) {
-        let variable = (self.append(name.as_bytes()), self.append(value));
-        self.variables.push(variable);
+    pub(super) fn set(&mut self, name: &'static str, value: &[u8]) {
+        let value = self.append(value);
+        self.own.push((name, value));
     }
 
     pub(super) fn set_content_length(&mut self, length: u64) {
         self.set("CONTENT_LENGTH", itoa::Buffer::new().format(length).as_bytes());
     }
 
-    /// Returns the index from which `add_field` looks for earlier fields.
-    pub(super) fn len(&self) -> usize {
-        self.variables.len()
-    }
-
     /// Adds a field, or joins it to an earlier one of the same name. A name with `_` is dropped, since
-    /// it could pose as one with `-`.
+    /// it could pose as one with `-`. No `set` may come between two fields.
     #[inline]
-    pub(super) fn add_field(&mut self, first_field: usize, prefix: &[u8], name: &[u8], value: &[u8]) {
-        if name.contains(&b'_') {
-            return;
-        }
-        let start = self.append(prefix).start;
-        self.text.extend(name.iter().map(|&byte| VARIABLE_LETTER[usize::from(byte)]));
+    pub(super) fn add_field(&mut self, prefix: &[u8], name: &[u8], value: &[u8]) {
+        let (start, mut has_underscore) = (self.append(prefix).start, false);
+        self.text.extend(name.iter().map(|&byte| {
+            has_underscore |= byte == b'_';
+            VARIABLE_LETTER[usize::from(byte)]
+        }));
         let (before, name) = self.text.split_at(start);
-        let earlier = self.variables[first_field..]
-            .iter()
-            .position(|(other, _)| other.len() == name.len() && before[other.clone()] == *name);
-        match earlier {
-            Some(index) => self.join(first_field + index, start, value),
+        let is_same =
+            |other: &Range<usize>| other.end - other.start == name.len() && before[other.clone()] == *name;
+        match self.fields.iter().position(|(other, _)| is_same(other)) {
+            _ if has_underscore => self.text.truncate(start),
+            Some(index) => self.join(index, start, value),
             None => {
-                let variable = (start..self.text.len(), self.append(value));
-                self.variables.push(variable);
+                let field = (start..self.text.len(), self.append(value));
+                self.fields.push(field);
             }
         }
     }
@@ -82,13 +82,13 @@ impl Request {
     #[cold]
     fn join(&mut self, index: usize, name_start: usize, value: &[u8]) {
         let separator = if &self.text[name_start..] == b"HTTP_COOKIE" { b"; " } else { b", " };
-        let (end, growth) = (self.variables[index].1.end, separator.len() + value.len());
+        let (end, growth) = (self.fields[index].1.end, separator.len() + value.len());
         self.text.truncate(name_start);
         self.text.extend_from_slice(separator);
         self.text.extend_from_slice(value);
         self.text[end..].rotate_right(growth);
-        self.variables[index].1.end += growth;
-        for range in self.variables[index + 1..].iter_mut().flat_map(|(name, value)| [name, value]) {
+        self.fields[index].1.end += growth;
+        for range in self.fields[index + 1..].iter_mut().flat_map(|(name, value)| [name, value]) {
             *range = range.start + growth..range.end + growth;
         }
     }
@@ -128,9 +128,9 @@ impl Addresses {
 
     #[inline]
     pub fn add_to(&self, request: &mut Request) {
-        let mut start = 0;
-        for (name, end) in Self::NAMES.into_iter().zip(self.ends.map(usize::from)) {
-            request.set(name, &self.text[start..end]);
+        let mut start = request.append(&self.text).start;
+        for (name, end) in Self::NAMES.into_iter().zip(self.ends.map(|end| start + usize::from(end))) {
+            request.own.push((name, start..end));
             start = end;
         }
     }

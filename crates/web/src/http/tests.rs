@@ -13,6 +13,13 @@ const SAMPLES: &[&str] = &[
     "OPTIONS * HTTP/1.1\r\nHost: h\r\nConnection: close\r\n\r\n",
 ];
 
+const REFUSED: &[&str] = &[
+    "PUT / HTTP/1.1\r\nHost: h\r\nContent-Length: 13\r\n\r\n",
+    "PUT / HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: chunked\r\n\r\nC\r\nhello, world\r\n1\r\n!\r\n0\r\n\r\n",
+    "PUT / HTTP/1.1\r\nHost: h\r\nTransfer-Encoding: gzip\r\n\r\n",
+    "GET / HTTP/1.1\r\nHost: h\r\nExpect: more\r\n\r\n",
+];
+
 fn play(input: &str) -> Transcript {
     replay::http(LIMITS, [input.as_bytes()])
 }
@@ -27,7 +34,7 @@ fn pipelined_requests_become_variables_and_bodies() {
     let transcript = play(&SAMPLES.concat());
     assert_eq!(statuses(&transcript), ["200", "200", "100", "200", "200", "200", "200"]);
     let expected: [(&[&str], &str); 4] = [
-        (&["PATH_INFO=/a b\n", "QUERY_STRING=c=d\n", "HTTP_COOKIE=a; b\nHTTP_X=1, 2\nHTTP_HOST=h\n"], ""),
+        (&["PATH_INFO=/a b\n", "QUERY_STRING=c=d\n", "HTTP_HOST=h\nHTTP_COOKIE=a; b\nHTTP_X=1, 2\n"], ""),
         (&["REQUEST_URI=/?q\n", "HTTP_HOST=there\n"], ""),
         (&["CONTENT_LENGTH=5\n"], "hello"),
         (&["CONTENT_LENGTH=12\n"], "hello, world"),
@@ -58,6 +65,7 @@ fn the_result_never_depends_on_how_the_bytes_are_split() {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut input: Vec<u8> =
             (0..3).flat_map(|_| SAMPLES[random.usize(..SAMPLES.len())].bytes()).collect();
+        input.extend(REFUSED[random.usize(..REFUSED.len())].bytes());
         for _ in 0..random.usize(..4) {
             let at = random.usize(..input.len());
             let byte = random.choice(*b"\r\n\0 :;,%9fx\xff").unwrap();

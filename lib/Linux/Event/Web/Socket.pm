@@ -57,6 +57,7 @@ sub accept ($class, $env = undef, @options) {
         Linux::Event::_Web::Events::equip(bless($self, $class), $callbacks, $options);
         return 1;
     };
+    push $env->{'psgix.cleanup.handlers'}->@*, \&_forget_upgrade;
     my @choice = defined $protocol ? ('Sec-WebSocket-Protocol' => $protocol) : ();
     return [
         101, [Upgrade => 'websocket', Connection => 'Upgrade', 'Sec-WebSocket-Accept' => $proof, @choice], []
@@ -83,6 +84,7 @@ sub connect ($class, @options) {
     call($self, 'websocket.connect', $options, $authority, $target);
     my $callbacks = Linux::Event::_Web::Events::table_for($class, $options);
     Linux::Event::_Web::Events::equip(bless($self, $class), $callbacks, $options);
+    private_hash($self)->{server} = $authority;
     return apply_common_options($self, $options);
 }
 
@@ -120,6 +122,12 @@ sub closed  ($self, @tail) { Linux::Event::_Web::Events::wait_for($self, closed 
 sub loop ($self) { call($self, 'resource.last_loop') }
 sub peer ($self) { call($self, 'stream.peer') }
 sub last_error ($self) { private_get($self, 'error') }
+
+# Its callbacks may hold the environment, which holds the connection.
+sub _forget_upgrade ($env) {
+    delete private_hash($_)->{upgrade} for $env->{'linux_event.connection'} // ();
+    return;
+}
 
 sub _parse_url ($url) {
     my $host_syntax = qr/ \[ ([\da-f:.]+) \] | ([^\[\]\/?\#:@]+) /aix;

@@ -157,7 +157,8 @@ sub _report ($socket, $state, $error) {
     my $on_error = callback_meta($socket)->{callbacks}{on_error};
     return $on_error->($socket, $error) if $on_error;
     return if $state->{waiters} && any { $state->{waiters}->has($_) } qw(recv ready closed drained);
-    return Linux::Event::_Stream::Class::warn_of_stream_error($socket, $error);
+    return Linux::Event::_Stream::Class::warn_of_stream_error($socket, $error) if !$state->{server};
+    return warn ref($socket) . " to $state->{server} failed, and has no on_error: $error\n";
 }
 
 sub _closed ($socket) {

@@ -37,7 +37,9 @@ sub after_response ($context, $connection, $env) {
 # Its references to the connection and the Loop are weak, since they hold it.
 sub _new ($context, $connection, $env) {
     my $self = bless { context => $context, connection => $connection, env => $env, pid => $$ }, __PACKAGE__;
-    weaken $_ for grep { ref } $self->{connection}, $env->@{qw(linux_event.loop linux_event.connection)};
+    $self->{loop} = call($connection, 'resource.last_loop');
+    weaken $_
+        for grep { ref } $self->@{qw(connection loop)}, $env->@{qw(linux_event.loop linux_event.connection)};
     my $private = private_hash($connection);
     $private->{exchange} = $self;
     _listen($connection) if !$private->{is_listening}++;
@@ -65,7 +67,7 @@ sub connection ($self) {
     return $connection && !$self->{is_over} && call($connection, 'stream.is_writable') ? $connection : undef;
 }
 
-sub loop ($self) { $self->{connection} && call($self->{connection}, 'resource.last_loop') }
+sub loop ($self) { $self->{loop} }
 
 # Runs a step that may die. Returns its result, or else fails the request.
 sub attempt ($self, $step, @arguments) {
@@ -182,7 +184,7 @@ sub report ($self, $reason) { _report($self->{env}, $reason) }
 sub _end ($self) {
     return if $self->{is_over}++;
     my ($context, $connection, $env) = $self->@{qw(context connection env)};
-    delete private_hash($connection)->@{qw(exchange upgrade)} if $connection;
+    delete private_hash($connection)->{exchange} if $connection;
     $_->on_end for delete $self->{source} // ();
     return _clean_up($context, $connection, $env);
 }

@@ -94,7 +94,10 @@ impl Stream {
 
     #[inline]
     pub(super) fn note_read(&mut self, cx: &Context<'_>) {
-        self.note_activity(cx, READ);
+        let timeouts = &self.policy.tuning.timeouts;
+        if timeouts[IDLE] > 0 || timeouts[READ] > 0 {
+            self.note_activity(cx, READ);
+        }
     }
 
     #[inline]

@@ -97,7 +97,7 @@ impl Stream {
         act: impl for<'a> FnOnce(&mut dyn Protocol, &mut [u8], &'a L, &mut Wire<'a>) -> R,
     ) -> Option<R> {
         let hosted = self.protocol.as_deref_mut()?;
-        let mut output = take(&mut cx.shared::<SpareOutput>().0);
+        let mut output = take(cx.scratch());
         output.clear();
         let time = cx.clock();
         let clock = || time.now();
@@ -130,7 +130,7 @@ impl Stream {
             }
         }
         if wire.output.capacity() <= LARGEST_SPARE {
-            cx.shared::<SpareOutput>().0 = wire.output;
+            *cx.scratch() = wire.output;
         }
         if let Some(ending) = wire.ending {
             self.end_for_protocol(cx, ending);
@@ -273,9 +273,6 @@ impl Stream {
         self.converse(cx, &(), |protocol, _, _, wire| protocol.end_of_input(wire));
     }
 }
-
-#[derive(Default)]
-struct SpareOutput(Vec<u8>);
 
 #[cfg(test)]
 mod tests {
