@@ -73,9 +73,7 @@ impl Link {
         write: Option<RawFd>,
         owned: bool,
     ) -> sys::Result<Self> {
-        // Comparing the options themselves compiles to a test of the unused half of a `None`, which valgrind reports.
-        let is_shared = read.unwrap_or(-1) == write.unwrap_or(-1);
-        let separate_write = write.filter(|_| !is_shared);
+        let separate_write = write.filter(|_| write != read);
         let mut inheritable = Vec::new();
         for fd in read.into_iter().chain(separate_write).filter(|&fd| fd > sys::io::STDERR_FILENO) {
             if !io::set_close_on_exec(fd, true)? {
@@ -88,7 +86,7 @@ impl Link {
             kind,
             main: read.map(descriptor),
             separate_write: separate_write.map(descriptor),
-            is_shared,
+            is_shared: read == write,
             special: (kind != ResourceKind::Stream)
                 .then(|| Box::new(Special::Files(Files { saved, ..Files::default() }))),
         })
