@@ -43,6 +43,27 @@ each_subject 'input that came before a reset is delivered, and then the Error' =
     }
 };
 
+each_subject 'a program that pauses until on_drain still reaches the Error' => ['reset'] => sub ($subject) {
+    my %drains = (
+        resumes        => sub ($self) { $self->resume_read },
+        'writes again' => sub ($self) { $self->resume_read; $self->write('x') or $self->pause_read },
+    );
+    for my $drain (sort keys %drains) {
+        my ($near, $far) = $subject->start(
+            LINES,
+            tuning     => { read_size => 4, read_budget_bytes => 4 },
+            on_drain   => $drains{$drain},
+            on_message =>
+                sub ($self, $job) { $self->note($job); $self->write('x' x 2**24) or $self->pause_read },
+        );
+        $far->send("one\ntwo\nsix\n");
+        $far->turn_until(sub { $near->is_read_paused });
+        $far->reset;
+        $far->await_event('close');
+        like $near->events, qr/\Aone two six error/, "when on_drain $drain";
+    }
+};
+
 each_subject 'a failed write waits for the frames of the same read' => ['reset'] => sub ($subject) {
     my ($near, $far) = $subject->start(
         LINES,

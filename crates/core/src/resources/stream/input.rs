@@ -217,14 +217,20 @@ impl Stream {
         self.announce_eof(cx)
     }
 
-    /// A socket that failed has lost the rest of the line, where a terminal's hang-up is its end.
+    /// Whether a failure may have cut input short. A terminal's hang-up, and a pipe's lost reader, have not.
+    pub(super) fn is_input_cut_short(&self) -> bool {
+        self.input.failure.as_ref().is_some_and(|failure| {
+            self.link.is_socket() || !matches!(failure.errno(), Some(Errno::EIO | Errno::EPIPE))
+        })
+    }
+
     fn is_last_line_due(&self) -> bool {
-        let (is_socket, has_failed) = (self.link.is_socket(), self.input.failure.is_some());
+        let is_socket = self.link.is_socket();
         let is_unread =
             || self.link.read_fd().is_some_and(|fd| unread_bytes(fd).is_ok_and(|count| count > 0));
         !self.input.buffer.buffered().is_empty()
             && self.policy.framer.as_ref().is_some_and(|framer| framer.delivers_last_line(!is_socket))
-            && !(is_socket && has_failed)
+            && !self.is_input_cut_short()
             && (self.input.side == Side::Ending || !is_unread())
     }
 
@@ -303,8 +309,13 @@ impl Stream {
     /// Stops input from the next message on.
     pub fn pause_read(&mut self, cx: &mut Context<'_>) -> Result<()> {
         if self.check_readable()? {
-            self.input.is_paused = true;
+            let was_paused = std::mem::replace(&mut self.input.is_paused, true);
             self.flush_corked(cx);
+            if self.output.is_broken && !was_paused {
+                // The program may have taken a failed write for backpressure, and be waiting for `on_drain`.
+                self.pending.drain = true;
+                cx.schedule_next_turn();
+            }
             self.rearm(cx);
             self.update_interest(cx);
         }
@@ -315,9 +326,23 @@ impl Stream {
     pub fn resume_read(&mut self, cx: &mut Context<'_>) -> Result<()> {
         if self.check_readable()? && std::mem::take(&mut self.input.is_paused) {
             self.restart_read_clock(cx);
+            if self.output.is_broken {
+                self.read_toward_error(cx);
+            }
             self.redeliver_now(cx);
         }
         Ok(())
+    }
+
+    /// An `on_drain` that resumes, fails to write and pauses again must still get through the input.
+    #[cold]
+    fn read_toward_error(&mut self, cx: &mut Context<'_>) {
+        let may_read =
+            self.wants_input() && self.is_healthy() && self.is_transport_ready() && !self.input.is_delivering;
+        if may_read && (self.input.buffer.buffered().is_empty() || !self.can_deliver_buffered()) {
+            self.input.note(Events::READ, self.policy.tuning.read_budget_bytes);
+            self.read_once(cx);
+        }
     }
 
     /// Finishes input now, without `on_eof`.

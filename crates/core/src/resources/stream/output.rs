@@ -188,12 +188,15 @@ impl Stream {
     /// Drops all output. The error is reported after the input that the peer sent first.
     #[cold]
     pub(super) fn break_output(&mut self, cx: &mut Context<'_>, error: Box<Error>) {
+        let was_blocked = self.output.is_blocked;
         self.output.is_broken = true;
         self.output.discard();
         if !self.has_undelivered_input() {
             return self.fail(cx, error);
         }
         self.input.failure.get_or_insert(error);
+        // A program that paused until `on_drain` would otherwise never resume, nor hear of the error.
+        self.pending.drain |= was_blocked && self.input.is_paused;
         self.call_next_source(cx);
         self.update_input_hold(cx);
         self.rearm(cx);

@@ -198,10 +198,9 @@ impl Stream {
         self.input.side == Side::Ending || self.input.failure.is_some()
     }
 
-    /// Whether the buffer has all that the peer meant to send. A terminal's hang-up is an Error.
+    /// Whether the buffer has all that the peer meant to send.
     fn has_whole_input(&self) -> bool {
-        let has_failed = self.input.failure.is_some() && self.link.is_socket();
-        self.input.side == Side::Eof || (self.input.side == Side::Ending && !has_failed)
+        self.input.side == Side::Eof || (self.input.side == Side::Ending && !self.is_input_cut_short())
     }
 
     #[inline]
