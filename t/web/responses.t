@@ -5,6 +5,7 @@ use Linux::Event::Test::Clock;
 use Test::More;
 
 use lib 't/lib';
+use Local::Program;
 use Local::Test qw(refused reset_connection wait_for);
 use Local::Web  qw(get serve);
 
@@ -176,6 +177,72 @@ subtest 'the application may return an awaitable' => sub {
     is client_of($later->(Future->done([200, [], ['later']])))->response->{body}, 'later', 'a pending one';
     is client_of($later->(Future->fail('no luck')))->response->{status},          500,     'one that fails';
     like $log, qr/no luck/, 'is reported';
+};
+
+subtest 'a delayed response may be an async sub' => sub {
+    plan skip_all => 'needs Future' if !eval { require Future; Future->VERSION(0.49) };
+
+    # As an async sub does, this lets go of its variables before its Future fails.
+    my $failing = delayed(sub ($) { $loop->sleep(0.001)->then_fail("no luck\n") });
+    is client_of($failing)->response->{status}, 500, 'one that fails gives a 500';
+    like $log, qr/\AGET \/: the application died: no luck\n\z/, 'and its own reason, once';
+
+    my $gate   = Future->new;
+    my $client = client_of(delayed(sub ($respond) {
+        $gate->then(sub { $respond->([200, [], ['kept']]); Future->done });
+    }));
+    wait_for $loop, sub { $client->settle; $log eq '' };
+    $gate->done;
+    is $client->response->{body}, 'kept', 'its Future is kept';
+
+    my (@warnings, $has_ended);
+    local $SIG{__WARN__} = sub ($warning) { push @warnings, $warning };
+    my $endless = sub ($respond) {
+        my $writer = $respond->([200, []]);
+        $writer->write('x' x 30_000_000);
+        $writer->closed(sub ($) { $has_ended = 1 });
+        return $writer->drained->then(sub { $writer->close; Future->done });
+    };
+    $client = client_of(delayed($endless));
+    my $head = '';
+    wait_for $loop, sub { sysread $client->socket, $head, 1 };
+    reset_connection($client->socket);
+    wait_for $loop, sub { $has_ended };
+    $loop->poll for 1 .. 3;
+    is_deeply [$log, @warnings], [''], 'a client that leaves is not reported';
+};
+
+subtest 'a drain waits for an application whose client has left' => sub {
+    plan skip_all => 'needs Future' if !eval { require Future; Future->VERSION(0.49) };
+    for my $timeout (undef, 0.01) {
+        my ($work, $is_drained);
+        my ($server, $loop) = serve(sub ($) { $work = Future->new });
+        my $client = Local::Web->client($server, get());
+        wait_for $loop, sub { $work };
+        reset_connection($client->socket);
+        wait_for $loop, sub { !(() = $server->connections) };
+        $server->drain($timeout ? (timeout => $timeout) : (), on_done => sub (@) { $is_drained = 1 });
+        if (!$timeout) {
+            $loop->poll for 1 .. 5;
+            ok !$is_drained, 'not done while it runs';
+            $work->done([200, [], []]);
+        }
+        wait_for $loop, sub { $is_drained };
+        ok $is_drained, $timeout ? 'done at the timeout' : 'done when it has finished';
+        $work->done([200, [], []]) if $timeout;
+    }
+};
+
+subtest 'a program may exit with responses pending' => sub {
+    my $program = Local::Program->perl('-Mv5.36', '-It/lib', '-MLocal::Web=get,serve', '-e', <<'PERL');
+our @responders;
+my ($server, $loop) = serve(sub ($) { sub ($respond) { push @responders, $respond } });
+my @clients = map { Local::Web->client($server, get()) } 1 .. 20;
+$loop->run_once until @responders == @clients;
+say 'pending';
+PERL
+    is $program->line, "pending\n", 'it runs';
+    is $program->line, undef,       'and ends with no warning';
 };
 
 subtest 'a fault before the head leaves gives a bare 500, and its reason goes to psgi.errors' => sub {

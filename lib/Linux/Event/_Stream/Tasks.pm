@@ -12,7 +12,7 @@ use Linux::Event::_Stream::Operations ();
 
 our $VERSION = '0.300';
 
-sub new ($class, $task) { bless { task => $task, running => {} }, $class }
+sub new ($class, $task = undef) { bless { task => $task, running => {} }, $class }
 
 # Stands in front of the program's own on_ready.
 sub on_ready ($self, $on_ready) {
@@ -43,6 +43,13 @@ sub drain ($self, $loop, $timeout, $start, $on_done) {
         $self->{on_idle} = sub () { $alarm->cancel if $alarm; $on_done->($listener, $forced) };
         _finish_drain($self);
     };
+}
+
+# Makes a drain wait for other work, which its timeout does not cancel. Returns the sub that ends the wait.
+sub hold ($self) {
+    my $key = 'hold ' . $self->{holds}++;
+    $self->{running}{$key} = undef;
+    return sub () { delete $self->{running}{$key}; _finish_drain($self) };
 }
 
 sub _finish_drain ($self) {

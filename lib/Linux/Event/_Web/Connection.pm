@@ -9,6 +9,7 @@ use parent 'Linux::Event::IO::Sock::Stream';
 use Linux::Event::_Core::Handles qw(open_socket unread);
 use Linux::Event::_Core::Native  qw(call callback_meta hide_imports set_callbacks table);
 use Linux::Event::_Stream::Class ();
+use Linux::Event::_Stream::Tasks ();
 use Linux::Event::_Web::Exchange ();
 use Linux::Event::_Web::Input    ();
 
@@ -36,6 +37,7 @@ sub adapt_recipe ($recipe, $options, $context) {
         on_message  => \&Linux::Event::_Web::Input::spool,
         on_error    => \&Linux::Event::_Stream::Class::warn_of_stream_error,
     );
+    $recipe->{tasks} = $context->{tasks} = Linux::Event::_Stream::Tasks->new;
     call($recipe, 'http.serve', $options, $recipe->{tls} ? 1 : 0);
     return set_callbacks($recipe, $table);
 }

@@ -79,23 +79,29 @@ sub attempt ($self, $step, @arguments) {
 }
 
 sub _take ($self, $response) {
-    return $self->_await($response) if blessed $response && $response->can('AWAIT_ON_READY');
+    return $self->_await($response, \&_take_result) if _is_awaitable($response);
     return $self->_delay($response)
         if (reftype($response) // '') eq 'CODE' || (blessed $response && overload::Method($response, '&{}'));
     return $self->_respond($response, 0);
 }
 
-# The callback keeps the awaitable, whose work goes on even if the client leaves.
-sub _await ($self, $awaitable) {
-    my $settle = sub (@) {
+sub _is_awaitable ($value) { blessed $value && $value->can('AWAIT_ON_READY') }
+
+# The callback keeps the awaitable, whose work goes on even if the client leaves. So a drain waits for it.
+sub _await ($self, $awaitable, $step) {
+    return $self->attempt($step, $awaitable) if $awaitable->AWAIT_IS_READY;
+    my $release = $self->{context}{tasks}->hold;
+    return $awaitable->AWAIT_ON_READY(sub (@) {
         my $ready = $awaitable;
         undef $awaitable;
-        $self->attempt(sub ($) {
-            my $response = eval { [scalar $ready->AWAIT_GET] } // die "the application died: $@\n";
-            $self->_take(@$response);
-        });
-    };
-    return $awaitable->AWAIT_IS_READY ? $settle->() : $awaitable->AWAIT_ON_READY($settle);
+        $self->attempt($step, $ready);
+        $release->();
+    });
+}
+
+sub _take_result ($self, $awaitable) {
+    my $response = eval { [scalar $awaitable->AWAIT_GET] } // die "the application died: $@\n";
+    return $self->_take(@$response);
 }
 
 sub _delay ($self, $start) {
@@ -108,14 +114,31 @@ sub _delay ($self, $start) {
     };
 
     # A writer that the exception frees must not be blamed in its place.
-    local $self->{is_starting} = 1;
-    eval { $start->($responder); 1 } or return $self->fail("the application died: $@");
+    $self->{is_starting} = 1;
+    my $result;
+    eval { $result = $start->($responder); 1 } or return $self->fail("the application died: $@");
+    return $self->_await($result, \&_after_async_start) if _is_awaitable($result);
+    undef $result;
+    return $self->_after_start;
+}
+
+sub _after_start ($self) {
     $self->{is_starting} = 0;
     $self->abandon($_) for delete $self->{dropped} // ();
     return;
 }
 
-sub Linux::Event::_Web::Exchange::Claim::DESTROY ($claim) { $_->abandon('responder') for @$claim }
+# A client that leaves fails the writer's `drained`, which is no fault of the application.
+sub _after_async_start ($self, $awaitable) {
+    return $self->_after_start if $awaitable->AWAIT_IS_CANCELLED || eval { $awaitable->AWAIT_GET; 1 };
+    my $failure   = $@;
+    my $is_closed = $failure isa Linux::Event::Error && $failure->type eq 'closed';
+    return $self->_end if $is_closed && $failure->operation eq 'drained' && !$self->connection;
+    return $self->fail("the application died: $failure");
+}
+
+# In global destruction the exchange may have gone first.
+sub Linux::Event::_Web::Exchange::Claim::DESTROY ($claim) { $_ && $_->abandon('responder') for @$claim }
 sub Linux::Event::_Web::Exchange::Claim::CLONE_SKIP (@)   { 1 }
 
 sub _respond ($self, $response, $may_stream) {
@@ -171,12 +194,14 @@ sub fail ($self, $reason) {
 # connection is its own.
 sub abandon ($self, $what) {
     return if $self->{is_over} || $self->{pid} != $$ || ${^GLOBAL_PHASE} eq 'DESTRUCT';
-    return $self->{dropped} = $what if $self->{is_starting};
     local ($@, $!, $?) = ('', 0, 0);
-    my $connection = $self->connection // return $self->_end;
-    return $self->fail("the application dropped its $what") if !call($connection, 'http.is_lent');
-    $connection->close;
-    return $self->_end;
+    my $connection = $self->connection;
+    if ($connection && call($connection, 'http.is_lent')) {
+        $connection->close;
+        return $self->_end;
+    }
+    return $self->{dropped} = $what if $self->{is_starting};
+    return $connection ? $self->fail("the application dropped its $what") : $self->_end;
 }
 
 sub report ($self, $reason) { _report($self->{env}, $reason) }
