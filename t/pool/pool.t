@@ -55,6 +55,25 @@ sub finish ($pool) {
     return wait_for $loop, sub { $pool->is_terminal && !$loop->alive };
 }
 
+subtest 'work and on_start may be async' => sub {
+    plan skip_all => 'needs Future' if !eval { require Future; Future->VERSION(0.49) };
+    my $own_loop;
+    my $pool = pool(
+        on_start => sub () { $own_loop = Linux::Event::Loop->new },
+        work     => sub ($how) {
+            $own_loop->sleep(0.001)->then(sub { Future->$how("outcome\n") });
+        },
+    );
+    is result($pool, 'done'), "outcome\n", 'a call gives the result of the Future';
+    is error($pool, 'fail'),  "outcome\n", 'or its failure';
+    finish($pool);
+
+    local $SIG{__WARN__} = sub (@) { };
+    $pool = pool(on_start => sub () { Future->fail("no database\n") });
+    like error($pool, 'pid'), qr/no database/, 'a start that fails is noticed';
+    finish($pool);
+};
+
 subtest 'values and exceptions cross' => sub {
     my $pool   = pool();
     my @values = (undef, "\x{263a}", { list => [1, 2] }, bless({ id => 3 }, 'Thing'), 'x' x 9_000_000);

@@ -138,6 +138,18 @@ subtest 'a reload under load fails no request' => sub {
     is $failures, 0, 'every request was answered';
 };
 
+subtest 'an async on_worker is ready when it has finished' => sub {
+    plan skip_all => 'needs Future' if !eval { require Future; Future->VERSION(0.49) };
+    my $with =
+        sub ($step) { launch("workers => 1, on_worker => sub (\$loop, \$) { \$loop->sleep(0.05)->$step }") };
+    my $server = $with->('on_done(sub { say "set up" })');
+    like $server->line, qr/\Aset up/, 'it finishes';
+    like $server->line, qr/\Aready/,  'before the Service is ready';
+    $server->stop;
+    like $with->('then_fail("bad settings")')->line, qr/could not start: bad settings/,
+        'its failure is a failure to start';
+};
+
 subtest 'if the new workers fail, the old stay' => sub {
     my ($server, $port) = start();
     my @old = workers_at($port, 2);
@@ -250,7 +262,11 @@ subtest 'sockets come from systemd' => sub {
     $server->line for @paths;
     is((ask($_))[1], 1, 'a client is served') for @paths;
     is((ask($paths[0], 'env'))[1], undef, 'workers do not see the variables');
-    like(($server->stop)[1], qr/^ready \Q@paths\E$/m, 'they take the place of listen');
+
+    # One worker may have served all that before the other is ready.
+    my $line;
+    do { $line = $server->line } while defined $line && $line !~ /\Aready/;
+    is $line, "ready @paths\n", 'they take the place of listen';
 };
 
 subtest 'user and group' => sub {

@@ -8,9 +8,10 @@ use Errno  qw(EINTR);
 use POSIX  ();
 use Socket qw(MSG_NOSIGNAL);
 
-use Linux::Event::_Core::Native  qw(call_runtime);
-use Linux::Event::_Pool::Message qw(decode encode);
-use Linux::Event::_Worker::Fork  qw(die_with_parent);
+use Linux::Event::_Core::Native      qw(call_runtime);
+use Linux::Event::_Pool::Message     qw(decode encode);
+use Linux::Event::_Worker::Awaitable qw(awaited);
+use Linux::Event::_Worker::Fork      qw(die_with_parent);
 
 our $VERSION = '0.300';
 
@@ -35,7 +36,7 @@ sub run ($options, $socket) {
 sub _start ($options, $socket) {
     POSIX::setpgid(0, 0);
     call_runtime('worker.disconnect', [map { fileno($_) // () } $socket, $options->{keep_handles}->@*]);
-    $options->{on_start}->() if $options->{on_start};
+    awaited(undef, scalar $options->{on_start}->()) if $options->{on_start};
     die_with_parent();
     return;
 }
@@ -43,7 +44,7 @@ sub _start ($options, $socket) {
 sub _serve ($work, $request) {
     my ($arguments, $reason) = decode($request);
     return [broken => "could not read the arguments: $reason"] if !$arguments;
-    return eval { [result => $work->(@$arguments)] } // [died => $@];
+    return eval { [result => awaited(undef, $work->(@$arguments))] } // [died => $@];
 }
 
 sub _send ($socket, $reply) {

@@ -12,11 +12,12 @@ use POSIX        qw(SIGHUP SIGQUIT);
 use Scalar::Util qw(refaddr);
 use Socket       qw(SOL_SOCKET SO_ACCEPTCONN);
 
-use Linux::Event::Kernel::Signal ();
-use Linux::Event::Kernel::Timer  ();
-use Linux::Event::Loop           ();
-use Linux::Event::_Core::Native  qw(call call_runtime);
-use Linux::Event::_Worker::Fork  qw(die_with_parent);
+use Linux::Event::Kernel::Signal     ();
+use Linux::Event::Kernel::Timer      ();
+use Linux::Event::Loop               ();
+use Linux::Event::_Core::Native      qw(call call_runtime);
+use Linux::Event::_Worker::Awaitable qw(awaited);
+use Linux::Event::_Worker::Fork      qw(die_with_parent);
 
 our $VERSION = '0.300';
 
@@ -48,7 +49,7 @@ sub _start ($self) {
         },
     );
     call_runtime('worker.share_socket', fileno $_) for $self->{handles}->@*;
-    $self->{options}{on_worker}->($loop, my @copies = $self->{handles}->@*);
+    awaited($loop, scalar $self->{options}{on_worker}->($loop, my @copies = $self->{handles}->@*));
     die_with_parent();
     return;
 }
