@@ -6,7 +6,8 @@ use lib "$FindBin::Bin/lib", "$FindBin::Bin/../blib/lib", "$FindBin::Bin/../blib
 
 use Bench::Harness qw(alternate options ratio report start_server);
 use IO::Socket::INET;
-use List::Util qw(sum0);
+use List::Util  qw(sum0);
+use Time::HiRes ();
 
 my $options = options(
     runs        => 3,
@@ -126,6 +127,11 @@ sub idle_bytes ($name, $server) {
 sub sample ($name) {
     my $server =
         start_server($PROGRAM{$name} // die "no server '$name'; there are @{[ sort keys %PROGRAM ]}\n");
+
+    # Some announce their port before they listen.
+    for (1 .. 600) {
+        eval { $server->connect } ? last : Time::HiRes::sleep(0.05);
+    }
     load($server, 1);
     my $before = cpu_seconds_of($server);
     my ($requests, $p99) = load($server, $options->{seconds});
