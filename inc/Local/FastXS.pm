@@ -9,7 +9,7 @@ use warnings;
 use Config;
 
 # The series on which t/ has passed with xs/fast/. tools/check-platforms tests the newest.
-my %IS_TESTED = map { $_ => 1 } qw(5.36);
+my %IS_TESTED = map { $_ => 1 } qw(5.36 5.42);
 
 # `$choice` is the value of LINUX_EVENT_FAST_XS. `%perl` stands in for facts about this Perl.
 sub is_wanted {

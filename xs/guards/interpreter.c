@@ -1,6 +1,7 @@
 /* The few things that both builds must know of Perl, and that its documented API does not offer. */
 
 #define has_get_magic(scalar) SvGMAGICAL(scalar)
+#define is_blessed(referent)  SvOBJECT(referent)
 #define pending_signals()     (&PL_sig_pending)
 
 /* True under -T and -t. */

@@ -9,7 +9,7 @@ static const MGVTBL server_magic;
 static inline AV *plain_array(SV *value)
 {
     AV *array = value && !has_get_magic(value) && SvROK(value) ? (AV *)SvRV(value) : NULL;
-    return array && SvTYPE(array) == SVt_PVAV && !SvMAGICAL(array) && !SvOBJECT(array) ? array : NULL;
+    return array && SvTYPE(array) == SVt_PVAV && !SvMAGICAL(array) && !is_blessed(array) ? array : NULL;
 }
 
 /* False unless each is a byte string with no magic. */

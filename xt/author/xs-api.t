@@ -20,8 +20,9 @@ sub names_in ($source) {
     return grep { /[A-Z_]/ } map { /\w+/g } $source =~ s{/\*.*?\*/|"(?:\\.|[^"\n])*"|^# .*?$}{}gmsr;
 }
 
-my $headers  = text_of(glob "$Config{archlibexp}/CORE/*.h");
-my %is_perls = map { $_ => 1 } $headers =~ /^\s*#\s*define\s+(\w+)/mg, $headers =~ /\b((?:PL|Perl)_\w+)/g;
+my $headers =
+    text_of(grep { !/charclass|uni_keywords/ } glob "$Config{archlibexp}/CORE/*.h");   # less Unicode's tables
+my %is_perls      = map { $_ => 1 } $headers =~ /#\h*define\h+(\w+)/g, $headers =~ /\b((?:PL|Perl)_\w+)/g;
 my %is_documented = map { $_ => 1 } text_of(@manuals) =~ /\w+/g;
 
 sub undocumented ($source) {

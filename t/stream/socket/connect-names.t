@@ -253,13 +253,18 @@ subtest 'lookup threads block every signal' => sub {
 
     # KILL and STOP cannot be blocked, and the C library keeps those from 32 to SIGRTMIN.
     my @blockable = grep { $_ != POSIX::SIGKILL && $_ != POSIX::SIGSTOP } 1 .. 31, POSIX::SIGRTMIN .. 64;
-    my @masks     = map  { blocked_signals($_) } other_threads;
+
+    # The earlier stuck lookup may have been cancelled before a thread took it.
+    my $stuck = start(name_for(addresses => ['127.0.0.1'], delay => 600), $server);
+    wait_for $loop, sub { scalar(() = other_threads) };
+    my @masks = map { blocked_signals($_) } other_threads;
     ok scalar @masks, 'there is a lookup thread';
     for my $mask (@masks) {
         is_deeply [grep { !substr $mask, $_ - 1, 1 } @blockable], [], 'no signal is open';
     }
     is substr(blocked_signals("/proc/$$/task/$$"), POSIX::SIGUSR1 - 1, 1), 0,
         'the Perl thread still takes them';
+    $stuck->close;
 };
 
 done_testing;
