@@ -19,7 +19,7 @@ my @COUNTERS = (
         epoll_ctl_add_calls epoll_ctl_mod_calls epoll_ctl_del_calls
         timer_schedule_calls timer_reschedule_calls timer_cancel_calls timer_callback_calls
         timer_expired_calls timer_coalesced_expirations timerfd_create_calls timerfd_settime_calls
-        io_uring_enter_calls io_uring_sends
+        io_uring_enter_calls io_uring_sends io_uring_receives
     )
 );
 
@@ -42,7 +42,7 @@ subtest 'a new Loop' => sub {
     my $loop = Linux::Event::Loop->new;
     stats_are $loop, 'counters are zero', map { $_ => 0 } @COUNTERS, 'timer_heap_max_size';
     is_deeply [$loop->stats->@{@GAUGES}],                    [0, 8192, 0, 0], 'gauges have their defaults';
-    is_deeply [grep { !/\A\d+\z/ } values $loop->stats->%*], [],           'all are integers';
+    is_deeply [grep { !/\A\d+\z/ } values $loop->stats->%*], [],              'all are integers';
     $loop->stats->{run_calls} = 9;
     is $loop->stats->{run_calls}, 0, 'the hash is a copy';
 };

@@ -9,7 +9,8 @@ use Test::More;
 use POSIX       ();
 use Time::HiRes ();
 
-use Local::Subjects qw(each_subject subject);
+use Local::Subjects qw(LINES each_subject subject);
+use Local::Test     qw(exception);
 
 sub crowd ($subject, $count, %options) {
     my @pairs = [$subject->start(%options)];
@@ -113,6 +114,41 @@ subtest 'a slow callback does not hold back the replies before the next one' => 
     $_->send('go') for @$fars;
     $fars->[0]->turn_until(sub { @seen == 12 });
     is_deeply [@seen[4 .. 11]], [4 .. 11], 'after at most four callbacks';
+};
+
+subtest 'input that was received ahead of its callback is not lost' => sub {
+    my %ways = (
+        'a pause'      => sub ($nears) { $_->pause_read for @$nears },
+        'stop'         => sub ($nears) { $nears->[0]->loop->stop },
+        'an exception' => sub ($) { die "planned\n" },
+    );
+    for my $way (sort keys %ways) {
+        my ($nears, $fars, $disturb);
+        my $reply = sub ($self, $line) {
+            $self->send($line);
+            return if !$disturb;
+            $disturb = 0;
+            $ways{$way}->($nears);
+        };
+        ($nears, $fars) = crowd(subject('Unix socket'), 20, LINES, on_message => $reply);
+        my ($loop, $expected) = ($fars->[0]->loop, '');
+        my $exchange = sub ($before_waiting) {
+            $expected .= "one\ntwo\n";
+            $_->send("one\ntwo\n") for @$fars;
+            $before_waiting->();
+            $_->expect(length $expected) for @$fars;
+        };
+        $fars->[0]->turn_until(sub {
+            $exchange->(sub { });
+            return $loop->stats->{io_uring_receives} || !$loop->stats->{io_uring};
+        });
+        $disturb = 1;
+        $exchange->(sub {
+            exception(sub { $loop->poll });
+            $_->resume_read for @$nears;
+        });
+        is_deeply [map { $_->received } @$fars], [($expected) x 20], "after $way";
+    }
 };
 
 done_testing;

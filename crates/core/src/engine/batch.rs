@@ -95,6 +95,15 @@ impl Batching {
         if let RingState::Ready(ring) = &mut self.ring { Some(ring) } else { None }
     }
 
+    /// Says whether there is a ring, and it worked. One that fails is dropped.
+    pub fn use_ring(&mut self, work: impl FnOnce(&mut Ring) -> crate::sys::Result<()>) -> bool {
+        let outcome = self.ring().map(work);
+        if let Some(Err(errno)) = outcome {
+            self.give_up_ring(Ring::is_shortage(errno));
+        }
+        outcome == Some(Ok(()))
+    }
+
     #[cold]
     fn open_ring(&mut self) {
         let is_wanted = std::env::var_os("LINUX_EVENT_IO_URING").is_none_or(|value| value != "0");
@@ -129,7 +138,7 @@ impl Loop {
         }
         batching.writers += u32::from(std::mem::replace(&mut batching.writer, writer) != writer);
         let has_company = has_batch_begun
-            || matches!(self.ready.front(), Some(Work::Descriptor(_)))
+            || matches!(self.ready.front(), Some(Work::Descriptor(_) | Work::Resource(_)))
             || batching.writers >= BROADCAST;
         has_company && batching.ring().is_some()
     }
@@ -222,13 +231,9 @@ impl Runtime {
     fn send_together(&mut self, first: Handle, transfers: &mut [Transfer]) {
         let entry = self.resources.get(first).filter(|_| transfers.len() > 1);
         let Some(event_loop) = entry.and_then(|entry| self.loops.get_mut(entry.loop_id)) else { return };
-        match event_loop.batching.ring().map(|ring| ring.send(transfers)) {
-            Some(Ok(())) => {
-                event_loop.poller.stats.io_uring_enter_calls += 1;
-                event_loop.poller.stats.io_uring_sends += transfers.len() as u64;
-            }
-            Some(Err(errno)) => event_loop.batching.give_up_ring(Ring::is_shortage(errno)),
-            None => {}
+        if event_loop.batching.use_ring(|ring| ring.send(transfers)) {
+            event_loop.poller.stats.io_uring_enter_calls += 1;
+            event_loop.poller.stats.io_uring_sends += transfers.len() as u64;
         }
     }
 }

@@ -9,6 +9,7 @@ pub mod fork;
 pub mod io;
 pub mod operation;
 pub(crate) mod poller;
+pub(crate) mod read_ahead;
 pub mod resource;
 pub(crate) mod runtime;
 mod shared;

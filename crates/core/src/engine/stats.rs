@@ -30,7 +30,7 @@ counters! {
     timer_schedule_calls timer_reschedule_calls timer_cancel_calls
     timer_callback_calls timer_expired_calls timer_coalesced_expirations timer_heap_max_size
     timerfd_create_calls timerfd_settime_calls
-    io_uring_enter_calls io_uring_sends
+    io_uring_enter_calls io_uring_sends io_uring_receives
     epoll_wait_ns dispatch_ns epoll_ctl_add_ns epoll_ctl_mod_ns epoll_ctl_del_ns
 }
 

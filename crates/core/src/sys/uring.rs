@@ -14,7 +14,7 @@ pub const MAX_BATCH: usize = 64;
 pub struct Transfer {
     /// A connected socket.
     pub fd: RawFd,
-    /// What to send.
+    /// What to send, or the space to receive into.
     pub bytes: Vec<u8>,
     /// The count of bytes. `None` until the kernel has made the call.
     pub outcome: Option<Result<usize>>,
@@ -41,6 +41,15 @@ impl Ring {
             let length = super::faults::shorten(&[std::io::IoSlice::new(&send.bytes[..length])])[0].len();
             opcode::Send::new(Fd(send.fd), send.bytes.as_ptr(), length as u32)
                 .flags(libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT)
+                .build()
+        })
+    }
+
+    /// Receives into the start of each one's bytes. After an error the ring must not be used again.
+    pub fn receive(&mut self, receives: &mut [Transfer]) -> Result<()> {
+        self.run(receives, |Transfer { fd, bytes, .. }| {
+            opcode::Recv::new(Fd(*fd), bytes.as_mut_ptr(), bytes.len() as u32)
+                .flags(libc::MSG_DONTWAIT)
                 .build()
         })
     }

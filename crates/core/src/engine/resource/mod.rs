@@ -185,6 +185,14 @@ pub trait Resource: AsAny {
     /// Writes the output that it announced through [`Context::cork_output`].
     fn flush(&mut self, cx: &mut Context<'_>) {}
 
+    /// Whether its readable socket may be read before its place in the turn, along with others.
+    fn wants_read_ahead(&self) -> bool {
+        false
+    }
+
+    /// What that receive gave. `ready` then follows with no events.
+    fn take_read_ahead(&mut self, cx: &mut Context<'_>, received: crate::sys::Result<&[u8]>) {}
+
     /// Lends that output, and names its socket, for a batch of sends. With `None`, `flush` is called instead.
     fn prepare_send(&mut self) -> Option<(RawFd, Vec<u8>)> {
         None

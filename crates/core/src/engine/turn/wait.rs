@@ -58,6 +58,7 @@ impl Run {
         if is_turn || self.limit.milliseconds(&runtime.clock) == 0 {
             self.stage = Stage::Dispatch;
             self.dispatch_time = event_loop.poller.stats.stopwatch();
+            runtime.read_ahead(self.loop_id);
         }
         Ok(interrupted)
     }

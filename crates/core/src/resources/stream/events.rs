@@ -264,6 +264,14 @@ impl Resource for Stream {
         self.flush_corked(cx);
     }
 
+    fn wants_read_ahead(&self) -> bool {
+        self.can_read_ahead()
+    }
+
+    fn take_read_ahead(&mut self, cx: &mut Context<'_>, received: sys::Result<&[u8]>) {
+        self.note_read_ahead(cx, received);
+    }
+
     fn prepare_send(&mut self) -> Option<(RawFd, Vec<u8>)> {
         self.lend_corked()
     }

@@ -46,6 +46,8 @@ pub(super) struct Input {
     pub is_delivering: bool,
     /// The latest one came from `read_directly`.
     pub is_direct: bool,
+    /// The latest read would have filled a read-ahead, so the next probably would too.
+    pub has_long_reads: bool,
 }
 
 impl Input {
@@ -64,6 +66,7 @@ impl Input {
             is_discarding: false,
             is_delivering: false,
             is_direct: false,
+            has_long_reads: false,
         }
     }
 

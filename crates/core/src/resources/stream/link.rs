@@ -104,6 +104,10 @@ impl Link {
         }
     }
 
+    pub fn is_plain_socket(&self) -> bool {
+        self.special.is_none()
+    }
+
     pub fn received_handles(&self) -> Option<&ReceivedHandles> {
         if let Some(Special::HandleReceiver(handles)) = self.special.as_deref() {
             Some(handles)

@@ -5,6 +5,7 @@ use super::input::Side;
 use super::link::{MAIN, io_error, received};
 use super::{Stream, output};
 use crate::engine::callback::{Call, Callback};
+use crate::engine::read_ahead::READ_AHEAD_SIZE;
 use crate::engine::resource::{Context, Resource};
 use crate::net::transport::{Attempt, Halt, Received};
 use crate::sys::epoll::Events;
@@ -42,6 +43,27 @@ impl Stream {
         Some(cx.call_with_bytes(Callback::OnData, bytes.into()))
     }
 
+    /// Raw input is left out, since `read_directly` spares it a copy.
+    pub(super) fn can_read_ahead(&self) -> bool {
+        let (input, tuning) = (&self.input, &self.policy.tuning);
+        let is_awaited = match self.delivery {
+            Delivery::Frames | Delivery::Protocol => true,
+            Delivery::Pull => self.has_pending_read(),
+            Delivery::Raw | Delivery::Batches | Delivery::Relay | Delivery::Consumer => false,
+        };
+        let is_plain = self.is_open() && self.secure.is_none() && self.link.is_plain_socket();
+        let least_limit =
+            tuning.read_size.min(tuning.max_buffer).min(tuning.read_budget_bytes.wrapping_sub(1));
+        (is_awaited && is_plain && self.is_healthy() && self.wants_input())
+            && (input.is_spent() && !input.has_long_reads && least_limit >= READ_AHEAD_SIZE)
+    }
+
+    pub(super) fn note_read_ahead(&mut self, cx: &mut Context<'_>, outcome: crate::sys::Result<&[u8]>) {
+        self.input.note(Events::NONE, 0);
+        self.input.buffer.append(outcome.unwrap_or_default());
+        self.note_outcome(cx, received(outcome.map(<[u8]>::len), READ_AHEAD_SIZE));
+    }
+
     /// One read, if the turn allows it. Says whether it brought bytes.
     #[inline]
     pub(super) fn read(&mut self, cx: &mut Context<'_>) -> bool {
@@ -71,7 +93,7 @@ impl Stream {
         match outcome {
             Ok(Received::Bytes { count, more }) => {
                 input.budget.spend(count, more);
-                input.skip_limit_until_read = false;
+                (input.skip_limit_until_read, input.has_long_reads) = (false, count >= READ_AHEAD_SIZE);
                 self.note_read(cx);
                 return true;
             }
