@@ -96,12 +96,14 @@ subtest 'with retry_after it warns, and resumes by itself' => sub {
     my @warnings;
     local $SIG{__WARN__} = sub ($warning) { push @warnings, $warning };
     my $loop     = Linux::Event::Loop->new;
-    my $listener = $LISTENER->new(loop => $loop, @tcp, @echo, retry_after => 0.1);
+    my $tries    = 0;
+    my $count    = sub ($self, $error) { $tries++; $self->on_error($error) };
+    my $listener = $LISTENER->new(loop => $loop, @tcp, @echo, retry_after => 0.1, on_error => $count);
     my @waiting  = map { client_of $listener } 1 .. 3;
 
     my $hoard   = hoard;
     my $started = now;
-    wait_for $loop, sub { @warnings >= 3 };
+    wait_for $loop, sub { $tries >= 3 };
     cmp_ok now() - $started, '>=', 0.2, 'it tries again while the shortage lasts, and waits between tries';
     loop_sleeps $loop;
     undef $hoard;

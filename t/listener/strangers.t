@@ -73,7 +73,7 @@ subtest 'a peer that never reads what others send is dropped' => sub {
     cmp_ok $turns, '>=', 9, 'after 64 MiB more';
 
     ($loop, $stream, $client) = connection(tuning => { max_pending_bytes => 0 });
-    $stream->write('x' x (8 * $MIB)), $loop->poll for 1 .. 12;
+    for (1 .. 12) { $stream->write('x' x (8 * $MIB)); $loop->poll }
     ok !$stream->is_closed, 'an explicit max_pending_bytes of 0 lifts the limit';
 };
 
@@ -95,9 +95,11 @@ subtest 'without on_eof, a Stream that the program holds closes after 60 idle se
     my ($loop, $stream, $client) = connection();
     shutdown $client, SHUT_WR;
     wait_for $loop, sub { $stream->is_read_eof };
-    $clock->advance(59), settle($loop);
+    $clock->advance(59);
+    settle($loop);
     ok $stream->write('late'), 'a late reply is taken';
-    $clock->advance(59), settle($loop);
+    $clock->advance(59);
+    settle($loop);
     ok !$stream->is_closed, 'and starts the time again';
     $clock->advance(2);
     is read_to_eof($loop, $client), 'late', 'then it closes';

@@ -74,8 +74,14 @@ impl Stream {
         match cx.other::<Self>(sink).map(|sink| sink.check_writable().map(|_| sink.is_terminal())) {
             None => return refuse("the sink must be a Stream, Pipe or TTY"),
             Some(Err(_)) => return refuse("the sink is closed, or has no writable side left"),
-            Some(Ok(_)) if !is_live => return Ok(cx.with_other(sink, Self::close_when_sent).unwrap_or(())),
-            Some(Ok(true)) => return Ok(self.close_when_sent(cx)),
+            Some(Ok(_)) if !is_live => {
+                cx.with_other(sink, Self::close_when_sent);
+                return Ok(());
+            }
+            Some(Ok(true)) => {
+                self.close_when_sent(cx);
+                return Ok(());
+            }
             Some(Ok(false)) if cx.is_current() && cx.is_beside(sink) => {}
             Some(Ok(false)) => return refuse("source and sink must be attached to the same Loop"),
         }
