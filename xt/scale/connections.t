@@ -158,7 +158,8 @@ subtest 'drain closes them all' => sub {
     wait_for $loop, sub { defined $forced };
     is $forced, $CONNECTIONS, 'and counts them';
     is_deeply [$crowd->finish], [0, ''], 'the clients saw nothing wrong';
-    is fd_count, $descriptors - 1, 'every descriptor is back';
+    is fd_count, $descriptors - 1 + $loop->stats->{io_uring},
+        "every descriptor is back, but for the Loop's ring";
 };
 
 done_testing;

@@ -222,7 +222,8 @@ impl Stream {
 
     /// Whether a failure may have cut input short. A terminal's hang-up, and a pipe's lost reader, have not.
     pub(super) fn is_input_cut_short(&self) -> bool {
-        self.input.failure.as_ref().is_some_and(|failure| {
+        let reported = self.pull.as_ref().and_then(|pull| pull.error.as_ref());
+        self.input.failure.as_ref().or(reported).is_some_and(|failure| {
             self.link.is_socket() || !matches!(failure.errno(), Some(Errno::EIO | Errno::EPIPE))
         })
     }

@@ -81,7 +81,7 @@ pub(in crate::resources::stream) struct Pull {
     turn: u32,
     count: u32,
     /// What closed the stream.
-    error: Option<Box<Error>>,
+    pub error: Option<Box<Error>>,
 }
 
 impl Pull {
