@@ -9,12 +9,37 @@ pub const MAX_LENGTH: usize = size_of::<libc::sockaddr_storage>();
 
 /// A packed `struct sockaddr`, cheap to clone.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Address(Arc<[u8]>);
+pub struct Address(Packed);
+
+/// An IPv4 address needs no allocation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Packed {
+    Inline([u8; size_of::<libc::sockaddr_in>()]),
+    Shared(Arc<[u8]>),
+}
+
+impl std::ops::Deref for Packed {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Inline(bytes) => bytes,
+            Self::Shared(bytes) => bytes,
+        }
+    }
+}
+
+impl From<&[u8]> for Packed {
+    fn from(bytes: &[u8]) -> Self {
+        bytes.try_into().map_or_else(|_| Self::Shared(bytes.into()), Self::Inline)
+    }
+}
 
 impl Address {
     /// Wraps packed bytes, unchecked: the kernel judges them.
     pub fn from_packed(packed: &[u8]) -> Self {
-        Self(packed.into())
+        Self(packed[..].into())
     }
 
     /// The address of a socket file, or of an abstract name, which starts with a NUL: unix(7).
@@ -28,7 +53,7 @@ impl Address {
         if path.first() != Some(&0) {
             packed.resize(size_of::<libc::sockaddr_un>(), 0);
         }
-        Ok(Self(packed.into()))
+        Ok(Self(packed[..].into()))
     }
 
     /// An IPv4 or IPv6 address.
@@ -39,7 +64,7 @@ impl Address {
             IpAddr::V4(ip) => [&family(libc::AF_INET)[..], &port, &ip.octets(), &[0; 8]].concat(),
             IpAddr::V6(ip) => [&family(libc::AF_INET6)[..], &port, &[0; 4], &ip.octets(), &[0; 4]].concat(),
         };
-        Self(packed.into())
+        Self(packed[..].into())
     }
 
     /// The address that stands for every interface of an IP family.

@@ -32,13 +32,38 @@ struct Explicit {
     label: String,
 }
 
+/// Most streams have no deadline, so their `Clocks` are made only when one is changed.
 #[derive(Default)]
 pub(super) struct Deadlines {
+    is_started: bool,
+    clocks: Option<Box<Clocks>>,
+}
+
+static UNSET: Clocks =
+    Clocks { since: [0; 3], is_fixed: [false; 3], explicit: None, unsent: 0, sampled_at: 0 };
+
+impl std::ops::Deref for Deadlines {
+    type Target = Clocks;
+
+    #[inline]
+    fn deref(&self) -> &Clocks {
+        self.clocks.as_deref().unwrap_or(&UNSET)
+    }
+}
+
+impl std::ops::DerefMut for Deadlines {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Clocks {
+        self.clocks.get_or_insert_default()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Clocks {
     /// When each of the three intervals began.
     since: [u64; 3],
     /// Timeouts that were set for this object, and so outlast a transition.
     is_fixed: [bool; 3],
-    is_started: bool,
     explicit: Option<Box<Explicit>>,
     /// What the kernel held after the latest long or refused write.
     unsent: u32,

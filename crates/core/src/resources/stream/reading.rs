@@ -43,13 +43,13 @@ impl Stream {
         Some(cx.call_with_bytes(Callback::OnData, bytes.into()))
     }
 
-    /// Raw input is left out, since `read_directly` spares it a copy.
+    /// A long read is left out, since it would be copied.
     pub(super) fn can_read_ahead(&self) -> bool {
         let (input, tuning) = (&self.input, &self.policy.tuning);
         let is_awaited = match self.delivery {
-            Delivery::Frames | Delivery::Protocol => true,
+            Delivery::Raw | Delivery::Frames | Delivery::Protocol => true,
             Delivery::Pull => self.has_pending_read(),
-            Delivery::Raw | Delivery::Batches | Delivery::Relay | Delivery::Consumer => false,
+            Delivery::Batches | Delivery::Relay | Delivery::Consumer => false,
         };
         let is_plain = self.is_open() && self.secure.is_none() && self.link.is_plain_socket();
         let least_limit =
@@ -62,6 +62,14 @@ impl Stream {
         self.input.note(Events::NONE, 0);
         self.input.buffer.append(outcome.unwrap_or_default());
         self.note_outcome(cx, received(outcome.map(<[u8]>::len), READ_AHEAD_SIZE));
+        let rest = self.policy.tuning.read_size - READ_AHEAD_SIZE;
+        if self.input.has_long_reads && rest > 0 {
+            // So that the callback gets as much as a plain read would have given it.
+            self.input.note(Events::NONE, rest);
+            self.read_once(cx);
+            self.input.buffer.end_lease(cx.read_buffer());
+            self.input.has_long_reads = true;
+        }
     }
 
     /// One read, if the turn allows it. Says whether it brought bytes.
