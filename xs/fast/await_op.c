@@ -1,5 +1,13 @@
 /* Two shorter ways through `await`, most of whose time goes into calling methods by name. */
 
+/* They are tested with Future::AsyncAwait only on Perl 5.36. */
+#if PERL_VERSION != 36
+
+#define skip_await()            false
+#define shorten_await_methods() NOOP
+
+#else
+
 /* For a method that is the operand of `await`, and has its result already. Perl goes on after the op that
  * PL_op names when the method returns, so this passes over `await`, and the method returns the result itself. */
 #define skip_await() (PL_op = PL_op->op_next, true)
@@ -43,3 +51,5 @@ static void shorten_await_methods(void)
         PL_ppaddr[OP_METHOD] = call_await_method;
     }
 }
+
+#endif

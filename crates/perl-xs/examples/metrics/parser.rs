@@ -32,7 +32,9 @@ impl RawConsumer for Parser {
         };
         let is_too_long = std::mem::take(&mut self.is_skipping) || end > LONGEST_LINE;
         match if is_too_long { Err("it is too long") } else { parse(&bytes[..end]) } {
-            Ok((name, value, kind)) => host.call("on_metric", [host.text(name), host.number(value), host.text(kind)]),
+            Ok((name, value, kind)) => {
+                host.call("on_metric", [host.text(name), host.number(value), host.text(kind)])
+            }
             Err(reason) => host.call("on_bad_line", [host.text(reason)]),
         }
         Ok(end + 1)
@@ -43,6 +45,7 @@ fn parse(line: &[u8]) -> std::result::Result<(&str, f64, &str), &'static str> {
     let line = std::str::from_utf8(line).or(Err("it is not UTF-8"))?.trim_end();
     let (name, rest) = line.split_once(':').ok_or("it has no value")?;
     let (value, kind) = rest.split_once('|').ok_or("it has no type")?;
-    let value = value.parse().ok().filter(|value: &f64| value.is_finite()).ok_or("its value is not a number")?;
+    let value =
+        value.parse().ok().filter(|value: &f64| value.is_finite()).ok_or("its value is not a number")?;
     Ok((name, value, kind))
 }

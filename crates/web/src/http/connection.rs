@@ -44,7 +44,7 @@ enum State {
     Closed,
 }
 
-/// See the module.
+/// The server side of one HTTP connection.
 pub struct Connection {
     server: Rc<Server>,
     addresses: Addresses,

@@ -54,7 +54,7 @@ enum State {
     Closed(Box<Closure>),
 }
 
-/// See the module.
+/// One end of a WebSocket.
 pub struct Socket {
     settings: Settings,
     /// Only a client masks.
