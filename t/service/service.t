@@ -14,7 +14,9 @@ use Time::HiRes qw(sleep);
 
 alarm 280;
 local $SIG{PIPE} = 'IGNORE';
-my $directory = File::Temp->newdir;
+
+# Not TMPDIR, which another user may be unable to enter.
+my $directory = File::Temp->newdir(DIR => '/tmp');
 chmod 01777, $directory;
 
 # A worker answers each line with its pid and the contents of the file `version`, which it read at its start.

@@ -123,6 +123,7 @@ my @WORKLOADS = (
         },
     },
     http => {
+        needs => 'Linux/Event/Web/Server.pm',
         count => 40_000,
         batch => 1,
         start => sub ($loop) {

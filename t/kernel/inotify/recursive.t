@@ -30,7 +30,9 @@ sub folders (@names) {
 
 sub fresh (@names) {
     $inotify->close if $inotify;
-    ($root, $outside) = map { tempdir(CLEANUP => 1) } 1, 2;
+
+    # Not TMPDIR, which another user may be unable to enter.
+    ($root, $outside) = map { tempdir(DIR => '/tmp', CLEANUP => 1) } 1, 2;
     folders(@names);
     @seen = ();
     return $inotify =

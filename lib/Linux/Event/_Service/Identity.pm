@@ -4,7 +4,8 @@ package Linux::Event::_Service::Identity;
 
 use v5.36;
 
-use POSIX ();
+use Config qw(%Config);
+use POSIX  ();
 
 use Linux::Event::_Core::Native  qw(call_runtime);
 use Linux::Event::_Core::Refusal qw(refuse);
@@ -31,6 +32,9 @@ sub assume ($self, @socket_files) {
     return if $> != 0 && $uid == $> && $uid == $< && $gid == $) && $gid == $(;
     refuse('only root may change user or group') if $> != 0;
     POSIX::lchown($uid, $gid, $_) or refuse("cannot change the owner of $_: $!") for @socket_files;
+
+    # Config loads its signal names on first use, and the new user may be unable to search @INC.
+    refuse('this Perl lists no signals') if !$Config{sig_name};
     call_runtime('worker.change_identity', $self->@{qw(name uid gid)});
     return;
 }
