@@ -36,6 +36,9 @@ static inline SV **timer_class(pTHX_ Runtime *runtime, SSize_t ax, SSize_t items
     return AvARRAY(runtime->last_timer_class = class);
 }
 
+/* Inlined with a constant type, newSV_type is a quarter as long. */
+static inline __attribute__((flatten)) SV *new_timer_referent(pTHX) { return newSV_type(SVt_PVMG); }
+
 static inline bool read_schedule_key(pTHX_ LeSchedule *schedule, SV *key, SV *value)
 {
     if (IS_KEY(key, "after"))
@@ -82,7 +85,7 @@ static int free_timer_guard(pTHX_ SV *guard, MAGIC *magic)
 static inline SV *new_timer_guard(pTHX_ Object *timer)
 {
     static const MGVTBL guard_magic = { .svt_free = free_timer_guard };
-    SV *guard = newSV_type(SVt_PVMG);
+    SV *guard = new_timer_referent(aTHX);
     sv_magicext(guard, referent_of(timer), PERL_MAGIC_ext, &guard_magic, NULL, 0);
     SvREFCNT_dec_NN(referent_of(timer));
     bless_referent(aTHX_ guard, library_class(aTHX_ runtime_of(timer), CLASS_OPAQUE));

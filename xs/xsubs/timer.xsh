@@ -34,7 +34,7 @@ new(...)
         refuse(aTHX_ cv, "loop must be an object of class Linux::Event::Loop");
 
     bool calls_add = loop && UNLIKELY(has_override(loop) || SvIVX(class[TIMER_OVERRIDES_ATTACH]));
-    timer = new_object(aTHX_ runtime, newSV_type(SVt_PVMG), TYPE_TIMER);
+    timer = new_object(aTHX_ runtime, new_timer_referent(aTHX), TYPE_TIMER);
     *callbacks_of(timer) = SvREFCNT_inc_simple_NN(SvRV(on_timer ? on_timer : class[TIMER_METHOD]));
     reference = sv_2mortal(newRV_noinc(referent_of(timer)));
     timer->data = data ? newSVsv_nomg(data) : NULL;
@@ -110,7 +110,7 @@ guarded_timer(...)
         ST(0) = guard;
         XSRETURN(1);
     }
-    Object *timer = new_object(aTHX_ runtime, newSV_type(SVt_PVMG), TYPE_TIMER);
+    Object *timer = new_object(aTHX_ runtime, new_timer_referent(aTHX), TYPE_TIMER);
     *callbacks_of(timer) = SvREFCNT_inc_simple_NN(SvRV(ST(2)));
     ST(0) = new_timer_guard(aTHX_ timer);
     LeStatus status = le_timer_new_clamped(runtime->core, owner_of(timer), after, every, handle_of(loop), &handle);

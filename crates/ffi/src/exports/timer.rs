@@ -22,7 +22,7 @@ pub struct LeSchedule {
 }
 
 impl LeSchedule {
-    #[inline]
+    #[inline(always)]
     fn check(&self) -> Result<Schedule> {
         if self.has_at_epoch {
             return Schedule::at_epoch(
@@ -76,8 +76,10 @@ fn start(
     timer: &mut Handle,
 ) -> Result<LeStatus> {
     let made = core.timer_new(owner, schedule);
-    if loop_id != Handle::NONE {
-        core.timer_attach(made, loop_id).inspect_err(|_| core.free(made))?;
+    let attached = if loop_id == Handle::NONE { Ok(()) } else { core.timer_attach(made, loop_id) };
+    if let Err(error) = attached {
+        core.free(made);
+        return Err(error);
     }
     *timer = made;
     Ok(0)

@@ -40,7 +40,7 @@ impl Heap {
         std::mem::take(&mut self.0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, entry: Entry, positions: &mut impl Positions) {
         self.0.push(entry);
         self.rise(self.0.len() - 1, entry, positions);

@@ -41,7 +41,7 @@ impl InOrderQueue {
     }
 
     /// Gives the entry a position, unless it would be out of order.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, entry: Entry) -> Option<u32> {
         if self.entries.back().is_some_and(|last| entry.key() < last.key()) {
             return None;

@@ -80,7 +80,7 @@ impl Timer {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn reset(&mut self, schedule: Schedule) {
         self.repeat = schedule.interval.map(|interval| Box::new(Repeat { interval, expirations: 0 }));
         self.flags = if schedule.is_epoch { FOLLOWS_WALL_CLOCK } else { 0 };
@@ -109,7 +109,7 @@ pub(crate) enum Due {
 
 impl Runtime {
     /// An unattached Timer.
-    #[inline]
+    #[inline(always)]
     pub fn timer_new(&mut self, owner: Owner, schedule: Schedule) -> Handle {
         let mut timer = Timer::new(owner.0, if schedule.is_relative { State::Delayed } else { State::Dated });
         timer.deadline = schedule.first;

@@ -15,7 +15,7 @@ pub struct Schedule {
 
 impl Schedule {
     /// Checks seconds as the program gave them. NaN stands for anything that is not a number.
-    #[inline]
+    #[inline(always)]
     pub fn new(after: Option<f64>, at: Option<f64>, every: Option<f64>) -> Result<Self> {
         if after.is_some() && at.is_some() {
             return refuse("after and at are mutually exclusive");
