@@ -36,7 +36,7 @@ static inline SV **timer_class(pTHX_ Runtime *runtime, SSize_t ax, SSize_t items
     return AvARRAY(runtime->last_timer_class = class);
 }
 
-/* Inlined with a constant type, newSV_type is a quarter as long. */
+/* Inlined with a constant type, newSV_type takes a third of the instructions. */
 static inline __attribute__((flatten)) SV *new_timer_referent(pTHX) { return newSV_type(SVt_PVMG); }
 
 static inline bool read_schedule_key(pTHX_ LeSchedule *schedule, SV *key, SV *value)
