@@ -1,5 +1,6 @@
 /* The scalars that a callback is passed are used again, unless it keeps or changes them. */
 
+#include "reuse.h"
 #include "shared_key.h"
 
 /* Perl shares no buffer that has 80 bytes to spare, so a copy of the string never takes this one away. */
@@ -24,14 +25,6 @@ static inline SV *reuse_self(pTHX_ Dispatch *dispatch, Object *object)
     return self;
 }
 
-static inline SV *overwrite_string(SV *string, const char *start, size_t length)
-{
-    SvCUR_set(string, length);
-    *SvEND(string) = '\0';
-    Copy(start, SvPVX(string), length, char);
-    return string;
-}
-
 static inline SV *reuse_string(pTHX_ Dispatch *dispatch, const char *start, size_t length)
 {
     if (length > LONGEST_REUSED_STRING)
@@ -53,11 +46,6 @@ static inline SV *reuse_address(pTHX_ Dispatch *dispatch, const char *start, siz
         overwrite_string(dispatch->sockaddr, start, length);
     return dispatch->address;
 }
-
-static inline bool is_untouched(const SV *scalar, U32 flags) { return SvREFCNT(scalar) == 1 && SvFLAGS(scalar) == flags; }
-
-#define PLAIN_REFERENCE (SVt_IV | SVf_ROK)
-#define PLAIN_STRING    (SVt_PV | SVf_POK | SVp_POK)
 
 static bool is_untouched_address(pTHX_ Dispatch *dispatch)
 {

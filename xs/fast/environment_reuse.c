@@ -4,6 +4,7 @@
  * Nothing else refers to it or to any of its values. SERVER_SPARE_VALUES has the addresses of those of the
  * names, which spares looking them up again. */
 
+#include "reuse.h"
 #include "shared_key.h"
 
 #define environment_for(server, request, connection)         reuse_environment(aTHX_ server, request, connection)
