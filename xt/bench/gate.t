@@ -11,10 +11,14 @@ use Local::Test qw(run_perl);
 
 my $directory = File::Temp->newdir;
 
+# A check of budgets starts valgrind twice for each workload.
+local $ENV{LINUX_EVENT_TEST_PATIENCE} = 150;
+
 sub gate (@arguments) {
     my ($status, $output) = run_perl('bench/run-performance-regression.pl',
         qw(--workloads timer-churn --runs 1 --scale 0.01), @arguments);
-    return 'exit ' . ($status >> 8) . ": $output";
+    my $signal = $status & 127;
+    return ($signal ? "signal $signal" : 'exit ' . ($status >> 8)) . ": $output";
 }
 
 sub stored ($text) {

@@ -17,11 +17,11 @@ our @EXPORT_OK = qw(
     skip_under_valgrind tcp_pair unix_pair wait_for
 );
 
-my $PATIENCE = $ENV{LINUX_EVENT_TEST_PATIENCE} // 30;
+sub _patience () { $ENV{LINUX_EVENT_TEST_PATIENCE} // 30 }
 
 # Turns the Loop until the condition holds, and dies at the caller's line if it never does.
 sub wait_for ($loop, $condition) {
-    my $limit = clock_gettime(CLOCK_MONOTONIC) + $PATIENCE;
+    my $limit = clock_gettime(CLOCK_MONOTONIC) + _patience();
     until ($condition->()) {
         die sprintf "timed out waiting at %s line %d.\n", (caller)[1, 2]
             if clock_gettime(CLOCK_MONOTONIC) > $limit;
@@ -89,7 +89,7 @@ sub run_perl (@arguments) {
     my $pid = open(my $from_child, '-|') // die "fork: $!";
     if (!$pid) {
         open STDERR, '>&', \*STDOUT or POSIX::_exit(126);
-        alarm 2 * $PATIENCE;
+        alarm 2 * _patience();
         exec($^X, (map { "-I$_" } grep { !ref } @INC), @arguments) or POSIX::_exit(127);
     }
     my $output = do { local $/ = undef; readline $from_child };
