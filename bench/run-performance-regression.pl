@@ -106,7 +106,7 @@ sub check_budgets () {
             allocations => per_operation(
                 $name,
                 qr/total heap usage: ([\d,]+) allocs/,
-                qw(valgrind --log-file=LOG --undef-value-errors=no)
+                qw(valgrind --log-file=LOG --undef-value-errors=no --read-inline-info=no --keep-stacktraces=none)
             ),
         );
         return map {

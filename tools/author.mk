@@ -57,10 +57,11 @@ lint-xs : $(XS_C)
 lint-critic :
 	$(PERL_FILES) | $(EACH_FILE) perlcritic --quiet
 
+# Starting perltidy costs more than checking a file. For several files at once it needs a place for its output.
 lint-tidy :
-	$(PERL_FILES) | $(EACH_FILE) sh -c 'status=0; for file; do \
-		perltidy --assert-tidy --standard-output --standard-error-output "$$file" >/dev/null || status=1; \
-		done; exit $$status' perltidy
+	$(PERL_FILES) | $(EACH_FILE) sh -c 'output=$$(mktemp -d); \
+		perltidy --assert-tidy --standard-error-output --output-path="$$output/" "$$@"; \
+		status=$$?; rm -r "$$output"; exit $$status' perltidy
 
 lint-pod : pure_all
 	$(MAKE) --no-print-directory test_dynamic TEST_FILES="xt/author/pod-syntax.t xt/author/pod-coverage.t xt/author/pod-links.t"

@@ -9,9 +9,11 @@ use Getopt::Long ();
 use JSON::PP     ();
 use List::Util   qw(max pairkeys);
 use POSIX        ();
-use Pod::Usage   qw(pod2usage);
 use Scalar::Util qw(looks_like_number);
 use Time::HiRes  qw(clock_gettime CLOCK_MONOTONIC CLOCK_PROCESS_CPUTIME_ID);
+
+# Loading it takes seconds under valgrind.
+use autouse 'Pod::Usage' => qw(pod2usage);
 
 our @EXPORT_OK = qw(
     alternate cpu_seconds isolated median options ratio report resident_bytes start_server wall_seconds
