@@ -5,14 +5,14 @@ use JSON::PP   qw(decode_json encode_json);
 use Test::More;
 
 use lib 't/lib';
-use Local::Test qw(run_perl);
+use Local::Test qw(patience run_perl);
 
 # The limits here are absurd in one direction or the other, so that no verdict depends on a timing.
 
 my $directory = File::Temp->newdir;
 
 # A check of budgets starts valgrind twice for each workload.
-local $ENV{LINUX_EVENT_TEST_PATIENCE} = 150;
+local $ENV{LINUX_EVENT_TEST_PATIENCE} = 5 * patience();
 
 sub gate (@arguments) {
     my ($status, $output) = run_perl('bench/run-performance-regression.pl',

@@ -7,7 +7,7 @@ use v5.36;
 use Exporter qw(import);
 use Linux::Event::Kernel::Timer;
 use Linux::Event::Loop;
-use Local::Test qw(unix_pair);
+use Local::Test qw(patience unix_pair);
 use POSIX       ();
 use Test::More;
 use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
@@ -17,8 +17,7 @@ our @EXPORT_OK = qw(
     timerfd_count warnings_of
 );
 
-my $PATIENCE = $ENV{LINUX_EVENT_TEST_PATIENCE} // 30;
-alarm 10 * $PATIENCE;
+alarm 10 * patience();
 
 sub real_time () { clock_gettime(CLOCK_MONOTONIC) }
 
@@ -73,7 +72,7 @@ sub in_fork ($code) {
     if (!$pid) {
         open STDERR, '>&', \*STDOUT or POSIX::_exit(126);
         STDOUT->autoflush(1);
-        alarm 2 * $PATIENCE;
+        alarm 2 * patience();
         exit 0 if eval { $code->(); 1 };
         print "died: $@";
         exit 1;
@@ -94,7 +93,7 @@ sub once_asleep ($code) {
     my $parent = $$;
     my $pid    = fork // die "fork: $!";
     if (!$pid) {
-        alarm $PATIENCE;
+        alarm patience();
         Time::HiRes::sleep(0.001) while getppid == $parent && !_is_asleep($parent);
         $code->($parent) if getppid == $parent;
         POSIX::_exit(0);

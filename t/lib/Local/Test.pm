@@ -13,15 +13,16 @@ use Test::More;
 use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC CLOCK_PROCESS_CPUTIME_ID);
 
 our @EXPORT_OK = qw(
-    exception fd_count in_child loop_sleeps read_available refused reset_connection run_perl
+    exception fd_count in_child loop_sleeps patience read_available refused reset_connection run_perl
     skip_under_valgrind tcp_pair unix_pair wait_for
 );
 
-sub _patience () { $ENV{LINUX_EVENT_TEST_PATIENCE} // 30 }
+# The seconds to wait for something that should come at once.
+sub patience () { $ENV{LINUX_EVENT_TEST_PATIENCE} // 30 }
 
 # Turns the Loop until the condition holds, and dies at the caller's line if it never does.
 sub wait_for ($loop, $condition) {
-    my $limit = clock_gettime(CLOCK_MONOTONIC) + _patience();
+    my $limit = clock_gettime(CLOCK_MONOTONIC) + patience();
     until ($condition->()) {
         die sprintf "timed out waiting at %s line %d.\n", (caller)[1, 2]
             if clock_gettime(CLOCK_MONOTONIC) > $limit;
@@ -89,7 +90,7 @@ sub run_perl (@arguments) {
     my $pid = open(my $from_child, '-|') // die "fork: $!";
     if (!$pid) {
         open STDERR, '>&', \*STDOUT or POSIX::_exit(126);
-        alarm 2 * _patience();
+        alarm 2 * patience();
         exec($^X, (map { "-I$_" } grep { !ref } @INC), @arguments) or POSIX::_exit(127);
     }
     my $output = do { local $/ = undef; readline $from_child };

@@ -8,11 +8,11 @@ use Exporter qw(import);
 use IO::Socket::INET;
 use Linux::Event::Loop;
 use Linux::Event::Web::Server;
-use Local::Test qw(wait_for);
+use Local::Test qw(patience wait_for);
 
 our @EXPORT_OK = qw(frame get serve);
 
-alarm 10 * ($ENV{LINUX_EVENT_TEST_PATIENCE} // 30);
+alarm 10 * patience();
 $SIG{PIPE} = 'IGNORE';    ## no critic (RequireLocalizedPunctuationVars)
 
 sub serve ($app, %options) {
